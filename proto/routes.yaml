@@ -54,6 +54,9 @@ http:
       body: plan
     - selector: headroom.v1.PlanService.DeletePlan
       delete: /v1/plans/{name}
+    - selector: headroom.v1.PlanService.PreviewPlan
+      post: /v1/plan-previews
+      body: spec
 
     - selector: headroom.v1.LendingService.GetQuota
       get: /v1/nodes/{node}/quota
@@ -71,8 +74,30 @@ http:
       get: /v1/watch/nodes
     - selector: headroom.v1.InventoryService.ListWorkloads
       get: /v1/workloads
+    - selector: headroom.v1.InventoryService.GetWorkload
+      get: /v1/namespaces/{namespace}/workloads/{workload}
     - selector: headroom.v1.InventoryService.GetServerInfo
       get: /v1/server
+    - selector: headroom.v1.InventoryService.GetCaller
+      get: /v1/caller
 
     - selector: headroom.v1.PlacementService.WatchShapes
       get: /v1/watch/shapes
+
+    - selector: headroom.v1.OverviewService.GetOverview
+      get: /v1/overview
+    - selector: headroom.v1.OverviewService.GetHeatMap
+      get: /v1/heat-map
+
+    - selector: headroom.v1.SavingsService.GetSavings
+      get: /v1/savings
+    - selector: headroom.v1.SavingsService.ExportSavings
+      get: /v1/savings.csv
+
+    - selector: headroom.v1.RepackService.ListRepacks
+      get: /v1/repacks
+    - selector: headroom.v1.RepackService.GetRepack
+      get: /v1/repacks/{name}
+    - selector: headroom.v1.RepackService.ProposeRepack
+      put: /v1/repack-proposal
+      body: repack

@@ -893,7 +893,9 @@ func (x *GetScoreRequest) GetNode() string {
 type GetScoreResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The score of each resource.
-	Scores        []*Score `protobuf:"bytes,1,rep,name=scores,proto3" json:"scores,omitempty"`
+	Scores []*Score `protobuf:"bytes,1,rep,name=scores,proto3" json:"scores,omitempty"`
+	// If a node was named, the bounds that it was given in the last 28 days, oldest first.
+	Bounds        []*PastBound `protobuf:"bytes,2,rep,name=bounds,proto3" json:"bounds,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -935,6 +937,68 @@ func (x *GetScoreResponse) GetScores() []*Score {
 	return nil
 }
 
+func (x *GetScoreResponse) GetBounds() []*PastBound {
+	if x != nil {
+		return x.Bounds
+	}
+	return nil
+}
+
+// A bound that the server gave for one hour.
+type PastBound struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The start of the hour.
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The bound, in cores and bytes.
+	Bound         *Resources `protobuf:"bytes,2,opt,name=bound,proto3" json:"bound,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PastBound) Reset() {
+	*x = PastBound{}
+	mi := &file_headroom_v1_forecast_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PastBound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PastBound) ProtoMessage() {}
+
+func (x *PastBound) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_forecast_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PastBound.ProtoReflect.Descriptor instead.
+func (*PastBound) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *PastBound) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *PastBound) GetBound() *Resources {
+	if x != nil {
+		return x.Bound
+	}
+	return nil
+}
+
 // How one resource's bounds did in the last 28 days. Once an hour, the server records each node's bound for the next hour.
 type Score struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -954,7 +1018,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[12]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1030,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[12]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1043,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Score) GetResource() Resource {
@@ -1038,7 +1102,7 @@ type ListRecommendationsRequest struct {
 
 func (x *ListRecommendationsRequest) Reset() {
 	*x = ListRecommendationsRequest{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1114,7 @@ func (x *ListRecommendationsRequest) String() string {
 func (*ListRecommendationsRequest) ProtoMessage() {}
 
 func (x *ListRecommendationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1127,7 @@ func (x *ListRecommendationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecommendationsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecommendationsRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ListRecommendationsRequest) GetNamespace() string {
@@ -1123,7 +1187,7 @@ type ListRecommendationsResponse struct {
 
 func (x *ListRecommendationsResponse) Reset() {
 	*x = ListRecommendationsResponse{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1135,7 +1199,7 @@ func (x *ListRecommendationsResponse) String() string {
 func (*ListRecommendationsResponse) ProtoMessage() {}
 
 func (x *ListRecommendationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1148,7 +1212,7 @@ func (x *ListRecommendationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecommendationsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecommendationsResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRecommendationsResponse) GetRecommendations() []*Recommendation {
@@ -1195,7 +1259,7 @@ type Recommendation struct {
 
 func (x *Recommendation) Reset() {
 	*x = Recommendation{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1207,7 +1271,7 @@ func (x *Recommendation) String() string {
 func (*Recommendation) ProtoMessage() {}
 
 func (x *Recommendation) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1220,7 +1284,7 @@ func (x *Recommendation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recommendation.ProtoReflect.Descriptor instead.
 func (*Recommendation) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Recommendation) GetNamespace() string {
@@ -1292,7 +1356,7 @@ type ContainerRecommendation struct {
 
 func (x *ContainerRecommendation) Reset() {
 	*x = ContainerRecommendation{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1304,7 +1368,7 @@ func (x *ContainerRecommendation) String() string {
 func (*ContainerRecommendation) ProtoMessage() {}
 
 func (x *ContainerRecommendation) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1317,7 +1381,7 @@ func (x *ContainerRecommendation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerRecommendation.ProtoReflect.Descriptor instead.
 func (*ContainerRecommendation) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ContainerRecommendation) GetName() string {
@@ -1414,9 +1478,13 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\bexpected\x18\b \x01(\v2\x16.headroom.v1.ResourcesR\bexpected\x121\n" +
 	"\bevidence\x18\t \x03(\v2\x15.headroom.v1.EvidenceR\bevidence\"%\n" +
 	"\x0fGetScoreRequest\x12\x12\n" +
-	"\x04node\x18\x01 \x01(\tR\x04node\">\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\"n\n" +
 	"\x10GetScoreResponse\x12*\n" +
-	"\x06scores\x18\x01 \x03(\v2\x12.headroom.v1.ScoreR\x06scores\"\xb0\x01\n" +
+	"\x06scores\x18\x01 \x03(\v2\x12.headroom.v1.ScoreR\x06scores\x12.\n" +
+	"\x06bounds\x18\x02 \x03(\v2\x16.headroom.v1.PastBoundR\x06bounds\"i\n" +
+	"\tPastBound\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
+	"\x05bound\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\x05bound\"\xb0\x01\n" +
 	"\x05Score\x121\n" +
 	"\bresource\x18\x01 \x01(\x0e2\x15.headroom.v1.ResourceR\bresource\x12\x12\n" +
 	"\x04risk\x18\x02 \x01(\x01R\x04risk\x12\x18\n" +
@@ -1481,7 +1549,7 @@ func file_headroom_v1_forecast_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_forecast_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_forecast_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
+var file_headroom_v1_forecast_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_headroom_v1_forecast_proto_goTypes = []any{
 	(Basis)(0),                          // 0: headroom.v1.Basis
 	(*GetForecastRequest)(nil),          // 1: headroom.v1.GetForecastRequest
@@ -1496,70 +1564,74 @@ var file_headroom_v1_forecast_proto_goTypes = []any{
 	(*IdleCapacity)(nil),                // 10: headroom.v1.IdleCapacity
 	(*GetScoreRequest)(nil),             // 11: headroom.v1.GetScoreRequest
 	(*GetScoreResponse)(nil),            // 12: headroom.v1.GetScoreResponse
-	(*Score)(nil),                       // 13: headroom.v1.Score
-	(*ListRecommendationsRequest)(nil),  // 14: headroom.v1.ListRecommendationsRequest
-	(*ListRecommendationsResponse)(nil), // 15: headroom.v1.ListRecommendationsResponse
-	(*Recommendation)(nil),              // 16: headroom.v1.Recommendation
-	(*ContainerRecommendation)(nil),     // 17: headroom.v1.ContainerRecommendation
-	(*durationpb.Duration)(nil),         // 18: google.protobuf.Duration
-	(*Resources)(nil),                   // 19: headroom.v1.Resources
-	(*timestamppb.Timestamp)(nil),       // 20: google.protobuf.Timestamp
-	(Resource)(0),                       // 21: headroom.v1.Resource
+	(*PastBound)(nil),                   // 13: headroom.v1.PastBound
+	(*Score)(nil),                       // 14: headroom.v1.Score
+	(*ListRecommendationsRequest)(nil),  // 15: headroom.v1.ListRecommendationsRequest
+	(*ListRecommendationsResponse)(nil), // 16: headroom.v1.ListRecommendationsResponse
+	(*Recommendation)(nil),              // 17: headroom.v1.Recommendation
+	(*ContainerRecommendation)(nil),     // 18: headroom.v1.ContainerRecommendation
+	(*durationpb.Duration)(nil),         // 19: google.protobuf.Duration
+	(*Resources)(nil),                   // 20: headroom.v1.Resources
+	(*timestamppb.Timestamp)(nil),       // 21: google.protobuf.Timestamp
+	(Resource)(0),                       // 22: headroom.v1.Resource
 }
 var file_headroom_v1_forecast_proto_depIdxs = []int32{
-	18, // 0: headroom.v1.GetForecastRequest.horizon:type_name -> google.protobuf.Duration
-	18, // 1: headroom.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	19, // 0: headroom.v1.GetForecastRequest.horizon:type_name -> google.protobuf.Duration
+	19, // 1: headroom.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
 	3,  // 2: headroom.v1.GetForecastResponse.points:type_name -> headroom.v1.ForecastPoint
-	19, // 3: headroom.v1.GetForecastResponse.bound:type_name -> headroom.v1.Resources
+	20, // 3: headroom.v1.GetForecastResponse.bound:type_name -> headroom.v1.Resources
 	4,  // 4: headroom.v1.GetForecastResponse.evidence:type_name -> headroom.v1.Evidence
-	20, // 5: headroom.v1.ForecastPoint.time:type_name -> google.protobuf.Timestamp
-	19, // 6: headroom.v1.ForecastPoint.expected:type_name -> headroom.v1.Resources
-	19, // 7: headroom.v1.ForecastPoint.bound:type_name -> headroom.v1.Resources
-	21, // 8: headroom.v1.Evidence.resource:type_name -> headroom.v1.Resource
+	21, // 5: headroom.v1.ForecastPoint.time:type_name -> google.protobuf.Timestamp
+	20, // 6: headroom.v1.ForecastPoint.expected:type_name -> headroom.v1.Resources
+	20, // 7: headroom.v1.ForecastPoint.bound:type_name -> headroom.v1.Resources
+	22, // 8: headroom.v1.Evidence.resource:type_name -> headroom.v1.Resource
 	0,  // 9: headroom.v1.Evidence.basis:type_name -> headroom.v1.Basis
-	18, // 10: headroom.v1.Evidence.history:type_name -> google.protobuf.Duration
+	19, // 10: headroom.v1.Evidence.history:type_name -> google.protobuf.Duration
 	7,  // 11: headroom.v1.GetPeakHoursResponse.peaks:type_name -> headroom.v1.PeakHours
-	19, // 12: headroom.v1.GetPeakHoursResponse.typical_peaks:type_name -> headroom.v1.Resources
-	21, // 13: headroom.v1.PeakHours.resource:type_name -> headroom.v1.Resource
-	20, // 14: headroom.v1.GetIdleCapacityRequest.start:type_name -> google.protobuf.Timestamp
-	18, // 15: headroom.v1.GetIdleCapacityRequest.window:type_name -> google.protobuf.Duration
+	20, // 12: headroom.v1.GetPeakHoursResponse.typical_peaks:type_name -> headroom.v1.Resources
+	22, // 13: headroom.v1.PeakHours.resource:type_name -> headroom.v1.Resource
+	21, // 14: headroom.v1.GetIdleCapacityRequest.start:type_name -> google.protobuf.Timestamp
+	19, // 15: headroom.v1.GetIdleCapacityRequest.window:type_name -> google.protobuf.Duration
 	10, // 16: headroom.v1.GetIdleCapacityResponse.idle_capacity:type_name -> headroom.v1.IdleCapacity
-	20, // 17: headroom.v1.IdleCapacity.start:type_name -> google.protobuf.Timestamp
-	20, // 18: headroom.v1.IdleCapacity.end:type_name -> google.protobuf.Timestamp
-	19, // 19: headroom.v1.IdleCapacity.idle:type_name -> headroom.v1.Resources
-	19, // 20: headroom.v1.IdleCapacity.capacity:type_name -> headroom.v1.Resources
-	19, // 21: headroom.v1.IdleCapacity.reserve:type_name -> headroom.v1.Resources
-	19, // 22: headroom.v1.IdleCapacity.bound:type_name -> headroom.v1.Resources
-	19, // 23: headroom.v1.IdleCapacity.overshoot:type_name -> headroom.v1.Resources
-	19, // 24: headroom.v1.IdleCapacity.expected:type_name -> headroom.v1.Resources
+	21, // 17: headroom.v1.IdleCapacity.start:type_name -> google.protobuf.Timestamp
+	21, // 18: headroom.v1.IdleCapacity.end:type_name -> google.protobuf.Timestamp
+	20, // 19: headroom.v1.IdleCapacity.idle:type_name -> headroom.v1.Resources
+	20, // 20: headroom.v1.IdleCapacity.capacity:type_name -> headroom.v1.Resources
+	20, // 21: headroom.v1.IdleCapacity.reserve:type_name -> headroom.v1.Resources
+	20, // 22: headroom.v1.IdleCapacity.bound:type_name -> headroom.v1.Resources
+	20, // 23: headroom.v1.IdleCapacity.overshoot:type_name -> headroom.v1.Resources
+	20, // 24: headroom.v1.IdleCapacity.expected:type_name -> headroom.v1.Resources
 	4,  // 25: headroom.v1.IdleCapacity.evidence:type_name -> headroom.v1.Evidence
-	13, // 26: headroom.v1.GetScoreResponse.scores:type_name -> headroom.v1.Score
-	21, // 27: headroom.v1.Score.resource:type_name -> headroom.v1.Resource
-	18, // 28: headroom.v1.ListRecommendationsRequest.horizon:type_name -> google.protobuf.Duration
-	16, // 29: headroom.v1.ListRecommendationsResponse.recommendations:type_name -> headroom.v1.Recommendation
-	19, // 30: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
-	19, // 31: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
-	19, // 32: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
-	17, // 33: headroom.v1.Recommendation.containers:type_name -> headroom.v1.ContainerRecommendation
-	19, // 34: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
-	19, // 35: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
-	19, // 36: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
-	4,  // 37: headroom.v1.ContainerRecommendation.evidence:type_name -> headroom.v1.Evidence
-	1,  // 38: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
-	5,  // 39: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
-	8,  // 40: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
-	11, // 41: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
-	14, // 42: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
-	2,  // 43: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
-	6,  // 44: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
-	9,  // 45: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
-	12, // 46: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
-	15, // 47: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
-	43, // [43:48] is the sub-list for method output_type
-	38, // [38:43] is the sub-list for method input_type
-	38, // [38:38] is the sub-list for extension type_name
-	38, // [38:38] is the sub-list for extension extendee
-	0,  // [0:38] is the sub-list for field type_name
+	14, // 26: headroom.v1.GetScoreResponse.scores:type_name -> headroom.v1.Score
+	13, // 27: headroom.v1.GetScoreResponse.bounds:type_name -> headroom.v1.PastBound
+	21, // 28: headroom.v1.PastBound.time:type_name -> google.protobuf.Timestamp
+	20, // 29: headroom.v1.PastBound.bound:type_name -> headroom.v1.Resources
+	22, // 30: headroom.v1.Score.resource:type_name -> headroom.v1.Resource
+	19, // 31: headroom.v1.ListRecommendationsRequest.horizon:type_name -> google.protobuf.Duration
+	17, // 32: headroom.v1.ListRecommendationsResponse.recommendations:type_name -> headroom.v1.Recommendation
+	20, // 33: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
+	20, // 34: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
+	20, // 35: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
+	18, // 36: headroom.v1.Recommendation.containers:type_name -> headroom.v1.ContainerRecommendation
+	20, // 37: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
+	20, // 38: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
+	20, // 39: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
+	4,  // 40: headroom.v1.ContainerRecommendation.evidence:type_name -> headroom.v1.Evidence
+	1,  // 41: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
+	5,  // 42: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
+	8,  // 43: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
+	11, // 44: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
+	15, // 45: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
+	2,  // 46: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
+	6,  // 47: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
+	9,  // 48: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
+	12, // 49: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
+	16, // 50: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
+	46, // [46:51] is the sub-list for method output_type
+	41, // [41:46] is the sub-list for method input_type
+	41, // [41:41] is the sub-list for extension type_name
+	41, // [41:41] is the sub-list for extension extendee
+	0,  // [0:41] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_forecast_proto_init() }
@@ -1568,14 +1640,14 @@ func file_headroom_v1_forecast_proto_init() {
 		return
 	}
 	file_headroom_v1_common_proto_init()
-	file_headroom_v1_forecast_proto_msgTypes[12].OneofWrappers = []any{}
+	file_headroom_v1_forecast_proto_msgTypes[13].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_forecast_proto_rawDesc), len(file_headroom_v1_forecast_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   17,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

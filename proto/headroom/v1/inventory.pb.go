@@ -736,6 +736,317 @@ func (x *ListWorkloadsResponse) GetTotalSize() int32 {
 	return 0
 }
 
+// Names a workload.
+type GetWorkloadRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its namespace.
+	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	// The workload: "deployment/web", or "web" if only one kind has that name.
+	Workload      string `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetWorkloadRequest) Reset() {
+	*x = GetWorkloadRequest{}
+	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetWorkloadRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetWorkloadRequest) ProtoMessage() {}
+
+func (x *GetWorkloadRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetWorkloadRequest.ProtoReflect.Descriptor instead.
+func (*GetWorkloadRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *GetWorkloadRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
+func (x *GetWorkloadRequest) GetWorkload() string {
+	if x != nil {
+		return x.Workload
+	}
+	return ""
+}
+
+// One workload.
+type GetWorkloadResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The workload.
+	Workload *Workload `protobuf:"bytes,1,opt,name=workload,proto3" json:"workload,omitempty"`
+	// The latest 100 stays of its pods, the last to start first.
+	Pods []*WorkloadPod `protobuf:"bytes,2,rep,name=pods,proto3" json:"pods,omitempty"`
+	// The latest 100 decisions about those pods, newest first. Agents act on batch pods only.
+	Decisions     []*Decision `protobuf:"bytes,3,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetWorkloadResponse) Reset() {
+	*x = GetWorkloadResponse{}
+	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetWorkloadResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetWorkloadResponse) ProtoMessage() {}
+
+func (x *GetWorkloadResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetWorkloadResponse.ProtoReflect.Descriptor instead.
+func (*GetWorkloadResponse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *GetWorkloadResponse) GetWorkload() *Workload {
+	if x != nil {
+		return x.Workload
+	}
+	return nil
+}
+
+func (x *GetWorkloadResponse) GetPods() []*WorkloadPod {
+	if x != nil {
+		return x.Pods
+	}
+	return nil
+}
+
+func (x *GetWorkloadResponse) GetDecisions() []*Decision {
+	if x != nil {
+		return x.Decisions
+	}
+	return nil
+}
+
+// The stay of one of a workload's pods on a node.
+type WorkloadPod struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The pod's name.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The node's name.
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// Whether it ran on lent capacity.
+	Batch bool `protobuf:"varint,3,opt,name=batch,proto3" json:"batch,omitempty"`
+	// The time of its first sample.
+	Start *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=start,proto3" json:"start,omitempty"`
+	// The time at which its next sample was overdue. Absent while it runs.
+	End           *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=end,proto3" json:"end,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkloadPod) Reset() {
+	*x = WorkloadPod{}
+	mi := &file_headroom_v1_inventory_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkloadPod) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkloadPod) ProtoMessage() {}
+
+func (x *WorkloadPod) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_inventory_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkloadPod.ProtoReflect.Descriptor instead.
+func (*WorkloadPod) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *WorkloadPod) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *WorkloadPod) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *WorkloadPod) GetBatch() bool {
+	if x != nil {
+		return x.Batch
+	}
+	return false
+}
+
+func (x *WorkloadPod) GetStart() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *WorkloadPod) GetEnd() *timestamppb.Timestamp {
+	if x != nil {
+		return x.End
+	}
+	return nil
+}
+
+// Asks about the caller.
+type GetCallerRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCallerRequest) Reset() {
+	*x = GetCallerRequest{}
+	mi := &file_headroom_v1_inventory_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCallerRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCallerRequest) ProtoMessage() {}
+
+func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_inventory_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
+func (*GetCallerRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{13}
+}
+
+// Who is calling.
+type GetCallerResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The caller's name. Empty on a server without authentication.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// How it is known: "token", "proxy", or "none" on a server without authentication.
+	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
+	// Whether it may read.
+	MayRead bool `protobuf:"varint,3,opt,name=may_read,json=mayRead,proto3" json:"may_read,omitempty"`
+	// Whether it may create, change and delete share plans, unless they are read-only.
+	MayEditPlans  bool `protobuf:"varint,4,opt,name=may_edit_plans,json=mayEditPlans,proto3" json:"may_edit_plans,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetCallerResponse) Reset() {
+	*x = GetCallerResponse{}
+	mi := &file_headroom_v1_inventory_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetCallerResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetCallerResponse) ProtoMessage() {}
+
+func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_inventory_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
+func (*GetCallerResponse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *GetCallerResponse) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *GetCallerResponse) GetMethod() string {
+	if x != nil {
+		return x.Method
+	}
+	return ""
+}
+
+func (x *GetCallerResponse) GetMayRead() bool {
+	if x != nil {
+		return x.MayRead
+	}
+	return false
+}
+
+func (x *GetCallerResponse) GetMayEditPlans() bool {
+	if x != nil {
+		return x.MayEditPlans
+	}
+	return false
+}
+
 // Asks about the server.
 type GetServerInfoRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -745,7 +1056,7 @@ type GetServerInfoRequest struct {
 
 func (x *GetServerInfoRequest) Reset() {
 	*x = GetServerInfoRequest{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -757,7 +1068,7 @@ func (x *GetServerInfoRequest) String() string {
 func (*GetServerInfoRequest) ProtoMessage() {}
 
 func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -770,7 +1081,7 @@ func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 // The server's version and settings.
@@ -787,14 +1098,18 @@ type GetServerInfoResponse struct {
 	// The largest number of series (nodes and containers) in one UTC day.
 	MaxSeries uint32 `protobuf:"varint,5,opt,name=max_series,json=maxSeries,proto3" json:"max_series,omitempty"`
 	// Whether the data is simulated, as in the demo.
-	Simulated     bool `protobuf:"varint,6,opt,name=simulated,proto3" json:"simulated,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Simulated bool `protobuf:"varint,6,opt,name=simulated,proto3" json:"simulated,omitempty"`
+	// Whether share plans cannot be changed through this server, because they are kept elsewhere, such as in git.
+	ReadOnlyPlans bool `protobuf:"varint,7,opt,name=read_only_plans,json=readOnlyPlans,proto3" json:"read_only_plans,omitempty"`
+	// Whether share plans are objects in a cluster.
+	PlansInCluster bool `protobuf:"varint,8,opt,name=plans_in_cluster,json=plansInCluster,proto3" json:"plans_in_cluster,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetServerInfoResponse) Reset() {
 	*x = GetServerInfoResponse{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -806,7 +1121,7 @@ func (x *GetServerInfoResponse) String() string {
 func (*GetServerInfoResponse) ProtoMessage() {}
 
 func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -819,7 +1134,7 @@ func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *GetServerInfoResponse) GetVersion() string {
@@ -864,11 +1179,25 @@ func (x *GetServerInfoResponse) GetSimulated() bool {
 	return false
 }
 
+func (x *GetServerInfoResponse) GetReadOnlyPlans() bool {
+	if x != nil {
+		return x.ReadOnlyPlans
+	}
+	return false
+}
+
+func (x *GetServerInfoResponse) GetPlansInCluster() bool {
+	if x != nil {
+		return x.PlansInCluster
+	}
+	return false
+}
+
 var File_headroom_v1_inventory_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\n" +
-	"\x1bheadroom/v1/inventory.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\x1a\x1aheadroom/v1/forecast.proto\"\xb8\x04\n" +
+	"\x1bheadroom/v1/inventory.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\x1a\x1aheadroom/v1/forecast.proto\x1a\x19headroom/v1/lending.proto\"\xb8\x04\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\x06labels\x18\x02 \x03(\v2\x1d.headroom.v1.Node.LabelsEntryR\x06labels\x122\n" +
@@ -926,8 +1255,27 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\tworkloads\x18\x01 \x03(\v2\x15.headroom.v1.WorkloadR\tworkloads\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\x16\n" +
-	"\x14GetServerInfoRequest\"\x91\x02\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\"N\n" +
+	"\x12GetWorkloadRequest\x12\x1c\n" +
+	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
+	"\bworkload\x18\x02 \x01(\tR\bworkload\"\xab\x01\n" +
+	"\x13GetWorkloadResponse\x121\n" +
+	"\bworkload\x18\x01 \x01(\v2\x15.headroom.v1.WorkloadR\bworkload\x12,\n" +
+	"\x04pods\x18\x02 \x03(\v2\x18.headroom.v1.WorkloadPodR\x04pods\x123\n" +
+	"\tdecisions\x18\x03 \x03(\v2\x15.headroom.v1.DecisionR\tdecisions\"\xab\x01\n" +
+	"\vWorkloadPod\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
+	"\x05batch\x18\x03 \x01(\bR\x05batch\x120\n" +
+	"\x05start\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12,\n" +
+	"\x03end\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x03end\"\x12\n" +
+	"\x10GetCallerRequest\"\x80\x01\n" +
+	"\x11GetCallerResponse\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06method\x18\x02 \x01(\tR\x06method\x12\x19\n" +
+	"\bmay_read\x18\x03 \x01(\bR\amayRead\x12$\n" +
+	"\x0emay_edit_plans\x18\x04 \x01(\bR\fmayEditPlans\"\x16\n" +
+	"\x14GetServerInfoRequest\"\xe3\x02\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1b\n" +
 	"\ttime_zone\x18\x02 \x01(\tR\btimeZone\x12>\n" +
@@ -935,14 +1283,18 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\x10rollup_retention\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x0frollupRetention\x12\x1d\n" +
 	"\n" +
 	"max_series\x18\x05 \x01(\rR\tmaxSeries\x12\x1c\n" +
-	"\tsimulated\x18\x06 \x01(\bR\tsimulated2\xa5\x03\n" +
+	"\tsimulated\x18\x06 \x01(\bR\tsimulated\x12&\n" +
+	"\x0fread_only_plans\x18\a \x01(\bR\rreadOnlyPlans\x12(\n" +
+	"\x10plans_in_cluster\x18\b \x01(\bR\x0eplansInCluster2\xc3\x04\n" +
 	"\x10InventoryService\x12J\n" +
 	"\tListNodes\x12\x1d.headroom.v1.ListNodesRequest\x1a\x1e.headroom.v1.ListNodesResponse\x12D\n" +
 	"\aGetNode\x12\x1b.headroom.v1.GetNodeRequest\x1a\x1c.headroom.v1.GetNodeResponse\x12O\n" +
 	"\n" +
 	"WatchNodes\x12\x1e.headroom.v1.WatchNodesRequest\x1a\x1f.headroom.v1.WatchNodesResponse0\x01\x12V\n" +
-	"\rListWorkloads\x12!.headroom.v1.ListWorkloadsRequest\x1a\".headroom.v1.ListWorkloadsResponse\x12V\n" +
-	"\rGetServerInfo\x12!.headroom.v1.GetServerInfoRequest\x1a\".headroom.v1.GetServerInfoResponseB4Z2headroom.dev/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\rListWorkloads\x12!.headroom.v1.ListWorkloadsRequest\x1a\".headroom.v1.ListWorkloadsResponse\x12P\n" +
+	"\vGetWorkload\x12\x1f.headroom.v1.GetWorkloadRequest\x1a .headroom.v1.GetWorkloadResponse\x12V\n" +
+	"\rGetServerInfo\x12!.headroom.v1.GetServerInfoRequest\x1a\".headroom.v1.GetServerInfoResponse\x12J\n" +
+	"\tGetCaller\x12\x1d.headroom.v1.GetCallerRequest\x1a\x1e.headroom.v1.GetCallerResponseB4Z2headroom.dev/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_inventory_proto_rawDescOnce sync.Once
@@ -956,7 +1308,7 @@ func file_headroom_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_inventory_proto_rawDescData
 }
 
-var file_headroom_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_headroom_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_headroom_v1_inventory_proto_goTypes = []any{
 	(*Node)(nil),                  // 0: headroom.v1.Node
 	(*ListNodesRequest)(nil),      // 1: headroom.v1.ListNodesRequest
@@ -968,46 +1320,61 @@ var file_headroom_v1_inventory_proto_goTypes = []any{
 	(*Workload)(nil),              // 7: headroom.v1.Workload
 	(*ListWorkloadsRequest)(nil),  // 8: headroom.v1.ListWorkloadsRequest
 	(*ListWorkloadsResponse)(nil), // 9: headroom.v1.ListWorkloadsResponse
-	(*GetServerInfoRequest)(nil),  // 10: headroom.v1.GetServerInfoRequest
-	(*GetServerInfoResponse)(nil), // 11: headroom.v1.GetServerInfoResponse
-	nil,                           // 12: headroom.v1.Node.LabelsEntry
-	(*Resources)(nil),             // 13: headroom.v1.Resources
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*IdleCapacity)(nil),          // 15: headroom.v1.IdleCapacity
-	(*Score)(nil),                 // 16: headroom.v1.Score
-	(*durationpb.Duration)(nil),   // 17: google.protobuf.Duration
+	(*GetWorkloadRequest)(nil),    // 10: headroom.v1.GetWorkloadRequest
+	(*GetWorkloadResponse)(nil),   // 11: headroom.v1.GetWorkloadResponse
+	(*WorkloadPod)(nil),           // 12: headroom.v1.WorkloadPod
+	(*GetCallerRequest)(nil),      // 13: headroom.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),     // 14: headroom.v1.GetCallerResponse
+	(*GetServerInfoRequest)(nil),  // 15: headroom.v1.GetServerInfoRequest
+	(*GetServerInfoResponse)(nil), // 16: headroom.v1.GetServerInfoResponse
+	nil,                           // 17: headroom.v1.Node.LabelsEntry
+	(*Resources)(nil),             // 18: headroom.v1.Resources
+	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
+	(*IdleCapacity)(nil),          // 20: headroom.v1.IdleCapacity
+	(*Score)(nil),                 // 21: headroom.v1.Score
+	(*Decision)(nil),              // 22: headroom.v1.Decision
+	(*durationpb.Duration)(nil),   // 23: google.protobuf.Duration
 }
 var file_headroom_v1_inventory_proto_depIdxs = []int32{
-	12, // 0: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
-	13, // 1: headroom.v1.Node.capacity:type_name -> headroom.v1.Resources
-	13, // 2: headroom.v1.Node.allocatable:type_name -> headroom.v1.Resources
-	13, // 3: headroom.v1.Node.requests:type_name -> headroom.v1.Resources
-	13, // 4: headroom.v1.Node.usage:type_name -> headroom.v1.Resources
-	14, // 5: headroom.v1.Node.last_sample_time:type_name -> google.protobuf.Timestamp
-	15, // 6: headroom.v1.Node.idle_capacity:type_name -> headroom.v1.IdleCapacity
-	16, // 7: headroom.v1.Node.scores:type_name -> headroom.v1.Score
+	17, // 0: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
+	18, // 1: headroom.v1.Node.capacity:type_name -> headroom.v1.Resources
+	18, // 2: headroom.v1.Node.allocatable:type_name -> headroom.v1.Resources
+	18, // 3: headroom.v1.Node.requests:type_name -> headroom.v1.Resources
+	18, // 4: headroom.v1.Node.usage:type_name -> headroom.v1.Resources
+	19, // 5: headroom.v1.Node.last_sample_time:type_name -> google.protobuf.Timestamp
+	20, // 6: headroom.v1.Node.idle_capacity:type_name -> headroom.v1.IdleCapacity
+	21, // 7: headroom.v1.Node.scores:type_name -> headroom.v1.Score
 	0,  // 8: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
 	0,  // 9: headroom.v1.GetNodeResponse.node:type_name -> headroom.v1.Node
 	0,  // 10: headroom.v1.WatchNodesResponse.nodes:type_name -> headroom.v1.Node
-	13, // 11: headroom.v1.Workload.requests:type_name -> headroom.v1.Resources
+	18, // 11: headroom.v1.Workload.requests:type_name -> headroom.v1.Resources
 	7,  // 12: headroom.v1.ListWorkloadsResponse.workloads:type_name -> headroom.v1.Workload
-	17, // 13: headroom.v1.GetServerInfoResponse.raw_retention:type_name -> google.protobuf.Duration
-	17, // 14: headroom.v1.GetServerInfoResponse.rollup_retention:type_name -> google.protobuf.Duration
-	1,  // 15: headroom.v1.InventoryService.ListNodes:input_type -> headroom.v1.ListNodesRequest
-	3,  // 16: headroom.v1.InventoryService.GetNode:input_type -> headroom.v1.GetNodeRequest
-	5,  // 17: headroom.v1.InventoryService.WatchNodes:input_type -> headroom.v1.WatchNodesRequest
-	8,  // 18: headroom.v1.InventoryService.ListWorkloads:input_type -> headroom.v1.ListWorkloadsRequest
-	10, // 19: headroom.v1.InventoryService.GetServerInfo:input_type -> headroom.v1.GetServerInfoRequest
-	2,  // 20: headroom.v1.InventoryService.ListNodes:output_type -> headroom.v1.ListNodesResponse
-	4,  // 21: headroom.v1.InventoryService.GetNode:output_type -> headroom.v1.GetNodeResponse
-	6,  // 22: headroom.v1.InventoryService.WatchNodes:output_type -> headroom.v1.WatchNodesResponse
-	9,  // 23: headroom.v1.InventoryService.ListWorkloads:output_type -> headroom.v1.ListWorkloadsResponse
-	11, // 24: headroom.v1.InventoryService.GetServerInfo:output_type -> headroom.v1.GetServerInfoResponse
-	20, // [20:25] is the sub-list for method output_type
-	15, // [15:20] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	7,  // 13: headroom.v1.GetWorkloadResponse.workload:type_name -> headroom.v1.Workload
+	12, // 14: headroom.v1.GetWorkloadResponse.pods:type_name -> headroom.v1.WorkloadPod
+	22, // 15: headroom.v1.GetWorkloadResponse.decisions:type_name -> headroom.v1.Decision
+	19, // 16: headroom.v1.WorkloadPod.start:type_name -> google.protobuf.Timestamp
+	19, // 17: headroom.v1.WorkloadPod.end:type_name -> google.protobuf.Timestamp
+	23, // 18: headroom.v1.GetServerInfoResponse.raw_retention:type_name -> google.protobuf.Duration
+	23, // 19: headroom.v1.GetServerInfoResponse.rollup_retention:type_name -> google.protobuf.Duration
+	1,  // 20: headroom.v1.InventoryService.ListNodes:input_type -> headroom.v1.ListNodesRequest
+	3,  // 21: headroom.v1.InventoryService.GetNode:input_type -> headroom.v1.GetNodeRequest
+	5,  // 22: headroom.v1.InventoryService.WatchNodes:input_type -> headroom.v1.WatchNodesRequest
+	8,  // 23: headroom.v1.InventoryService.ListWorkloads:input_type -> headroom.v1.ListWorkloadsRequest
+	10, // 24: headroom.v1.InventoryService.GetWorkload:input_type -> headroom.v1.GetWorkloadRequest
+	15, // 25: headroom.v1.InventoryService.GetServerInfo:input_type -> headroom.v1.GetServerInfoRequest
+	13, // 26: headroom.v1.InventoryService.GetCaller:input_type -> headroom.v1.GetCallerRequest
+	2,  // 27: headroom.v1.InventoryService.ListNodes:output_type -> headroom.v1.ListNodesResponse
+	4,  // 28: headroom.v1.InventoryService.GetNode:output_type -> headroom.v1.GetNodeResponse
+	6,  // 29: headroom.v1.InventoryService.WatchNodes:output_type -> headroom.v1.WatchNodesResponse
+	9,  // 30: headroom.v1.InventoryService.ListWorkloads:output_type -> headroom.v1.ListWorkloadsResponse
+	11, // 31: headroom.v1.InventoryService.GetWorkload:output_type -> headroom.v1.GetWorkloadResponse
+	16, // 32: headroom.v1.InventoryService.GetServerInfo:output_type -> headroom.v1.GetServerInfoResponse
+	14, // 33: headroom.v1.InventoryService.GetCaller:output_type -> headroom.v1.GetCallerResponse
+	27, // [27:34] is the sub-list for method output_type
+	20, // [20:27] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_inventory_proto_init() }
@@ -1017,13 +1384,14 @@ func file_headroom_v1_inventory_proto_init() {
 	}
 	file_headroom_v1_common_proto_init()
 	file_headroom_v1_forecast_proto_init()
+	file_headroom_v1_lending_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_inventory_proto_rawDesc), len(file_headroom_v1_inventory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -1367,11 +1367,203 @@ func (x *DeletePlanResponse) GetShared() bool {
 	return false
 }
 
+// A plan to try.
+type PreviewPlanRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it says.
+	Spec          *PlanSpec `protobuf:"bytes,1,opt,name=spec,proto3" json:"spec,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewPlanRequest) Reset() {
+	*x = PreviewPlanRequest{}
+	mi := &file_headroom_v1_plan_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewPlanRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewPlanRequest) ProtoMessage() {}
+
+func (x *PreviewPlanRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_plan_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewPlanRequest.ProtoReflect.Descriptor instead.
+func (*PreviewPlanRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_plan_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *PreviewPlanRequest) GetSpec() *PlanSpec {
+	if x != nil {
+		return x.Spec
+	}
+	return nil
+}
+
+// What a plan would have lent. Each hour's idle capacity is forecast from the samples before that hour.
+type PreviewPlanResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The last 168 whole hours, oldest first.
+	Hours []*PreviewHour `protobuf:"bytes,1,rep,name=hours,proto3" json:"hours,omitempty"`
+	// The CPU of all their quotas, in core-hours.
+	CoreHours float64 `protobuf:"fixed64,2,opt,name=core_hours,json=coreHours,proto3" json:"core_hours,omitempty"`
+	// The memory of all their quotas, in GiB-hours.
+	GibHours float64 `protobuf:"fixed64,3,opt,name=gib_hours,json=gibHours,proto3" json:"gib_hours,omitempty"`
+	// The number of nodes that the plan selects.
+	SelectedNodes int32 `protobuf:"varint,4,opt,name=selected_nodes,json=selectedNodes,proto3" json:"selected_nodes,omitempty"`
+	// The number of those that were replayed. If that is not all, the amounts are estimates, scaled by capacity.
+	ReplayedNodes int32 `protobuf:"varint,5,opt,name=replayed_nodes,json=replayedNodes,proto3" json:"replayed_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewPlanResponse) Reset() {
+	*x = PreviewPlanResponse{}
+	mi := &file_headroom_v1_plan_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewPlanResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewPlanResponse) ProtoMessage() {}
+
+func (x *PreviewPlanResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_plan_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewPlanResponse.ProtoReflect.Descriptor instead.
+func (*PreviewPlanResponse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_plan_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *PreviewPlanResponse) GetHours() []*PreviewHour {
+	if x != nil {
+		return x.Hours
+	}
+	return nil
+}
+
+func (x *PreviewPlanResponse) GetCoreHours() float64 {
+	if x != nil {
+		return x.CoreHours
+	}
+	return 0
+}
+
+func (x *PreviewPlanResponse) GetGibHours() float64 {
+	if x != nil {
+		return x.GibHours
+	}
+	return 0
+}
+
+func (x *PreviewPlanResponse) GetSelectedNodes() int32 {
+	if x != nil {
+		return x.SelectedNodes
+	}
+	return 0
+}
+
+func (x *PreviewPlanResponse) GetReplayedNodes() int32 {
+	if x != nil {
+		return x.ReplayedNodes
+	}
+	return 0
+}
+
+// One hour of a preview.
+type PreviewHour struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The start of the hour.
+	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
+	// The idle capacity of the selected nodes, in cores and bytes. Absent if none had samples then.
+	Idle *Resources `protobuf:"bytes,2,opt,name=idle,proto3" json:"idle,omitempty"`
+	// The mean of their quotas, in cores and bytes.
+	Lent          *Resources `protobuf:"bytes,3,opt,name=lent,proto3" json:"lent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PreviewHour) Reset() {
+	*x = PreviewHour{}
+	mi := &file_headroom_v1_plan_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PreviewHour) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PreviewHour) ProtoMessage() {}
+
+func (x *PreviewHour) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_plan_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PreviewHour.ProtoReflect.Descriptor instead.
+func (*PreviewHour) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_plan_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *PreviewHour) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *PreviewHour) GetIdle() *Resources {
+	if x != nil {
+		return x.Idle
+	}
+	return nil
+}
+
+func (x *PreviewHour) GetLent() *Resources {
+	if x != nil {
+		return x.Lent
+	}
+	return nil
+}
+
 var File_headroom_v1_plan_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_plan_proto_rawDesc = "" +
 	"\n" +
-	"\x16headroom/v1/plan.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x90\x01\n" +
+	"\x16headroom/v1/plan.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\"\x90\x01\n" +
 	"\x04Plan\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x04spec\x18\x02 \x01(\v2\x15.headroom.v1.PlanSpecR\x04spec\x12\x18\n" +
@@ -1471,7 +1663,20 @@ const file_headroom_v1_plan_proto_rawDesc = "" +
 	"\x11DeletePlanRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\",\n" +
 	"\x12DeletePlanResponse\x12\x16\n" +
-	"\x06shared\x18\x01 \x01(\bR\x06shared2\x8c\x03\n" +
+	"\x06shared\x18\x01 \x01(\bR\x06shared\"?\n" +
+	"\x12PreviewPlanRequest\x12)\n" +
+	"\x04spec\x18\x01 \x01(\v2\x15.headroom.v1.PlanSpecR\x04spec\"\xcf\x01\n" +
+	"\x13PreviewPlanResponse\x12.\n" +
+	"\x05hours\x18\x01 \x03(\v2\x18.headroom.v1.PreviewHourR\x05hours\x12\x1d\n" +
+	"\n" +
+	"core_hours\x18\x02 \x01(\x01R\tcoreHours\x12\x1b\n" +
+	"\tgib_hours\x18\x03 \x01(\x01R\bgibHours\x12%\n" +
+	"\x0eselected_nodes\x18\x04 \x01(\x05R\rselectedNodes\x12%\n" +
+	"\x0ereplayed_nodes\x18\x05 \x01(\x05R\rreplayedNodes\"\x95\x01\n" +
+	"\vPreviewHour\x12.\n" +
+	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12*\n" +
+	"\x04idle\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\x04idle\x12*\n" +
+	"\x04lent\x18\x03 \x01(\v2\x16.headroom.v1.ResourcesR\x04lent2\xde\x03\n" +
 	"\vPlanService\x12M\n" +
 	"\n" +
 	"CreatePlan\x12\x1e.headroom.v1.CreatePlanRequest\x1a\x1f.headroom.v1.CreatePlanResponse\x12D\n" +
@@ -1480,7 +1685,8 @@ const file_headroom_v1_plan_proto_rawDesc = "" +
 	"\n" +
 	"UpdatePlan\x12\x1e.headroom.v1.UpdatePlanRequest\x1a\x1f.headroom.v1.UpdatePlanResponse\x12M\n" +
 	"\n" +
-	"DeletePlan\x12\x1e.headroom.v1.DeletePlanRequest\x1a\x1f.headroom.v1.DeletePlanResponseB4Z2headroom.dev/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"DeletePlan\x12\x1e.headroom.v1.DeletePlanRequest\x1a\x1f.headroom.v1.DeletePlanResponse\x12P\n" +
+	"\vPreviewPlan\x12\x1f.headroom.v1.PreviewPlanRequest\x1a .headroom.v1.PreviewPlanResponseB4Z2headroom.dev/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_plan_proto_rawDescOnce sync.Once
@@ -1494,7 +1700,7 @@ func file_headroom_v1_plan_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_plan_proto_rawDescData
 }
 
-var file_headroom_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
+var file_headroom_v1_plan_proto_msgTypes = make([]protoimpl.MessageInfo, 26)
 var file_headroom_v1_plan_proto_goTypes = []any{
 	(*Plan)(nil),                  // 0: headroom.v1.Plan
 	(*PlanSpec)(nil),              // 1: headroom.v1.PlanSpec
@@ -1518,8 +1724,12 @@ var file_headroom_v1_plan_proto_goTypes = []any{
 	(*UpdatePlanResponse)(nil),    // 19: headroom.v1.UpdatePlanResponse
 	(*DeletePlanRequest)(nil),     // 20: headroom.v1.DeletePlanRequest
 	(*DeletePlanResponse)(nil),    // 21: headroom.v1.DeletePlanResponse
-	nil,                           // 22: headroom.v1.PlanSelector.MatchLabelsEntry
-	(*timestamppb.Timestamp)(nil), // 23: google.protobuf.Timestamp
+	(*PreviewPlanRequest)(nil),    // 22: headroom.v1.PreviewPlanRequest
+	(*PreviewPlanResponse)(nil),   // 23: headroom.v1.PreviewPlanResponse
+	(*PreviewHour)(nil),           // 24: headroom.v1.PreviewHour
+	nil,                           // 25: headroom.v1.PlanSelector.MatchLabelsEntry
+	(*timestamppb.Timestamp)(nil), // 26: google.protobuf.Timestamp
+	(*Resources)(nil),             // 27: headroom.v1.Resources
 }
 var file_headroom_v1_plan_proto_depIdxs = []int32{
 	1,  // 0: headroom.v1.Plan.spec:type_name -> headroom.v1.PlanSpec
@@ -1532,33 +1742,40 @@ var file_headroom_v1_plan_proto_depIdxs = []int32{
 	7,  // 7: headroom.v1.PlanSpec.watermarks:type_name -> headroom.v1.PlanWatermarks
 	9,  // 8: headroom.v1.PlanSpec.pressure:type_name -> headroom.v1.PlanPressure
 	10, // 9: headroom.v1.PlanSpec.io_limit:type_name -> headroom.v1.PlanIOLimit
-	22, // 10: headroom.v1.PlanSelector.match_labels:type_name -> headroom.v1.PlanSelector.MatchLabelsEntry
+	25, // 10: headroom.v1.PlanSelector.match_labels:type_name -> headroom.v1.PlanSelector.MatchLabelsEntry
 	3,  // 11: headroom.v1.PlanSelector.match_expressions:type_name -> headroom.v1.PlanRequirement
 	8,  // 12: headroom.v1.PlanWatermarks.cpu:type_name -> headroom.v1.PlanLevels
 	8,  // 13: headroom.v1.PlanWatermarks.memory:type_name -> headroom.v1.PlanLevels
 	8,  // 14: headroom.v1.PlanWatermarks.disk:type_name -> headroom.v1.PlanLevels
-	23, // 15: headroom.v1.PlanStatus.next_change:type_name -> google.protobuf.Timestamp
+	26, // 15: headroom.v1.PlanStatus.next_change:type_name -> google.protobuf.Timestamp
 	0,  // 16: headroom.v1.CreatePlanRequest.plan:type_name -> headroom.v1.Plan
 	0,  // 17: headroom.v1.CreatePlanResponse.plan:type_name -> headroom.v1.Plan
 	0,  // 18: headroom.v1.GetPlanResponse.plan:type_name -> headroom.v1.Plan
 	0,  // 19: headroom.v1.ListPlansResponse.plans:type_name -> headroom.v1.Plan
 	0,  // 20: headroom.v1.UpdatePlanRequest.plan:type_name -> headroom.v1.Plan
 	0,  // 21: headroom.v1.UpdatePlanResponse.plan:type_name -> headroom.v1.Plan
-	12, // 22: headroom.v1.PlanService.CreatePlan:input_type -> headroom.v1.CreatePlanRequest
-	14, // 23: headroom.v1.PlanService.GetPlan:input_type -> headroom.v1.GetPlanRequest
-	16, // 24: headroom.v1.PlanService.ListPlans:input_type -> headroom.v1.ListPlansRequest
-	18, // 25: headroom.v1.PlanService.UpdatePlan:input_type -> headroom.v1.UpdatePlanRequest
-	20, // 26: headroom.v1.PlanService.DeletePlan:input_type -> headroom.v1.DeletePlanRequest
-	13, // 27: headroom.v1.PlanService.CreatePlan:output_type -> headroom.v1.CreatePlanResponse
-	15, // 28: headroom.v1.PlanService.GetPlan:output_type -> headroom.v1.GetPlanResponse
-	17, // 29: headroom.v1.PlanService.ListPlans:output_type -> headroom.v1.ListPlansResponse
-	19, // 30: headroom.v1.PlanService.UpdatePlan:output_type -> headroom.v1.UpdatePlanResponse
-	21, // 31: headroom.v1.PlanService.DeletePlan:output_type -> headroom.v1.DeletePlanResponse
-	27, // [27:32] is the sub-list for method output_type
-	22, // [22:27] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	1,  // 22: headroom.v1.PreviewPlanRequest.spec:type_name -> headroom.v1.PlanSpec
+	24, // 23: headroom.v1.PreviewPlanResponse.hours:type_name -> headroom.v1.PreviewHour
+	26, // 24: headroom.v1.PreviewHour.time:type_name -> google.protobuf.Timestamp
+	27, // 25: headroom.v1.PreviewHour.idle:type_name -> headroom.v1.Resources
+	27, // 26: headroom.v1.PreviewHour.lent:type_name -> headroom.v1.Resources
+	12, // 27: headroom.v1.PlanService.CreatePlan:input_type -> headroom.v1.CreatePlanRequest
+	14, // 28: headroom.v1.PlanService.GetPlan:input_type -> headroom.v1.GetPlanRequest
+	16, // 29: headroom.v1.PlanService.ListPlans:input_type -> headroom.v1.ListPlansRequest
+	18, // 30: headroom.v1.PlanService.UpdatePlan:input_type -> headroom.v1.UpdatePlanRequest
+	20, // 31: headroom.v1.PlanService.DeletePlan:input_type -> headroom.v1.DeletePlanRequest
+	22, // 32: headroom.v1.PlanService.PreviewPlan:input_type -> headroom.v1.PreviewPlanRequest
+	13, // 33: headroom.v1.PlanService.CreatePlan:output_type -> headroom.v1.CreatePlanResponse
+	15, // 34: headroom.v1.PlanService.GetPlan:output_type -> headroom.v1.GetPlanResponse
+	17, // 35: headroom.v1.PlanService.ListPlans:output_type -> headroom.v1.ListPlansResponse
+	19, // 36: headroom.v1.PlanService.UpdatePlan:output_type -> headroom.v1.UpdatePlanResponse
+	21, // 37: headroom.v1.PlanService.DeletePlan:output_type -> headroom.v1.DeletePlanResponse
+	23, // 38: headroom.v1.PlanService.PreviewPlan:output_type -> headroom.v1.PreviewPlanResponse
+	33, // [33:39] is the sub-list for method output_type
+	27, // [27:33] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_plan_proto_init() }
@@ -1566,6 +1783,7 @@ func file_headroom_v1_plan_proto_init() {
 	if File_headroom_v1_plan_proto != nil {
 		return
 	}
+	file_headroom_v1_common_proto_init()
 	file_headroom_v1_plan_proto_msgTypes[1].OneofWrappers = []any{}
 	file_headroom_v1_plan_proto_msgTypes[8].OneofWrappers = []any{}
 	file_headroom_v1_plan_proto_msgTypes[9].OneofWrappers = []any{}
@@ -1576,7 +1794,7 @@ func file_headroom_v1_plan_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_plan_proto_rawDesc), len(file_headroom_v1_plan_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   23,
+			NumMessages:   26,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -19,11 +19,12 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	PlanService_CreatePlan_FullMethodName = "/headroom.v1.PlanService/CreatePlan"
-	PlanService_GetPlan_FullMethodName    = "/headroom.v1.PlanService/GetPlan"
-	PlanService_ListPlans_FullMethodName  = "/headroom.v1.PlanService/ListPlans"
-	PlanService_UpdatePlan_FullMethodName = "/headroom.v1.PlanService/UpdatePlan"
-	PlanService_DeletePlan_FullMethodName = "/headroom.v1.PlanService/DeletePlan"
+	PlanService_CreatePlan_FullMethodName  = "/headroom.v1.PlanService/CreatePlan"
+	PlanService_GetPlan_FullMethodName     = "/headroom.v1.PlanService/GetPlan"
+	PlanService_ListPlans_FullMethodName   = "/headroom.v1.PlanService/ListPlans"
+	PlanService_UpdatePlan_FullMethodName  = "/headroom.v1.PlanService/UpdatePlan"
+	PlanService_DeletePlan_FullMethodName  = "/headroom.v1.PlanService/DeletePlan"
+	PlanService_PreviewPlan_FullMethodName = "/headroom.v1.PlanService/PreviewPlan"
 )
 
 // PlanServiceClient is the client API for PlanService service.
@@ -42,6 +43,8 @@ type PlanServiceClient interface {
 	UpdatePlan(ctx context.Context, in *UpdatePlanRequest, opts ...grpc.CallOption) (*UpdatePlanResponse, error)
 	// Removes a plan.
 	DeletePlan(ctx context.Context, in *DeletePlanRequest, opts ...grpc.CallOption) (*DeletePlanResponse, error)
+	// Says what a plan alone would have lent in the last 7 days, had it been enabled. It stores nothing, and so also checks a spec.
+	PreviewPlan(ctx context.Context, in *PreviewPlanRequest, opts ...grpc.CallOption) (*PreviewPlanResponse, error)
 }
 
 type planServiceClient struct {
@@ -102,6 +105,16 @@ func (c *planServiceClient) DeletePlan(ctx context.Context, in *DeletePlanReques
 	return out, nil
 }
 
+func (c *planServiceClient) PreviewPlan(ctx context.Context, in *PreviewPlanRequest, opts ...grpc.CallOption) (*PreviewPlanResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(PreviewPlanResponse)
+	err := c.cc.Invoke(ctx, PlanService_PreviewPlan_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PlanServiceServer is the server API for PlanService service.
 // All implementations must embed UnimplementedPlanServiceServer
 // for forward compatibility.
@@ -118,6 +131,8 @@ type PlanServiceServer interface {
 	UpdatePlan(context.Context, *UpdatePlanRequest) (*UpdatePlanResponse, error)
 	// Removes a plan.
 	DeletePlan(context.Context, *DeletePlanRequest) (*DeletePlanResponse, error)
+	// Says what a plan alone would have lent in the last 7 days, had it been enabled. It stores nothing, and so also checks a spec.
+	PreviewPlan(context.Context, *PreviewPlanRequest) (*PreviewPlanResponse, error)
 	mustEmbedUnimplementedPlanServiceServer()
 }
 
@@ -142,6 +157,9 @@ func (UnimplementedPlanServiceServer) UpdatePlan(context.Context, *UpdatePlanReq
 }
 func (UnimplementedPlanServiceServer) DeletePlan(context.Context, *DeletePlanRequest) (*DeletePlanResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method DeletePlan not implemented")
+}
+func (UnimplementedPlanServiceServer) PreviewPlan(context.Context, *PreviewPlanRequest) (*PreviewPlanResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method PreviewPlan not implemented")
 }
 func (UnimplementedPlanServiceServer) mustEmbedUnimplementedPlanServiceServer() {}
 func (UnimplementedPlanServiceServer) testEmbeddedByValue()                     {}
@@ -254,6 +272,24 @@ func _PlanService_DeletePlan_Handler(srv interface{}, ctx context.Context, dec f
 	return interceptor(ctx, in, info, handler)
 }
 
+func _PlanService_PreviewPlan_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(PreviewPlanRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PlanServiceServer).PreviewPlan(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: PlanService_PreviewPlan_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PlanServiceServer).PreviewPlan(ctx, req.(*PreviewPlanRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // PlanService_ServiceDesc is the grpc.ServiceDesc for PlanService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -280,6 +316,10 @@ var PlanService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "DeletePlan",
 			Handler:    _PlanService_DeletePlan_Handler,
+		},
+		{
+			MethodName: "PreviewPlan",
+			Handler:    _PlanService_PreviewPlan_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
