@@ -74,7 +74,7 @@ func TestLendPlans(t *testing.T) {
 		if code, body := b.server.Get(t, "/v1/nodes/a/quota"); code == http.StatusOK {
 			t.Errorf("got a quota without the CRD: %s", body)
 		}
-		c.Kubectl(t, "apply", "--filename", testbed.Path(t, "deploy", "crds"))
+		c.Kubectl(t, "apply", "--filename", testbed.Path(t, "deploy", "chart", "templates", "crds"))
 		b.awaitPage(t, "/v1/nodes/a/quota", "LENDING_STATE_CLOSED", "no share plan selects the node")
 
 		t.Run("bad plans", b.badPlans)

@@ -37,7 +37,7 @@ func (c *Cluster) StartLending(t testing.TB) *Lending {
 	t.Helper()
 	l := &Lending{Cluster: c, Webhook: c.StartWebhook(t)}
 	c.LoadImage(t, Load, Build(t, "bench", "load", "build", "./internal/load"))
-	c.Kubectl(t, "apply", "--server-side", "--filename", Path(t, "deploy", "crds"))
+	c.Kubectl(t, "apply", "--server-side", "--filename", Path(t, "deploy", "chart", "templates", "crds"))
 	c.Install(t, "manifests", "server.yaml")
 	c.Install(t, "manifests", "agent.yaml")
 	c.Kubectl(t, "label", "namespace", "default", "headroom.dev/may-borrow=true")

@@ -2,6 +2,9 @@ apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
   name: repacks.headroom.dev
+  annotations:
+    # Deleting a CRD deletes its objects, and those belong to the users.
+    helm.sh/resource-policy: keep
 spec:
   group: headroom.dev
   scope: Cluster
