@@ -34,7 +34,7 @@ func (s *Server) clusterShelf() (plans.Shelf, error) {
 		return nil, err
 	}
 	shelf, err := plans.NewCluster(config)
-	if err != nil {
+	if err = errors.Join(err, s.repacks.Connect(config)); err != nil {
 		return nil, err
 	}
 	nodes, err := unguarded.New(config, unguarded.Options{

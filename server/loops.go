@@ -31,7 +31,12 @@ func (s *Server) refreshLoop(ctx context.Context) {
 
 func (s *Server) maintenanceLoop(ctx context.Context) {
 	for {
-		s.maintenance.record(ctx, s.opts.Logger, "retention", s.store.Maintain(ctx, s.opts.Clock()))
+		// A day must be tallied before it expires. But on a full disk, only expiry can help.
+		now := s.opts.Clock()
+		if err := s.ledger.Update(ctx); err != nil && ctx.Err() == nil {
+			s.opts.Logger.ErrorContext(ctx, "background task failed", "task", "savings", "error", err)
+		}
+		s.maintenance.record(ctx, s.opts.Logger, "retention", s.store.Maintain(ctx, now))
 		s.state.Written()
 		// A short retention is checked as often as it takes to keep it.
 		if !wait(ctx, min(maintainEvery, max(s.opts.RawRetention, time.Second)), nil) {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"time"
 
 	"headroom.dev/headroom/internal/kube"
@@ -27,8 +26,19 @@ type Options struct {
 	DataDir string
 	// GRPCListen and HTTPListen are host:port addresses. Port 0 picks a free one.
 	GRPCListen, HTTPListen string
-	// Insecure allows addresses off loopback, where anyone who can connect can read and write.
+	// Insecure allows addresses off loopback without TLS or without authentication.
 	Insecure bool
+	// TLSCertFile and TLSKeyFile, like the other files here, are read again when they change.
+	TLSCertFile, TLSKeyFile string
+	// TokenFile has lines of token,name,role[,node].
+	TokenFile string
+	// KubernetesAuth takes the cluster's tokens, and lets its RBAC decide.
+	KubernetesAuth bool
+	// ProxySecretFile has the secret of a sign-in proxy, which names people and their groups in these headers.
+	ProxySecretFile, ProxyUserHeader, ProxyGroupsHeader string
+	ProxyAdminGroups                                    []string
+	// AllowedHosts are the names that HTTP requests may use, besides addresses and localhost.
+	AllowedHosts []string
 
 	RawRetention, RollupRetention time.Duration
 	// MaxSeries limits the nodes and containers in one UTC day.
@@ -48,8 +58,16 @@ type Options struct {
 
 	// Plans says where share plans are kept: PlansLocal or PlansKubernetes.
 	Plans string
+	// ReadOnlyPlans refuses every change to them.
+	ReadOnlyPlans bool
 	// QuotaTTL is how long a quota holds.
 	QuotaTTL time.Duration
+
+	// Prices are those of a core-hour and of a GiB-hour, in Currency. With none, savings are not given in money.
+	Prices   [2]float64
+	Currency string
+	// NodeGroupLabel names a node's group in the savings. If it is empty, the labels of the common node pools do.
+	NodeGroupLabel string
 
 	// Simulated labels the data as simulated.
 	Simulated bool
@@ -65,6 +83,7 @@ func DefaultOptions() Options {
 		RawRetention: storage.DefaultRawRetention, RollupRetention: storage.DefaultRollupRetention, MaxSeries: storage.DefaultMaxSeries,
 		TimeZone: "UTC", StaleAfter: forecast.DefaultStaleAfter, PollInterval: 15 * time.Second,
 		Plans: PlansLocal, QuotaTTL: 5 * time.Minute,
+		ProxyUserHeader: "X-Forwarded-User", ProxyGroupsHeader: "X-Forwarded-Groups",
 		Logger: slog.Default(), Clock: time.Now,
 	}
 	for _, r := range units.Resources() {
@@ -82,7 +101,7 @@ func (o Options) validate() error {
 		}
 	}
 	check(o.DataDir != "", "--data must name a directory")
-	errs = append(errs, o.checkAddress("--grpc-listen", o.GRPCListen), o.checkAddress("--http-listen", o.HTTPListen))
+	errs = append(errs, o.validateSecurity(), o.validateSavings())
 	check(o.RawRetention > 0, "--raw-retention must be above zero")
 	check(o.RollupRetention >= o.RawRetention, "--rollup-retention must be at least --raw-retention")
 	check(o.MaxSeries > 0, "--max-series must be above zero")
@@ -101,16 +120,4 @@ func (o Options) validate() error {
 	check(o.QuotaTTL >= 3*time.Second, "--quota-ttl must be at least 3s")
 	check(o.KubeContext == "" || o.Kubeconfig != "", "--context needs --kubeconfig")
 	return errors.Join(errs...)
-}
-
-func (o Options) checkAddress(flag, address string) error {
-	host, _, err := net.SplitHostPort(address)
-	if err != nil {
-		return fmt.Errorf("%s %q is not a host:port address such as 127.0.0.1:9470", flag, address)
-	}
-	if !o.Insecure && host != "localhost" && !net.ParseIP(host).IsLoopback() {
-		return fmt.Errorf("%s %s is not on loopback, and the API has no authentication: use 127.0.0.1, or accept that with --insecure",
-			flag, address)
-	}
-	return nil
 }

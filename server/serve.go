@@ -22,24 +22,18 @@ import (
 	"google.golang.org/grpc/test/bufconn"
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"headroom.dev/headroom/internal/browser"
 	"headroom.dev/headroom/internal/version"
 	"headroom.dev/headroom/internal/wire"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/api"
+	"headroom.dev/headroom/server/internal/dashboard"
 	"headroom.dev/headroom/server/internal/gateway"
 	"headroom.dev/headroom/server/internal/metrics"
 )
 
 // shutdownGrace is how long calls in progress may take to finish.
 const shutdownGrace = 5 * time.Second
-
-const index = `Headroom
-
-/v1/nodes      nodes, with their bound and idle capacity
-/openapi.json  every route
-/metrics       for Prometheus
-/readyz        what is missing
-`
 
 // serve answers gRPC and HTTP until ctx ends, and returns when no call is left.
 func (s *Server) serve(ctx context.Context) error {
@@ -61,9 +55,11 @@ func (s *Server) serve(ctx context.Context) error {
 		return err
 	}
 
-	group.Go(func() error { return ignore(grpcServer.Serve(s.grpcListener), grpc.ErrServerStopped) })
+	group.Go(func() error { return ignore(grpcServer.Serve(s.secured(s.grpcListener, "h2")), grpc.ErrServerStopped) })
 	group.Go(func() error { return ignore(grpcServer.Serve(pipe), grpc.ErrServerStopped) })
-	group.Go(func() error { return ignore(httpServer.Serve(s.httpListener), http.ErrServerClosed) })
+	group.Go(func() error {
+		return ignore(httpServer.Serve(s.secured(s.httpListener, "h2", "http/1.1")), http.ErrServerClosed)
+	})
 	group.Go(func() error {
 		<-ctx.Done()
 		grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), shutdownGrace)
@@ -86,7 +82,7 @@ func ignore(err, expected error) error {
 }
 
 func (s *Server) grpcServer(ctx context.Context) *grpc.Server {
-	server := grpc.NewServer(append(metrics.Calls(s.registry),
+	server := grpc.NewServer(append(slices.Concat(metrics.Calls(s.registry), s.guard.Interceptors()),
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
 		grpc.WaitForHandlers(true),
 		// By default gRPC hangs up on clients that ping as often as the SDK does.
@@ -94,9 +90,11 @@ func (s *Server) grpcServer(ctx context.Context) *grpc.Server {
 	)...)
 	api.Register(server, &api.Backend{
 		Store: s.store, Ingester: s.ingester, State: s.state, Plans: s.plans, Lender: s.lender, Clock: s.opts.Clock, Stopping: ctx.Done(),
+		Ledger: s.ledger, Prices: s.opts.prices(), Repacks: &s.repacks, Guard: s.guard,
 		Info: &headroomv1.GetServerInfoResponse{
 			Version: version.String(), TimeZone: s.opts.TimeZone, Simulated: s.opts.Simulated, MaxSeries: uint32(min(s.opts.MaxSeries, math.MaxUint32)),
 			RawRetention: durationpb.New(s.opts.RawRetention), RollupRetention: durationpb.New(s.opts.RollupRetention),
+			ReadOnlyPlans: s.opts.ReadOnlyPlans, PlansInCluster: s.plans.Shared(),
 		},
 	})
 	names := append([]string{"", liveness}, slices.Sorted(maps.Keys(server.GetServiceInfo()))...)
@@ -106,19 +104,14 @@ func (s *Server) grpcServer(ctx context.Context) *grpc.Server {
 }
 
 func (s *Server) httpServer(ctx context.Context, conn *grpc.ClientConn) (*http.Server, error) {
-	text := func(body string) http.HandlerFunc {
-		return func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }
-	}
 	mux := http.NewServeMux()
-	mux.Handle("GET /{$}", text(index))
-	mux.Handle("GET /healthz", text("ok\n"))
+	dashboard.Register(mux)
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.serveReadiness)
-	mux.Handle("GET /metrics", promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
 	return &http.Server{
-		// Without this, any web page could have a browser write samples to a server on loopback.
-		Handler:           http.NewCrossOriginProtection().Handler(mux),
+		Handler:           browser.Guard(mux, s.opts.hostScope(), s.opts.AllowedHosts...),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.opts.Logger.Handler(), slog.LevelWarn),
-	}, gateway.Register(ctx, mux, conn)
+	}, gateway.Register(ctx, mux, conn, s.guard, promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
 }

@@ -3,6 +3,7 @@ package server
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
@@ -14,13 +15,17 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/reload"
 	"headroom.dev/headroom/internal/version"
+	"headroom.dev/headroom/server/internal/access"
 	"headroom.dev/headroom/server/internal/cluster"
 	"headroom.dev/headroom/server/internal/ingest"
 	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/live"
 	"headroom.dev/headroom/server/internal/metrics"
 	"headroom.dev/headroom/server/internal/plans"
+	"headroom.dev/headroom/server/internal/repacks"
+	"headroom.dev/headroom/server/internal/savings"
 	"headroom.dev/headroom/storage"
 )
 
@@ -35,6 +40,11 @@ type Server struct {
 	poller                     *cluster.Poller
 	plans                      *plans.Book
 	lender                     *lending.Lender
+	ledger                     *savings.Ledger
+	repacks                    repacks.Repacks
+	guard                      *access.Guard
+	// certificate is nil without TLS.
+	certificate *reload.Value[tls.Certificate]
 	// clusterLoops run only where plans are in a cluster.
 	clusterLoops           []func(context.Context)
 	refreshes, maintenance outcome
@@ -52,7 +62,7 @@ func New(opts Options) (_ *Server, err error) {
 		}
 	}()
 	zone, err := time.LoadLocation(opts.TimeZone)
-	if err != nil {
+	if err = errors.Join(err, s.prepareSecurity()); err != nil {
 		return nil, err
 	}
 	if opts.PollInterval > 0 && (opts.Kubeconfig != "" || opts.Plans == PlansKubernetes) {
@@ -77,7 +87,7 @@ func New(opts Options) (_ *Server, err error) {
 	s.ingester = ingest.New(s.store, limits, s.registry)
 	policy := live.Policy{Zone: zone, StaleAfter: opts.StaleAfter, Risk: opts.Risk, Target: opts.TargetUtilisation}
 	s.state = live.New(s.store, policy, opts.Clock, s.registry, opts.Logger)
-	if err := s.prepareLending(); err != nil {
+	if err := errors.Join(s.prepareLending(), s.prepareSavings()); err != nil {
 		return nil, err
 	}
 	s.registerMetrics()
@@ -127,7 +137,8 @@ func (s *Server) Run(ctx context.Context) error {
 			return nil
 		})
 	}
-	s.opts.Logger.Info("serving", "grpc", s.GRPCAddress(), "http", s.HTTPAddress(), "data", s.opts.DataDir, "version", version.String())
+	s.opts.Logger.Info("serving", "grpc", s.GRPCAddress(), "http", s.HTTPAddress(), "tls", s.certificate != nil, "authentication", !s.guard.Open(),
+		"data", s.opts.DataDir, "version", version.String())
 	if err := errors.Join(group.Wait(), s.release()); err != nil {
 		return err
 	}

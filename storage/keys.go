@@ -20,6 +20,7 @@ const (
 	tagNode      = 'n' // node
 	tagPending   = 'p' // day, node
 	tagSegment   = 'r' // day, generation, node, last time, first time, level, sequence number
+	tagSavings   = 's' // day
 	tagHistory   = 'u' // day, node, generation
 	tagProfile   = 'w' // day, namespace, workload, node, generation
 	tagExclusion = 'x' // ID

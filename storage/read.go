@@ -69,13 +69,22 @@ func (s *Store) readHistory(sh shard, onlyFinal bool) (series.NodeHistory, error
 
 // Profile reads a workload's rollups over all nodes, as of the last RollUp.
 func (s *Store) Profile(w series.Workload, p Period) (series.Profile, error) {
+	return s.profile(p, func(d day) key { return profileKey(d, w) })
+}
+
+// ProfileOn is Profile for the replicas on one node.
+func (s *Store) ProfileOn(node string, w series.Workload, p Period) (series.Profile, error) {
+	return s.profile(p, func(d day) key { return profileKey(d, w).name(node) })
+}
+
+func (s *Store) profile(p Period, prefix func(day) key) (series.Profile, error) {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
 	var days []series.Profile
 	for _, d := range s.daysIn(p.From, p.To) {
 		current := s.shard("", d).generation
 		var nodes []series.Profile
-		err := s.db.Scan(profileKey(d, w), func(k, value []byte) error {
+		err := s.db.Scan(prefix(d), func(k, value []byte) error {
 			if p.OnlyFinal && key(k).lastNumber() == current {
 				return nil
 			}

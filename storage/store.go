@@ -153,12 +153,15 @@ func (s *Store) saveDay(d day, record chunk.Day) error {
 	return nil
 }
 
+// arrivalPrecision keeps every batch of samples from costing a write of its day.
+const arrivalPrecision = time.Minute
+
 // noteArrival comes before the samples are written, so that expiry finds every day that has any.
 func (s *Store) noteArrival(d day, now time.Time) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	record := s.dayState(d).Day
-	if !record.Packed && now.Sub(record.Arrival) < time.Minute {
+	if !record.Packed && now.Sub(record.Arrival) < arrivalPrecision {
 		return nil
 	}
 	return s.saveDay(d, chunk.Day{Generation: record.Generation, Arrival: now.Truncate(time.Second)})

@@ -119,12 +119,12 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 }
 
 func (a *Agent) connect() (err error) {
-	if a.client, err = sdk.New(sdk.Options{Servers: a.opts.Servers}); err != nil {
+	if a.client, err = sdk.New(sdk.Options{Servers: a.opts.Servers, Credentials: a.opts.Credentials}); err != nil {
 		return err
 	}
 	// Each replica has its own queue, so that one that is down holds up no other.
 	for _, server := range a.opts.Servers {
-		client, err := sdk.New(sdk.Options{Servers: []string{server}})
+		client, err := sdk.New(sdk.Options{Servers: []string{server}, Credentials: a.opts.Credentials})
 		if err != nil {
 			return err
 		}

@@ -96,7 +96,7 @@ func trim(object any) (any, error) {
 			ObjectMeta: metav1.ObjectMeta{Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion, Labels: o.Labels},
 			capacity:   workload.Amounts(o.Status.Capacity), allocatable: workload.Amounts(o.Status.Allocatable),
 			published: workload.BatchResources(o.Status.Capacity), schedulable: workload.BatchResources(o.Status.Allocatable),
-			protection: o.Annotations[protectionAnnotation],
+			protection: o.Annotations[workload.ProtectionAnnotation],
 		}, nil
 	case *corev1.Pod:
 		return trimPod(o), nil

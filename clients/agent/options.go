@@ -16,7 +16,8 @@ type Options struct {
 	// Node is the node's name; the host's if empty.
 	Node string
 	// Servers are the gRPC addresses of the replicas.
-	Servers []string
+	Servers     []string
+	Credentials sdk.Credentials
 	// Interval is the time between samples, and between requests for the quota.
 	Interval time.Duration
 	// Kubeconfig names the cluster. Without it, an agent uses its pod's service account, or else only reports the host.

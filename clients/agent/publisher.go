@@ -19,6 +19,9 @@ import (
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
+// recordAgainAfter keeps an offer that never changes from expiring out of the savings.
+const recordAgainAfter = 24 * time.Hour
+
 // A publisher keeps the Node's batch resources at the offer, whoever else writes them.
 type publisher struct {
 	*Agent
@@ -26,8 +29,9 @@ type publisher struct {
 	wanted   atomic.Pointer[publication]
 
 	// mu guards recorded, and keeps two patches from overtaking each other.
-	mu       sync.Mutex
-	recorded *publication
+	mu         sync.Mutex
+	recorded   *publication
+	recordedAt time.Time
 }
 
 type publication struct {
@@ -74,7 +78,8 @@ func (p *publisher) reconcile(ctx context.Context) {
 			return
 		}
 	}
-	if p.recorded == nil || !p.recorded.Made.Equal(wanted.Made) {
+	if p.recorded == nil || !p.recorded.Made.Equal(wanted.Made) || time.Since(p.recordedAt) > recordAgainAfter {
+		p.recordedAt = time.Now()
 		// Only starting and stopping are worth an Event.
 		if was := p.recorded != nil && p.recorded.Stopped == ""; was != (wanted.Stopped == "") {
 			p.recorder.record(wanted.decision, nil)
@@ -109,14 +114,9 @@ func (p *publication) annotation() *string {
 	return new(string(text))
 }
 
-// patchNode removes what is unknown or nil. It writes allocatable too, which the kubelet would copy only some seconds later.
+// patchNode removes what is unknown or nil.
 func (c *cluster) patchNode(ctx context.Context, published units.Amounts, protection *string) error {
-	type object = map[string]any
-	resources := workload.BatchPatch(published)
-	patch := asJSON(object{
-		"metadata": object{"annotations": object{protectionAnnotation: protection}},
-		"status":   object{"capacity": resources, "allocatable": resources},
-	})
+	patch := workload.OfferPatch(published, protection)
 	err := c.core.Patch(types.MergePatchType).Resource("nodes").Name(c.name).SubResource("status").Body(patch).Timeout(callTimeout).Do(ctx).Error()
 	return kube.Explain("patch nodes/status", err)
 }

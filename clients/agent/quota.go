@@ -12,9 +12,6 @@ import (
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
-// protectionAnnotation keeps the plans' protection on the node, for an agent that starts while no server answers.
-const protectionAnnotation = "headroom.dev/protection"
-
 // A quota is the last that a server gave. It expires by this machine's clock, whatever the server's says.
 type quota struct {
 	*headroomv1.Quota

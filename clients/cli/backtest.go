@@ -67,6 +67,9 @@ real peak. PATH is anything that "headroom import" reads. Nothing is stored or c
 	f.StringVar(&b.forecastsFile, "forecasts", "", "write every bound to this CSV `file`")
 	b.output.addFlags(cmd)
 	f.StringSliceVar(&b.conn.servers, "server", nil, "read the history of the server at this gRPC `address`")
+	f.BoolVar(&b.conn.inCluster, "in-cluster", false, "read the history of the cluster's own server, through its API server")
+	flagtype.AddCredentials(f, (*flagtype.Credentials)(&b.conn.credentials))
+	b.conn.addTunnelFlags(cmd)
 	b.input.addFlags(cmd)
 	f.Lookup("time-zone").Usage = "the `zone` that daily cycles follow, and that of a file's times without an offset (default UTC, or the server's)"
 	for _, name := range []string{"since", "until"} {

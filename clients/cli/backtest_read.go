@@ -18,11 +18,11 @@ import (
 )
 
 func (b *backtester) read(cmd *cobra.Command, args []string, now time.Time) (backtest.History, error) {
-	sources := slices.DeleteFunc([]bool{len(args) > 0, b.input.prometheus.url != "", len(b.conn.servers) > 0}, func(given bool) bool { return !given })
+	sources := slices.DeleteFunc([]bool{len(args) > 0, b.input.prometheus.url != "", b.conn.given()}, func(given bool) bool { return !given })
 	if len(sources) != 1 {
 		return nil, errors.New(`give one of a PATH, --prometheus URL and --server ADDRESS; see "headroom backtest --help"`)
 	}
-	if len(b.conn.servers) > 0 {
+	if b.conn.given() {
 		return b.readServer(cmd, now)
 	}
 	b.title = titleOf(args)

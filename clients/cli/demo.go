@@ -11,16 +11,10 @@ import (
 
 	"headroom.dev/headroom/clients/sdk"
 	"headroom.dev/headroom/internal/simulated"
-	"headroom.dev/headroom/internal/wire"
-	"headroom.dev/headroom/predictor/series"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
-const (
-	demoHistory  = 14 * 24 * time.Hour
-	demoInterval = 15 * time.Second
-	liveNode     = "this-machine"
-)
+const liveNode = "this-machine"
 
 // A DemoServer starts an empty server. It runs until wait has returned, which is after ctx ends.
 type DemoServer func(ctx context.Context) (grpcAddress, httpAddress string, wait func() error, err error)
@@ -37,29 +31,34 @@ func DemoCommand(start DemoServer, agent DemoAgent) *cobra.Command {
 		Short: "Start a server with two weeks of a simulated cluster",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			ctx, stop := context.WithCancel(cmd.Context())
+			clock := &simulated.Clock{}
+			ctx, stop := context.WithCancel(simulated.WithClock(cmd.Context(), clock))
 			defer stop()
 			grpcAddress, httpAddress, wait, err := start(ctx)
 			if err != nil {
 				return err
 			}
-			agentCtx, stopAgent := context.WithCancel(ctx)
-			reporting, agentEnded := context.WithCancelCause(context.WithoutCancel(ctx))
-			go func() { agentEnded(agent(agentCtx, grpcAddress, liveNode)) }()
 			conn := connection{servers: []string{grpcAddress}}
 			err = conn.run(ctx, func(ctx context.Context, client *sdk.Client) error {
-				d := demo{cmd: cmd, client: client, seed: seed, reporting: reporting}
+				fmt.Fprintf(cmd.OutOrStdout(), "Headroom demo. The cluster and its two weeks of usage are SIMULATED (seed %d).\n", seed)
+				feed := demoFeed{client: client, clock: clock, seed: seed}
+				if err := feed.catchUp(ctx); err != nil {
+					return err
+				}
+				agentCtx, stopAgent := context.WithCancel(ctx)
+				reporting, agentEnded := context.WithCancelCause(context.WithoutCancel(ctx))
+				go func() { agentEnded(agent(agentCtx, grpcAddress, liveNode)) }()
+				defer func() { stopAgent(); <-reporting.Done() }()
+				d := demo{cmd: cmd, client: client, reporting: reporting}
 				if err := d.show(ctx); err != nil || once {
 					return err
 				}
 				d.invite(grpcAddress, httpAddress)
-				return d.keepFeeding(ctx)
+				return feed.keepFeeding(ctx)
 			})
 			if ctx.Err() != nil {
 				err = nil // Ctrl-C is how a demo ends.
 			}
-			stopAgent()
-			<-reporting.Done()
 			stop()
 			return errors.Join(err, wait())
 		},
@@ -72,18 +71,12 @@ func DemoCommand(start DemoServer, agent DemoAgent) *cobra.Command {
 type demo struct {
 	cmd    *cobra.Command
 	client *sdk.Client
-	seed   uint64
 	// reporting ends with the agent, and has its error as the cause.
 	reporting context.Context
 }
 
 func (d demo) show(ctx context.Context) error {
 	out := d.cmd.OutOrStdout()
-	fmt.Fprintf(out, "Headroom demo. The cluster and its two weeks of usage are SIMULATED (seed %d).\n", d.seed)
-	now := time.Now().Truncate(series.BucketLength)
-	if err := d.feed(ctx, now.Add(-demoHistory), now); err != nil {
-		return err
-	}
 	fmt.Fprintf(out, "%s\n\n", d.awaitLiveNode(ctx))
 	chart := forecastOptions{horizon: defaultHorizon, step: defaultStep, resource: "cpu"}
 	subjects, err := chart.subjects(ctx, d.client)
@@ -122,42 +115,6 @@ func (d demo) invite(grpcAddress, httpAddress string) {
 	if grpcAddress != sdk.DefaultServer {
 		server = " --server " + grpcAddress
 	}
-	fmt.Fprintf(d.cmd.OutOrStdout(), "\nThe server runs until Ctrl-C, and keeps nothing. In another terminal, try:\n"+
-		"  %[1]s nodes%[2]s\n  %[1]s forecast simulated-4 --horizon 7d%[2]s\n  curl http://%[3]s/v1/nodes\n", os.Args[0], server, httpAddress)
-}
-
-// feed writes a sample of everything for each bucket from one time through another.
-func (d demo) feed(ctx context.Context, from, through time.Time) error {
-	w, err := d.client.NewWriter(ctx, nil)
-	if err != nil {
-		return err
-	}
-	var batch []*headroomv1.Sample
-	for t := from; !t.After(through); t = t.Add(series.BucketLength) {
-		for _, s := range simulated.Samples(d.seed, t) {
-			batch = append(batch, wire.Sample(s))
-		}
-		if len(batch) >= 10_000 || t.Equal(through) {
-			if err := w.Send(batch); err != nil {
-				return err
-			}
-			batch = nil
-		}
-	}
-	return w.Close()
-}
-
-func (d demo) keepFeeding(ctx context.Context) error {
-	for ticks := time.Tick(demoInterval); ; {
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-ticks:
-			// The ticker's own time would lag the wall clock after a laptop's sleep.
-			now := time.Now()
-			if err := d.feed(ctx, now, now); err != nil {
-				return err
-			}
-		}
-	}
+	fmt.Fprintf(d.cmd.OutOrStdout(), "\nOpen the dashboard: http://%[3]s/\n\nThe server runs until Ctrl-C, and keeps nothing. In another terminal, try:\n"+
+		"  %[1]s nodes%[2]s\n  %[1]s forecast simulated-4 --horizon 7d%[2]s\n  %[1]s savings%[2]s\n  curl http://%[3]s/v1/nodes\n", os.Args[0], server, httpAddress)
 }

@@ -29,7 +29,6 @@ import (
 // A placementInquiry is one run of "explain placement".
 type placementInquiry struct {
 	conn                          connection
-	cluster                       clusterChoice
 	output                        format
 	namespace, workload, strategy string
 	requests                      units.Amounts
@@ -71,7 +70,6 @@ func explainPlacementCommand() *cobra.Command {
 	f.BoolVar(&q.policy.Strict, "strict", false, "as for the extender")
 	f.IntVar(&q.top, "top", 20, "the `number` of nodes in the table; 0 for all")
 	q.conn.addFlags(cmd)
-	q.cluster.addFlags(cmd)
 	q.output.addFlags(cmd)
 	complete(cmd, "workload", q.conn.completeWorkloads)
 	complete(cmd, "strategy", cobra.FixedCompletions([]string{"spread", "pack"}, cobra.ShellCompDirectiveNoFileComp))
@@ -103,7 +101,7 @@ func (q *placementInquiry) gather(ctx context.Context, client *sdk.Client, args 
 			return err
 		}
 	}
-	if len(args) > 0 || q.cluster.given() {
+	if len(args) > 0 || q.conn.cluster.given() {
 		return q.readCluster(ctx, args)
 	}
 	return nil
@@ -124,7 +122,7 @@ func (q *placementInquiry) findWorkload(all []*headroomv1.WorkloadShape) error {
 }
 
 func (q *placementInquiry) readCluster(ctx context.Context, args []string) error {
-	core, namespace, err := q.cluster.core()
+	core, namespace, err := q.conn.cluster.core()
 	if err != nil {
 		return err
 	}

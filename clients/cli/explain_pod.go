@@ -41,14 +41,12 @@ func explainPodCommand() *cobra.Command {
 		},
 	}
 	e.addFlags(cmd)
-	e.cluster.addFlags(cmd)
 	cmd.Flags().StringVarP(&e.namespace, "namespace", "n", "", "the pod's `namespace` (default that of the kubeconfig's context)")
 	return cmd
 }
 
 type podExplanation struct {
 	*inquiry
-	cluster         clusterChoice
 	namespace, name string
 
 	// pod is nil if it is gone, or if unread says why the cluster gave no answer.
@@ -60,7 +58,7 @@ type podExplanation struct {
 }
 
 func (e *podExplanation) gather(ctx context.Context, client *sdk.Client) error {
-	if e.unread = e.readPod(ctx); e.unread != nil && e.cluster.given() {
+	if e.unread = e.readPod(ctx); e.unread != nil && e.conn.cluster.given() {
 		return e.unread
 	}
 	resp, err := client.ListDecisions(ctx, &headroomv1.ListDecisionsRequest{Namespace: e.namespace, Pod: e.name, Until: e.at, PageSize: shownDecisions})
@@ -82,7 +80,7 @@ func (e *podExplanation) gather(ctx context.Context, client *sdk.Client) error {
 }
 
 func (e *podExplanation) readPod(ctx context.Context) error {
-	core, namespace, err := e.cluster.core()
+	core, namespace, err := e.conn.cluster.core()
 	if e.namespace = cmp.Or(e.namespace, namespace, "default"); err != nil {
 		return err
 	}

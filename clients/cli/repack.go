@@ -16,21 +16,21 @@ import (
 	"headroom.dev/headroom/clients/sdk"
 	"headroom.dev/headroom/internal/flagtype"
 	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/place"
 	"headroom.dev/headroom/predictor/repack"
 )
 
 // A repacking is one run of "repack" or of a subcommand.
 type repacking struct {
-	conn    connection
-	cluster clusterChoice
-	output  format
-	files   []string
-	apply   bool
-	top     int
-	plan    repack.Options
-	gather  snapshot.Options
-	terms   repacker.Terms
+	conn           connection
+	output         format
+	files          []string
+	apply, propose bool
+	top            int
+	plan           repack.Options
+	gather         snapshot.Options
+	terms          repacker.Terms
 }
 
 func repackCommand() *cobra.Command {
@@ -57,6 +57,7 @@ func repackCommand() *cobra.Command {
 	f.StringArrayVarP(&r.files, "file", "f", nil, "read this `file` in place of the cluster: JSON or YAML, gzipped or not, or - for standard input")
 	flagtype.AddRepack(f, &r.plan, &r.gather.Threshold, &r.terms.StepTimeout, &r.terms.KeepEmpty)
 	f.BoolVar(&r.apply, "apply", false, "carry the plan out")
+	f.BoolVar(&r.propose, "propose", false, "show the plan on the server's dashboard")
 	f.IntVar(&r.top, "top", 30, "the `number` of rows in each table; 0 for all")
 	r.addClusterFlags(cmd)
 	r.output.addFlags(cmd)
@@ -66,8 +67,8 @@ func repackCommand() *cobra.Command {
 }
 
 func (r *repacking) addClusterFlags(cmd *cobra.Command) {
-	r.cluster.addFlags(cmd)
-	flagtype.AddServers(cmd.Flags(), &r.conn.servers, nil)
+	r.conn.cluster.addFlags(cmd)
+	r.conn.addServerFlags(cmd, nil, false)
 	cmd.Flags().StringVar(&r.gather.Namespace, "namespace", kube.DefaultNamespace, "the `namespace` that Headroom is installed in")
 }
 
@@ -77,8 +78,10 @@ func (r *repacking) check(cmd *cobra.Command) error {
 		return errors.New("--apply plans on the cluster itself, so it takes no --file")
 	case cmd.Flags().Changed("file") && (len(r.files) == 0 || r.files[0] == ""):
 		return errors.New("--file is empty")
-	case r.plan.Goal == repack.Balance && len(r.conn.servers) == 0:
+	case r.plan.Goal == repack.Balance && !r.conn.given():
 		return errors.New("--goal balance needs forecasts; give a --server")
+	case r.propose && !r.conn.given():
+		return errors.New("--propose needs a --server")
 	case r.top < 0:
 		return errors.New("--top must not be negative")
 	}
@@ -87,9 +90,10 @@ func (r *repacking) check(cmd *cobra.Command) error {
 
 // connected gives f a server if one was named.
 func (r *repacking) connected(cmd *cobra.Command, f func(context.Context) error) error {
-	if len(r.conn.servers) == 0 && !cmd.Flags().Changed("server") {
+	if !r.conn.given() && !cmd.Flags().Changed("server") {
 		return f(cmd.Context())
 	}
+	r.conn.namespace = r.gather.Namespace
 	return r.conn.run(cmd.Context(), func(ctx context.Context, client *sdk.Client) error {
 		r.gather.Server = client
 		return f(ctx)
@@ -97,7 +101,7 @@ func (r *repacking) connected(cmd *cobra.Command, f func(context.Context) error)
 }
 
 func (r *repacking) config() (*rest.Config, error) {
-	config, _, err := kube.Load(r.cluster.kubeconfig, r.cluster.context)
+	config, _, err := kube.Load(r.conn.cluster.kubeconfig, r.conn.cluster.context)
 	return config, err
 }
 
@@ -122,20 +126,28 @@ func (r *repacking) run(ctx context.Context, cmd *cobra.Command) (err error) {
 		r.plan.MaxMoves = repacker.MaxMoves
 	}
 	plan, err := cluster.Plan(ctx, r.plan)
+	if err == nil && r.propose {
+		err = r.gather.Server.ProposeRepack(ctx, wire.Repack(plan))
+	}
 	if err != nil {
 		return err
 	}
+	notes = append(notes, r.notes(plan)...)
+	if err := printRepack(cmd.OutOrStdout(), r.output, plan, notes, r.top); err != nil || !r.apply || plan.Moves == 0 {
+		return err
+	}
+	r.terms.Deadline = time.Now().Add(24 * time.Hour)
+	return r.start(ctx, executor, plan, cmd.ErrOrStderr())
+}
+
+func (r *repacking) notes(plan *repack.Plan) (notes []string) {
 	if plan.Astray > 0 {
 		notes = append(notes, fmt.Sprintf("Left out %s on nodes that are not in the snapshot.", counted(plan.Astray, "pod")))
 	}
 	if r.apply && r.plan.MaxMoves == repacker.MaxMoves && plan.Moves > repacker.MaxMoves-r.plan.MaxMovesPerNode {
 		notes = append(notes, fmt.Sprintf("One repack makes at most %d moves. Run it again for more.", repacker.MaxMoves))
 	}
-	if err := printRepack(cmd.OutOrStdout(), r.output, plan, notes, r.top); err != nil || !r.apply || plan.Moves == 0 {
-		return err
-	}
-	r.terms.Deadline = time.Now().Add(24 * time.Hour)
-	return r.start(ctx, executor, plan, cmd.ErrOrStderr())
+	return notes
 }
 
 func (r *repacking) read(ctx context.Context, cluster *snapshot.Gatherer, stdin io.Reader) error {

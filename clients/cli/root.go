@@ -14,8 +14,8 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		backtestCommand(), simulateCommand(), importCommand(), nodesCommand(), workloadsCommand(), forecastCommand(), idleCommand(),
-		recommendCommand(), scoreCommand(), exclusionsCommand(), planCommand(), exportCommand(),
-		repackCommand(), explainCommand(), pauseCommand(), resumeCommand(), versionCommand(),
+		recommendCommand(), scoreCommand(), savingsCommand(), dashboardCommand(), exclusionsCommand(), planCommand(), exportCommand(),
+		repackCommand(), explainCommand(), pauseCommand(), resumeCommand(), doctorCommand(), drainCommand(), versionCommand(),
 	}
 }
 

@@ -36,6 +36,7 @@ type controller struct {
 	repacks *kube.Mirror[*v1alpha1.Repack]
 	// planned is when it last looked for a plan, and cut when it saw a repack deleted, which leaves no record.
 	planned, cut time.Time
+	proposed     time.Time
 	problem      atomic.Value
 	finished     *prometheus.CounterVec
 }
@@ -47,7 +48,7 @@ func Run(ctx context.Context, opts Options) (err error) {
 		return err
 	}
 	if len(opts.Servers) > 0 {
-		if c.gather.Server, err = sdk.New(sdk.Options{Servers: opts.Servers}); err != nil {
+		if c.gather.Server, err = sdk.New(sdk.Options{Servers: opts.Servers, Credentials: opts.Credentials}); err != nil {
 			return fmt.Errorf("--server: %w", err)
 		}
 		defer c.gather.Server.Close()
@@ -96,6 +97,8 @@ func (c *controller) turn(ctx context.Context) {
 		err = c.carryOut(ctx, next.Name)
 	} else if now := time.Now(); c.Repack && now.Sub(c.planned) >= c.Every {
 		err = c.plan(ctx, all, now)
+	} else if c.Propose && now.Sub(c.proposed) >= c.Every {
+		err = c.propose(ctx, now)
 	} else {
 		return
 	}

@@ -15,6 +15,8 @@ import (
 	"headroom.dev/headroom/clients/internal/snapshot"
 	"headroom.dev/headroom/deploy/api/v1alpha1"
 	"headroom.dev/headroom/internal/pause"
+	"headroom.dev/headroom/internal/wire"
+	"headroom.dev/headroom/predictor/repack"
 	"headroom.dev/headroom/predictor/share"
 )
 
@@ -24,7 +26,8 @@ const (
 	// kept is how many of those stay as a record.
 	kept = 100
 	// longest is how long a plan stays good.
-	longest = 24 * time.Hour
+	longest       = 24 * time.Hour
+	retryProposal = time.Minute
 )
 
 // allowance gives the moves that a plan may make now, and until when. A repack's moves all count until an hour after its end.
@@ -70,14 +73,7 @@ func (c *controller) plan(ctx context.Context, all []*v1alpha1.Repack, now time.
 	if pauses, err := pause.Read(ctx, c.Core, c.Namespace); err != nil || pauses.Cluster(now) != nil {
 		return err
 	}
-	cluster, err := snapshot.New(ctx, gather)
-	if err != nil {
-		return fmt.Errorf("the server gives no forecasts: %w", err)
-	}
-	if err := cluster.List(ctx, c.config); err != nil {
-		return err
-	}
-	plan, err := cluster.Plan(ctx, opts)
+	plan, err := c.look(ctx, gather, opts)
 	if err != nil {
 		return err
 	}
@@ -97,6 +93,35 @@ func (c *controller) plan(ctx context.Context, all []*v1alpha1.Repack, now time.
 		}
 	}
 	return err
+}
+
+func (c *controller) look(ctx context.Context, gather snapshot.Options, opts repack.Options) (*repack.Plan, error) {
+	cluster, err := snapshot.New(ctx, gather)
+	if err != nil {
+		return nil, fmt.Errorf("the server gives no forecasts: %w", err)
+	}
+	if err := cluster.List(ctx, c.config); err != nil {
+		return nil, err
+	}
+	return cluster.Plan(ctx, opts)
+}
+
+// propose tries again sooner after a failure, as the server may only be starting.
+func (c *controller) propose(ctx context.Context, now time.Time) error {
+	c.proposed = now.Add(min(c.Every, retryProposal) - c.Every)
+	gather := c.gather
+	gather.Patience = c.StepTimeout
+	plan, err := c.look(ctx, gather, c.Plan)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, retryProposal)
+	defer cancel()
+	if err := c.gather.Server.ProposeRepack(ctx, wire.Repack(plan)); err != nil {
+		return fmt.Errorf("the server takes no proposal: %w", err)
+	}
+	c.proposed = now
+	return nil
 }
 
 func nextName(automatic []*v1alpha1.Repack) string {

@@ -8,6 +8,7 @@ import (
 
 	"headroom.dev/headroom/clients/internal/repacker"
 	"headroom.dev/headroom/clients/internal/slots"
+	"headroom.dev/headroom/clients/sdk"
 	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/predictor/place"
 	"headroom.dev/headroom/predictor/repack"
@@ -23,7 +24,8 @@ type Options struct {
 	// HTTPListen is the address for probes and metrics.
 	HTTPListen string
 	// Servers are the gRPC addresses of the replicas. With none, plans go by requests alone.
-	Servers []string
+	Servers     []string
+	Credentials sdk.Credentials
 	// Threshold is the share of each resource that a node's bound may reach, indexed by units.Resource.
 	Threshold [3]float64
 
@@ -37,6 +39,9 @@ type Options struct {
 	MovesPerHour int
 	// StepTimeout is how long a step's replacements have to become ready, and KeepEmpty how long a freed node stays tainted.
 	StepTimeout, KeepEmpty time.Duration
+
+	// Propose shows on the servers' dashboards what a repack would do, without the windows and the hourly limit.
+	Propose bool
 
 	// DryRun logs its plans, and changes nothing.
 	DryRun bool
@@ -65,6 +70,9 @@ func (o Options) validate() (*share.Plan, error) {
 	}
 	if o.Plan.Goal == repack.Balance && len(o.Servers) == 0 {
 		errs = append(errs, errors.New("--goal balance needs forecasts; give a --server"))
+	}
+	if o.Propose && len(o.Servers) == 0 {
+		errs = append(errs, errors.New("--propose needs a --server"))
 	}
 	zone, err := time.LoadLocation(o.TimeZone)
 	if err != nil {

@@ -35,7 +35,7 @@ func Run(ctx context.Context, opts Options) error {
 	if err != nil {
 		return err
 	}
-	client, err := sdk.New(sdk.Options{Servers: opts.Servers})
+	client, err := sdk.New(sdk.Options{Servers: opts.Servers, Credentials: opts.Credentials})
 	if err != nil {
 		return fmt.Errorf("--server: %w", err)
 	}

@@ -16,7 +16,8 @@ import (
 // Options configure an extender. Start from DefaultOptions. Errors name them by their flags.
 type Options struct {
 	// Servers are the gRPC addresses of the replicas.
-	Servers []string
+	Servers     []string
+	Credentials sdk.Credentials
 	// Kubeconfig and KubeContext may be empty, to find the cluster as kubectl does.
 	Kubeconfig, KubeContext string
 	// Namespace is where Headroom is installed.

@@ -37,8 +37,9 @@ const patience = 10 * time.Second
 // Options configure a Client.
 type Options struct {
 	// Servers are the host:port addresses of the replicas; DefaultServer if empty.
-	Servers []string
-	// DialOptions are applied after the defaults, which use no TLS.
+	Servers     []string
+	Credentials Credentials
+	// DialOptions are applied last.
 	DialOptions []grpc.DialOption
 }
 
@@ -50,6 +51,8 @@ type Client struct {
 	headroomv1.InventoryServiceClient
 	headroomv1.LendingServiceClient
 	headroomv1.PlacementServiceClient
+	headroomv1.OverviewServiceClient
+	headroomv1.SavingsServiceClient
 
 	reader  *grpc.ClientConn
 	writers []*grpc.ClientConn
@@ -61,6 +64,11 @@ func New(opts Options) (*Client, error) {
 	if len(servers) == 0 {
 		servers = []string{DefaultServer}
 	}
+	secure, err := opts.Credentials.dialOptions(servers)
+	if err != nil {
+		return nil, err
+	}
+	opts.DialOptions = append(secure, opts.DialOptions...)
 	c := &Client{}
 	for _, server := range servers {
 		conn, err := dial(opts, server)
@@ -79,6 +87,8 @@ func New(opts Options) (*Client, error) {
 	c.InventoryServiceClient = headroomv1.NewInventoryServiceClient(reader)
 	c.LendingServiceClient = headroomv1.NewLendingServiceClient(reader)
 	c.PlacementServiceClient = headroomv1.NewPlacementServiceClient(reader)
+	c.OverviewServiceClient = headroomv1.NewOverviewServiceClient(reader)
+	c.SavingsServiceClient = headroomv1.NewSavingsServiceClient(reader)
 	return c, nil
 }
 

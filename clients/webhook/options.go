@@ -37,7 +37,8 @@ type Options struct {
 	// DefaultCPU and DefaultMemory are what a pod borrows if it asks for none.
 	DefaultCPU, DefaultMemory resource.Quantity
 	// Servers are the gRPC addresses of the replicas. None is called until a namespace opts in to fitted requests.
-	Servers []string
+	Servers     []string
+	Credentials sdk.Credentials
 	// MaxRatio is how many times smaller a fitted request may be, indexed by units.Resource.
 	MaxRatio [3]float64
 	// DryRun logs changes to pods and workloads in place of making them.

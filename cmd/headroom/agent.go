@@ -59,7 +59,7 @@ func agentCommand() *cobra.Command {
 	f.StringVar(&opts.KubeletDir, "kubelet-dir", opts.KubeletDir, "the kubelet's root `folder`, as the host sees it")
 	f.TextVar(&level, "log-level", level, "the lowest `level` to log: debug, info, warn or error")
 	f = cmd.Flags()
-	flagtype.AddServers(f, &opts.Servers, opts.Servers)
+	flagtype.AddServers(f, &opts.Servers, opts.Servers, (*flagtype.Credentials)(&opts.Credentials))
 	f.Var((*flagtype.Duration)(&opts.Interval), "interval", "the time between samples, and between requests for the quota")
 	f.StringVar(&opts.Namespace, "namespace", opts.Namespace, "Headroom's own `namespace`, which has the pause switch")
 	f.BoolVar(&opts.HostOnly, "host-only", false, "only report the machine, even in a pod")

@@ -23,7 +23,7 @@ func extenderCommand() *cobra.Command {
 		},
 	}
 	f := cmd.Flags()
-	flagtype.AddServers(f, &opts.Servers, opts.Servers)
+	flagtype.AddServers(f, &opts.Servers, opts.Servers, (*flagtype.Credentials)(&opts.Credentials))
 	f.StringVar(&opts.Listen, "listen", opts.Listen, "the `address` for the scheduler's calls")
 	f.StringVar(&opts.HTTPListen, "http-listen", opts.HTTPListen, "the `address` for /metrics and probes")
 	addClusterFlags(f, &opts.Kubeconfig, &opts.KubeContext, &opts.Namespace)

@@ -8,8 +8,10 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/simulated"
 	"headroom.dev/headroom/server"
 )
 
@@ -33,8 +35,8 @@ func serveCommand() *cobra.Command {
 	f := cmd.Flags()
 	f.StringVar(&opts.DataDir, "data", opts.DataDir, "the `directory` of the store, made if missing")
 	f.StringVar(&opts.GRPCListen, "grpc-listen", opts.GRPCListen, "the `address` for gRPC")
-	f.StringVar(&opts.HTTPListen, "http-listen", opts.HTTPListen, "the `address` for JSON, /metrics and probes")
-	f.BoolVar(&opts.Insecure, "insecure", false, "allow addresses off loopback, where anyone who can connect can read and write")
+	f.StringVar(&opts.HTTPListen, "http-listen", opts.HTTPListen, "the `address` for the dashboard, JSON, /metrics and probes")
+	addSecurityFlags(f, &opts)
 	f.Var((*flagtype.Duration)(&opts.RawRetention), "raw-retention", "how long to keep raw samples")
 	f.Var((*flagtype.Duration)(&opts.RollupRetention), "rollup-retention", "how long to keep 5-minute rollups")
 	f.IntVar(&opts.MaxSeries, "max-series", opts.MaxSeries, "the most nodes and containers in one UTC day")
@@ -47,8 +49,25 @@ func serveCommand() *cobra.Command {
 	f.Var((*flagtype.Duration)(&opts.PollInterval), "poll-interval", "how often to ask metrics-server; 0 for never, where agents report")
 	f.StringVar(&opts.Plans, "plans", opts.Plans, "the `place` of share plans: local for the store, or kubernetes for SharePlan objects")
 	f.Var((*flagtype.Duration)(&opts.QuotaTTL), "quota-ttl", "how long an agent may lend on a quota")
+	f.BoolVar(&opts.ReadOnlyPlans, "read-only-plans", false, "refuse every change to share plans, as for plans that are kept in git")
+	f.Var((*flagtype.Prices)(&opts.Prices), "price", "what a core-hour and a GiB-hour of batch earn, such as cpu=0.03,memory=0.004")
+	f.StringVar(&opts.Currency, "currency", "", "the `name` of the prices' currency")
+	f.StringVar(&opts.NodeGroupLabel, "node-group-label", "", "the `label` that names a node's group in the savings (default that of its node pool)")
 	f.TextVar(&level, "log-level", level, "the lowest `level` to log: debug, info, warn or error")
 	return cmd
+}
+
+func addSecurityFlags(f *pflag.FlagSet, opts *server.Options) {
+	f.BoolVar(&opts.Insecure, "insecure", false, "allow addresses off loopback without TLS or without authentication")
+	f.StringVar(&opts.TLSCertFile, "tls-cert-file", "", "serve TLS with the PEM certificate in this `file`")
+	f.StringVar(&opts.TLSKeyFile, "tls-key-file", "", "the `file` with the certificate's key")
+	f.BoolVar(&opts.KubernetesAuth, "kubernetes-auth", false, "take the cluster's tokens, and let its RBAC decide")
+	f.StringVar(&opts.TokenFile, "token-file", "", "take the tokens in this `file`, whose lines are token,name,role[,node]")
+	f.StringVar(&opts.ProxySecretFile, "proxy-secret-file", "", "trust a sign-in proxy that sends the secret in this `file`")
+	f.StringVar(&opts.ProxyUserHeader, "proxy-user-header", opts.ProxyUserHeader, "the `header` in which the proxy names the user")
+	f.StringVar(&opts.ProxyGroupsHeader, "proxy-groups-header", opts.ProxyGroupsHeader, "the `header` in which the proxy lists the user's groups")
+	f.StringArrayVar(&opts.ProxyAdminGroups, "proxy-admin-group", nil, "a `group` of the proxy's whose members are admins; may be repeated")
+	f.StringSliceVar(&opts.AllowedHosts, "allowed-host", nil, "the `names` that HTTP requests may use, besides addresses and localhost")
 }
 
 func newLogger(level slog.Level) *slog.Logger {
@@ -58,7 +77,8 @@ func newLogger(level slog.Level) *slog.Logger {
 // startDemoServer serves from a temporary directory, on the usual ports if they are free.
 func startDemoServer(ctx context.Context) (grpcAddress, httpAddress string, wait func() error, err error) {
 	opts := server.DefaultOptions()
-	opts.Simulated, opts.Logger = true, newLogger(slog.LevelWarn)
+	opts.Simulated, opts.Logger, opts.Clock = true, newLogger(slog.LevelWarn), simulated.ClockOf(ctx).Now
+	opts.Prices, opts.Currency, opts.NodeGroupLabel = [2]float64{0.03, 0.004}, "USD", simulated.PoolLabel
 	if opts.DataDir, err = os.MkdirTemp("", "headroom-demo-"); err != nil {
 		return "", "", nil, err
 	}

@@ -4,14 +4,12 @@ package flagtype
 import (
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
-	"github.com/spf13/pflag"
 
 	"headroom.dev/headroom/predictor/units"
 )
@@ -116,12 +114,4 @@ func ParseResource(name string) (units.Resource, error) {
 		return 0, fmt.Errorf("%q is not cpu, memory or disk", name)
 	}
 	return all[i], nil
-}
-
-// AddServers adds the --server flag, whose default is $HEADROOM_SERVER if that is set.
-func AddServers(f *pflag.FlagSet, servers *[]string, fallback []string) {
-	if env := os.Getenv("HEADROOM_SERVER"); env != "" {
-		fallback = strings.Split(env, ",")
-	}
-	f.StringSliceVar(servers, "server", fallback, "gRPC `address` of the server, or of each replica (also $HEADROOM_SERVER)")
 }

@@ -12,8 +12,14 @@ import (
 	"headroom.dev/headroom/predictor/units"
 )
 
-// Label marks every simulated node.
-const Label = "headroom.dev/simulated"
+const (
+	// Label marks every simulated node.
+	Label = "headroom.dev/simulated"
+	// PoolLabel names its group.
+	PoolLabel = "pool"
+)
+
+var pools = [nodeCount]string{"shop", "shop", "shop", "office", "office", "data"}
 
 // A kind is a workload, and the shape of its usage.
 type kind struct {
@@ -54,7 +60,7 @@ func Samples(seed uint64, t time.Time) []series.Sample {
 	samples := make([]series.Sample, nodeCount, 64)
 	for i := range samples {
 		samples[i] = series.Sample{
-			Time: t, Node: fmt.Sprintf("simulated-%d", i+1), Labels: map[string]string{Label: "true"},
+			Time: t, Node: fmt.Sprintf("simulated-%d", i+1), Labels: map[string]string{Label: "true", PoolLabel: pools[i]},
 			Capacity: amounts(16, 64, 200), Allocatable: amounts(15.5, 62, 180),
 			// The system's own daemons and images.
 			Usage: amounts(0.2+0.1*random.Float64(), 1.5, 30),

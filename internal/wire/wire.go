@@ -17,6 +17,9 @@ const MaxMessageBytes = 8 << 20
 // PingAfter is how long a client's call may be silent before the client checks that the server is still there.
 const PingAfter = 10 * time.Second
 
+// Audience is that of Kubernetes tokens that are meant for Headroom alone.
+const Audience = "headroom"
+
 // Resource converts a resource.
 func Resource(r units.Resource) headroomv1.Resource { return headroomv1.Resource(r) + 1 }
 

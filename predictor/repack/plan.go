@@ -28,6 +28,17 @@ type Plan struct {
 	Stuck []Stuck `json:"stuck"`
 }
 
+// Touched gives the nodes that lose or get pods.
+func (p *Plan) Touched() []Change {
+	touched := map[string]bool{}
+	for _, s := range p.Steps {
+		for _, m := range s.Moves {
+			touched[m.From], touched[m.To] = true, true
+		}
+	}
+	return slices.DeleteFunc(slices.Clone(p.Nodes), func(c Change) bool { return !touched[c.Name] })
+}
+
 // A Step is a move or a swap between two nodes. All its pods leave, and then they arrive in order.
 type Step struct {
 	Moves []Move `json:"moves"`

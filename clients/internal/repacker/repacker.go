@@ -87,6 +87,10 @@ func (r *Repacker) Create(ctx context.Context, meta metav1.ObjectMeta, plan *rep
 		}
 		o.Spec.Steps = append(o.Spec.Steps, step)
 	}
+	o.Spec.Outcome = v1alpha1.RepackOutcome{NodesBefore: int32(plan.NodesBefore), NodesAfter: int32(plan.NodesAfter)}
+	for _, n := range plan.Touched() {
+		o.Spec.Outcome.Nodes = append(o.Spec.Outcome.Nodes, v1alpha1.RepackNode{Name: n.Name, Before: v1alpha1.RepackLoad(n.Before), After: v1alpha1.RepackLoad(n.After)})
+	}
 	if r.opts.Server != nil {
 		o.Spec.Threshold = map[string]float64{}
 		for _, res := range units.Resources() {

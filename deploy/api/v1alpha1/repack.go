@@ -37,6 +37,31 @@ type RepackSpec struct {
 	// KeepEmpty is how long a freed node stays tainted.
 	KeepEmpty metav1.Duration `json:"keepEmpty"`
 	Cancel    bool            `json:"cancel,omitempty"`
+	Outcome   RepackOutcome   `json:"outcome,omitzero"`
+}
+
+// A RepackOutcome is what the plan was expected to do. It is only for people to look at.
+type RepackOutcome struct {
+	// NodesBefore and NodesAfter count the nodes in use.
+	NodesBefore int32 `json:"nodesBefore"`
+	NodesAfter  int32 `json:"nodesAfter"`
+	// Nodes are those that lose or get pods.
+	Nodes []RepackNode `json:"nodes,omitempty"`
+}
+
+// A RepackNode is a node before and after the plan.
+type RepackNode struct {
+	Name   string     `json:"name"`
+	Before RepackLoad `json:"before"`
+	After  RepackLoad `json:"after"`
+}
+
+// A RepackLoad describes the pods that keep a node in use.
+type RepackLoad struct {
+	Pods int `json:"pods"`
+	// Requested and Bound are the highest shares of any resource that their requests and the node's forecast reach.
+	Requested float64 `json:"requested"`
+	Bound     float64 `json:"bound,omitempty"`
 }
 
 // A RepackStep is a move or a swap.

@@ -6,15 +6,20 @@ import (
 	"errors"
 	"time"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/access"
 	"headroom.dev/headroom/server/internal/ingest"
 	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/live"
+	"headroom.dev/headroom/server/internal/overview"
 	"headroom.dev/headroom/server/internal/plans"
+	"headroom.dev/headroom/server/internal/repacks"
+	"headroom.dev/headroom/server/internal/savings"
 	"headroom.dev/headroom/storage"
 )
 
@@ -25,8 +30,13 @@ type Backend struct {
 	State    *live.State
 	Plans    *plans.Book
 	Lender   *lending.Lender
-	Clock    func() time.Time
-	Info     *headroomv1.GetServerInfoResponse
+	Ledger   *savings.Ledger
+	// Prices is nil if there are none.
+	Prices  *headroomv1.Prices
+	Repacks *repacks.Repacks
+	Guard   *access.Guard
+	Clock   func() time.Time
+	Info    *headroomv1.GetServerInfoResponse
 	// Stopping is closed when the server shuts down, so that endless streams end.
 	Stopping <-chan struct{}
 }
@@ -37,10 +47,13 @@ func Register(server grpc.ServiceRegistrar, b *Backend) {
 	headroomv1.RegisterHistoryServiceServer(server, historyService{Backend: b})
 	headroomv1.RegisterForecastServiceServer(server, forecastService{Backend: b})
 	headroomv1.RegisterExclusionServiceServer(server, exclusionService{Backend: b})
-	headroomv1.RegisterPlanServiceServer(server, planService{Backend: b})
+	headroomv1.RegisterPlanServiceServer(server, planService{Backend: b, previews: semaphore.NewWeighted(1)})
 	headroomv1.RegisterLendingServiceServer(server, lendingService{Backend: b})
 	headroomv1.RegisterPlacementServiceServer(server, placementService{Backend: b, shaper: new(live.Shaper)})
 	headroomv1.RegisterInventoryServiceServer(server, inventoryService{Backend: b})
+	headroomv1.RegisterOverviewServiceServer(server, overviewService{Backend: b, outlook: new(overview.Outlook)})
+	headroomv1.RegisterSavingsServiceServer(server, savingsService{Backend: b})
+	headroomv1.RegisterRepackServiceServer(server, repackService{Backend: b})
 }
 
 var errStopping = status.Error(codes.Unavailable, "the server is shutting down")

@@ -54,3 +54,13 @@ func (a *arguments) risk(risk float64) {
 	a.check(risk == 0 || risk >= forecast.MinRisk && risk <= forecast.MaxRisk,
 		"risk is a probability from %g to %g, such as 0.01 for 1%%, not %g", forecast.MinRisk, forecast.MaxRisk, risk)
 }
+
+// day reads a date as the start of that UTC day.
+func (a *arguments) day(name, text string, fallback time.Time) time.Time {
+	if text == "" {
+		return fallback
+	}
+	t, err := time.Parse(time.DateOnly, text)
+	a.check(err == nil, "%s must be a date such as 2026-03-01, not %.80q", name, text)
+	return t
+}

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/labels"
 
-	"headroom.dev/headroom/internal/wire"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/live"
 )
 
 const (
@@ -35,20 +35,36 @@ func parseSelector(text string) (labels.Selector, error) {
 	return selector, nil
 }
 
-func (s inventoryService) ListNodes(ctx context.Context, req *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
+type nodeFilter interface {
+	GetNameContains() string
+	GetLabelSelector() string
+}
+
+func (b *Backend) matchingNodes(ctx context.Context, req nodeFilter) (_ *live.Snapshot, matches []*live.Node, _ error) {
 	selector, err := parseSelector(req.GetLabelSelector())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	snapshot, err := s.snapshot(ctx)
+	snapshot, err := b.snapshot(ctx)
+	if err != nil {
+		return nil, nil, err
+	}
+	for _, n := range snapshot.Nodes {
+		if strings.Contains(n.Name, req.GetNameContains()) && selector.Matches(labels.Set(n.Labels)) {
+			matches = append(matches, n)
+		}
+	}
+	return snapshot, matches, nil
+}
+
+func (s inventoryService) ListNodes(ctx context.Context, req *headroomv1.ListNodesRequest) (*headroomv1.ListNodesResponse, error) {
+	_, found, err := s.matchingNodes(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	var matches []*headroomv1.Node
-	for _, n := range snapshot.Nodes {
-		if strings.Contains(n.Name, req.GetNameContains()) && selector.Matches(labels.Set(n.Labels)) {
-			matches = append(matches, n.Summary)
-		}
+	matches := make([]*headroomv1.Node, len(found))
+	for i, n := range found {
+		matches[i] = n.Summary
 	}
 	nodes, next, err := page(req, matches, (*headroomv1.Node).GetName)
 	return &headroomv1.ListNodesResponse{Nodes: nodes, NextPageToken: next, TotalSize: int32(len(matches))}, err
@@ -76,16 +92,7 @@ func (s inventoryService) ListWorkloads(ctx context.Context, req *headroomv1.Lis
 		if req.GetNamespace() != "" && w.Namespace != req.GetNamespace() || !strings.Contains(w.Name, req.GetNameContains()) {
 			continue
 		}
-		m := &headroomv1.Workload{
-			Namespace: w.Namespace, Name: w.Name, Replicas: uint32(w.Replicas),
-			Requests: wire.Resources(w.Newest.Requests()), Batch: w.Newest.Batch,
-		}
-		for _, c := range w.Newest.Containers {
-			if c.Name != "" {
-				m.Containers = append(m.Containers, c.Name)
-			}
-		}
-		matches = append(matches, m)
+		matches = append(matches, describeWorkload(w))
 	}
 	workloads, next, err := page(req, matches, func(w *headroomv1.Workload) string { return w.GetNamespace() + "\x00" + w.GetName() })
 	return &headroomv1.ListWorkloadsResponse{Workloads: workloads, NextPageToken: next, TotalSize: int32(len(matches))}, err
@@ -93,6 +100,10 @@ func (s inventoryService) ListWorkloads(ctx context.Context, req *headroomv1.Lis
 
 func (s inventoryService) GetServerInfo(context.Context, *headroomv1.GetServerInfoRequest) (*headroomv1.GetServerInfoResponse, error) {
 	return s.Info, nil
+}
+
+func (s inventoryService) GetCaller(ctx context.Context, _ *headroomv1.GetCallerRequest) (*headroomv1.GetCallerResponse, error) {
+	return s.Guard.Describe(ctx)
 }
 
 type pageRequest interface {

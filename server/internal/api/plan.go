@@ -1,23 +1,29 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
+	"golang.org/x/sync/semaphore"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"headroom.dev/headroom/deploy/api/v1alpha1"
 	"headroom.dev/headroom/internal/wire"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/plans"
 )
 
 type planService struct {
 	headroomv1.UnimplementedPlanServiceServer
 	*Backend
+	previews *semaphore.Weighted
 }
+
+var errReadOnly = status.Error(codes.FailedPrecondition, "share plans are read-only on this server; change them where they are kept, such as in git")
 
 func (s planService) CreatePlan(ctx context.Context, req *headroomv1.CreatePlanRequest) (*headroomv1.CreatePlanResponse, error) {
 	plan, err := s.write(ctx, req.GetPlan(), plans.Change{Create: true})
@@ -30,6 +36,9 @@ func (s planService) UpdatePlan(ctx context.Context, req *headroomv1.UpdatePlanR
 }
 
 func (s planService) DeletePlan(ctx context.Context, req *headroomv1.DeletePlanRequest) (*headroomv1.DeletePlanResponse, error) {
+	if s.Info.GetReadOnlyPlans() {
+		return nil, errReadOnly
+	}
 	return &headroomv1.DeletePlanResponse{Shared: s.Plans.Shared()}, planError(s.Plans.Delete(ctx, req.GetName()))
 }
 
@@ -43,7 +52,32 @@ func (s planService) ListPlans(ctx context.Context, _ *headroomv1.ListPlansReque
 	return &headroomv1.ListPlansResponse{Plans: all}, planError(err)
 }
 
+func (s planService) PreviewPlan(ctx context.Context, req *headroomv1.PreviewPlanRequest) (*headroomv1.PreviewPlanResponse, error) {
+	spec, err := wire.FromPlanSpec[v1alpha1.SharePlanSpec](cmp.Or(req.GetSpec(), &headroomv1.PlanSpec{}))
+	if err != nil {
+		return nil, invalid("spec: %v", err)
+	}
+	plan, err := s.Plans.Draft(spec)
+	if err != nil {
+		return nil, planError(err)
+	}
+	snapshot, err := s.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	// Viewers may ask, and must not take every core from the agents.
+	if err := s.previews.Acquire(ctx, 1); err != nil {
+		return nil, failed(err)
+	}
+	defer s.previews.Release(1)
+	resp, err := lending.Preview(ctx, snapshot, plan)
+	return resp, failed(err)
+}
+
 func (s planService) write(ctx context.Context, m *headroomv1.Plan, c plans.Change) (_ *headroomv1.Plan, err error) {
+	if s.Info.GetReadOnlyPlans() {
+		return nil, errReadOnly
+	}
 	// An empty spec lends every node at all times, which must not happen by leaving it out.
 	if c.Name = m.GetName(); m.GetSpec() == nil {
 		return nil, invalid("a share plan needs a name and a spec")

@@ -10,24 +10,33 @@ import (
 	"net/url"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
+	"google.golang.org/genproto/googleapis/api/httpbody"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
 	"headroom.dev/headroom/internal/wire"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/access"
 )
 
 //go:embed headroom.swagger.json
 var openAPI []byte
 
-// Register adds the routes under /v1/, and the OpenAPI document. Calls go through conn, and so through
+// Register adds the routes under /v1/, the OpenAPI document and the metrics. Calls go through conn, and so through
 // the same interceptors as gRPC calls.
-func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn) error {
+func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, guard *access.Guard, metrics http.Handler) error {
 	gateway := runtime.NewServeMux(
 		// An unknown field is an error, since it is likely a misspelt one.
-		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}}),
+		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.HTTPBodyMarshaler{
+			Marshaler: &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}},
+		}),
+		runtime.WithForwardResponseRewriter(asFile),
+		// By default, Grpc-Metadata-X-Forwarded-User would get past a proxy, and arrive as X-Forwarded-User.
+		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
+		runtime.WithMetadata(guard.Forward),
 		// This lets a name hold a slash, as %2F.
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithErrorHandler(handleError),
@@ -43,21 +52,45 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn) er
 		headroomv1.RegisterLendingServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterPlacementServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterInventoryServiceHandler(ctx, gateway, conn),
+		headroomv1.RegisterOverviewServiceHandler(ctx, gateway, conn),
+		headroomv1.RegisterSavingsServiceHandler(ctx, gateway, conn),
+		headroomv1.RegisterRepackServiceHandler(ctx, gateway, conn),
 	)
-	mux.HandleFunc("/v1/", func(w http.ResponseWriter, r *http.Request) {
-		if err := refusal(r); err != nil {
-			_, marshaler := runtime.MarshalerForRequest(gateway, r)
-			runtime.DefaultHTTPErrorHandler(r.Context(), gateway, marshaler, w, r, err)
-			return
+	unless := func(refused func(*http.Request) error, next http.Handler) http.HandlerFunc {
+		return func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Cache-Control", "no-store")
+			if err := refused(r); err != nil {
+				_, marshaler := runtime.MarshalerForRequest(gateway, r)
+				runtime.DefaultHTTPErrorHandler(r.Context(), gateway, marshaler, challenger{w}, r, err)
+				return
+			}
+			next.ServeHTTP(w, r)
 		}
-		r.Body = http.MaxBytesReader(w, r.Body, wire.MaxMessageBytes)
-		gateway.ServeHTTP(w, r)
-	})
+	}
+	mux.Handle("/v1/", unless(guard.Authenticate, unless(refusal, http.MaxBytesHandler(gateway, wire.MaxMessageBytes))))
+	mux.Handle("GET /metrics", unless(guard.Read, metrics))
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(openAPI)
 	})
 	return err
+}
+
+func asFile(_ context.Context, m proto.Message) (any, error) {
+	if file, ok := m.(*headroomv1.ExportSavingsResponse); ok {
+		return &httpbody.HttpBody{ContentType: "text/csv; charset=utf-8", Data: []byte(file.GetCsv())}, nil
+	}
+	return m, nil
+}
+
+// A challenger names the scheme of authentication, where the gateway would put the error's text.
+type challenger struct{ http.ResponseWriter }
+
+func (c challenger) WriteHeader(code int) {
+	if code == http.StatusUnauthorized {
+		c.Header().Set("WWW-Authenticate", "Bearer")
+	}
+	c.ResponseWriter.WriteHeader(code)
 }
 
 // refusal says why a request cannot be read, if so.

@@ -34,14 +34,18 @@ func (l *Lender) Statuses(set *plans.Set, snapshot *live.Snapshot) map[*plans.Pl
 	}
 	for _, node := range l.nodes(snapshot) {
 		q, v := l.QuotaBy(set, snapshot, node)
-		lends := v.State == share.Open && q.GetAmount().GetCpuCores() > 0 && q.GetAmount().GetMemoryBytes() > 0
 		for _, p := range v.Selected {
-			if all[p].SelectedNodes++; lends && slices.Contains(v.Plans, p.Rules) {
+			if all[p].SelectedNodes++; Lends(q) && slices.Contains(v.Plans, p.Rules) {
 				all[p].LendingNodes++
 			}
 		}
 	}
 	return all
+}
+
+// Lends reports whether a batch pod could start on a quota.
+func Lends(q *headroomv1.Quota) bool {
+	return q.GetState() == states[share.Open] && q.GetAmount().GetCpuCores() > 0 && q.GetAmount().GetMemoryBytes() > 0
 }
 
 func (l *Lender) nodes(snapshot *live.Snapshot) (names []string) {

@@ -3,6 +3,7 @@ package live
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -66,6 +67,22 @@ func (s *Snapshot) NextHour(n *Node, risk, target [3]float64) *headroomv1.IdleCa
 		c, _ = s.nextHours.LoadOrStore(key, s.idleCapacity(n, s.nextHour(), risk, target))
 	}
 	return c.(*headroomv1.IdleCapacity)
+}
+
+// IdleAt is the idle CPU and memory that a node had in a past hour, by its own samples before that. It is unknown if they were stale.
+func (s *Snapshot) IdleAt(n *Node, hour time.Time, risk, target [3]float64) (free units.Amounts) {
+	opts, history := s.ForecastOptions(), n.History.Slice(series.Earliest, series.BucketOf(hour))
+	// The workloads' profiles are not kept as they were then, and without them every pod would count as new.
+	history.Pods = nil
+	if opts.Now = hour; opts.Stale(history.LastMeasured()) {
+		return free
+	}
+	for _, r := range [...]units.Resource{units.CPU, units.Memory} {
+		terms := idle.Capacity(n.Capacity.Get(r), forecast.ForNode(n.Node, history, forecast.Profiles{}, r, opts),
+			idle.Options{Window: forecast.Window{Start: hour, End: hour.Add(idle.DefaultWindow)}, Risk: risk[r], Target: target[r]})
+		free = free.With(r, terms.Idle)
+	}
+	return free
 }
 
 func (s *Snapshot) nextHour() forecast.Window {

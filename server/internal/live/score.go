@@ -35,18 +35,26 @@ func (s *Snapshot) record(n *Node) (storage.PastBound, bool) {
 	return past, true
 }
 
-// scores compares with the history as it is now, so samples that came late count too.
+// Bounds are those that the node was given, one an hour, oldest first. They must not be changed.
+func (n *Node) Bounds() []storage.PastBound { return n.bounds }
+
+// Outcome compares a bound with the history as it is now, so samples that came late count too.
+func (s *Snapshot) Outcome(n *Node, past storage.PastBound, r units.Resource) (scored, missed bool) {
+	bound, end := past.Bound.Get(r), series.BucketFrom(past.Start.Add(idle.DefaultWindow))
+	if !bound.Known() || past.Risk[r] != s.Risk[r] || end > series.BucketOf(s.Now) || s.Now.Sub(past.Start) > scoredFor {
+		return false, false
+	}
+	usage := n.History.Protected[r].Summary(series.BucketOf(past.Start), end)
+	return usage.Known(), usage.Known() && r.FromSteps(usage.Max) > bound
+}
+
 func (s *Snapshot) scores(n *Node) []*headroomv1.Score {
 	var scores []*headroomv1.Score
 	for _, r := range units.Resources() {
 		var windows, misses uint32
 		for _, past := range n.bounds {
-			bound, end := past.Bound.Get(r), series.BucketFrom(past.Start.Add(idle.DefaultWindow))
-			if !bound.Known() || past.Risk[r] != s.Risk[r] || end > series.BucketOf(s.Now) || s.Now.Sub(past.Start) > scoredFor {
-				continue
-			}
-			if usage := n.History.Protected[r].Summary(series.BucketOf(past.Start), end); usage.Known() {
-				if windows++; r.FromSteps(usage.Max) > bound {
+			if scored, missed := s.Outcome(n, past, r); scored {
+				if windows++; missed {
 					misses++
 				}
 			}

@@ -102,6 +102,15 @@ func (b *Book) newSet(objects []*v1alpha1.SharePlan) *Set {
 	return s
 }
 
+// Draft checks a spec, and makes a plan of it that is on no shelf.
+func (b *Book) Draft(spec v1alpha1.SharePlanSpec) (*Plan, error) {
+	p := compile(&v1alpha1.SharePlan{Spec: spec}, b.defaults)
+	if p.Problem != nil {
+		return nil, fmt.Errorf("the share plan %w: %w", ErrInvalid, p.Problem)
+	}
+	return p, nil
+}
+
 // Version is a digest of a spec. Unlike a counter, it is the same on replicas that keep their own plans.
 func Version(spec v1alpha1.SharePlanSpec) string {
 	// The API server fills this default in.

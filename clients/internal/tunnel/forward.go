@@ -1,0 +1,100 @@
+package tunnel
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+
+	"github.com/go-logr/logr"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/tools/portforward"
+	"k8s.io/client-go/transport/spdy"
+	"k8s.io/streaming/pkg/httpstream"
+)
+
+// A forward is the ports of one pod.
+type forward struct {
+	grpc, http string
+	secure     bool
+	stop       context.CancelFunc
+	// ended is closed after err is set.
+	ended chan struct{}
+	err   error
+}
+
+func (f *forward) broken() bool {
+	select {
+	case <-f.ended:
+		return true
+	default:
+		return false
+	}
+}
+
+func (t *Tunnel) forward(ctx context.Context, pod *corev1.Pod) (*forward, error) {
+	ports, secure, err := portsOf(pod)
+	if err != nil {
+		return nil, err
+	}
+	dialer, err := t.dialer(pod)
+	if err != nil {
+		return nil, err
+	}
+	// The library logs each connection that a client drops.
+	life, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
+	f, listening := &forward{secure: secure, stop: stop, ended: make(chan struct{})}, make(chan struct{})
+	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(life, dialer, []string{"127.0.0.1"}, ports, listening, io.Discard, io.Discard)
+	if err != nil {
+		stop()
+		return nil, err
+	}
+	go func() { f.err = forwarder.ForwardPorts(); close(f.ended) }()
+	select {
+	case <-listening:
+		var local []portforward.ForwardedPort
+		if local, err = forwarder.GetPorts(); err == nil {
+			f.grpc, f.http = fmt.Sprint("127.0.0.1:", local[0].Local), fmt.Sprint("127.0.0.1:", local[1].Local)
+			return f, nil
+		}
+	case <-f.ended:
+		err = cmp.Or(f.err, io.ErrUnexpectedEOF)
+	case <-ctx.Done():
+		err = ctx.Err()
+	}
+	stop()
+	return nil, err
+}
+
+func portsOf(pod *corev1.Pod) (ports []string, secure bool, _ error) {
+	for _, c := range pod.Spec.Containers {
+		named := map[string]int32{}
+		for _, p := range c.Ports {
+			named[p.Name] = p.ContainerPort
+		}
+		if named["grpc"] != 0 && named["http"] != 0 {
+			secure = c.ReadinessProbe != nil && c.ReadinessProbe.HTTPGet != nil && c.ReadinessProbe.HTTPGet.Scheme == corev1.URISchemeHTTPS
+			return []string{fmt.Sprint("0:", named["grpc"]), fmt.Sprint("0:", named["http"])}, secure, nil
+		}
+	}
+	return nil, false, errors.New("it has no ports named grpc and http")
+}
+
+// dialer tries WebSockets first, as kubectl does, because they pass through more proxies.
+func (t *Tunnel) dialer(pod *corev1.Pod) (httpstream.Dialer, error) {
+	url := t.core.Post().Namespace(pod.Namespace).Resource("pods").Name(pod.Name).SubResource("portforward").URL()
+	transport, upgrader, err := spdy.RoundTripperFor(t.config)
+	if err != nil {
+		return nil, err
+	}
+	websockets, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, t.config)
+	if err != nil {
+		return nil, err
+	}
+	older := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
+	return portforward.NewFallbackDialerForStreaming(websockets, older, func(err error) bool {
+		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
+	}), nil
+}

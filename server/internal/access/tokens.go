@@ -1,0 +1,79 @@
+package access
+
+import (
+	"crypto/sha256"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"strings"
+
+	"headroom.dev/headroom/internal/reload"
+)
+
+const minTokenLength = 16
+
+// tokens are found by their digests, so the time that a lookup takes tells nothing of them.
+type tokens map[[sha256.Size]byte]caller
+
+func (t tokens) find(token string) (caller, bool) {
+	c, ok := t[sha256.Sum256([]byte(token))]
+	return c, ok
+}
+
+// parseTokens reads lines of token,name,role[,node]. Its errors repeat no field, since any might be a misplaced token.
+func parseTokens(contents ...[]byte) (tokens, error) {
+	all := tokens{}
+	for i, line := range strings.Split(string(contents[0]), "\n") {
+		if line = strings.TrimSpace(line); strings.Trim(line, ",;\t \"\x1a") == "" || line[0] == '#' || strings.HasPrefix(line, "sep=") {
+			continue
+		}
+		if err := all.add(line); err != nil {
+			return nil, fmt.Errorf("line %d: %w", i+1, err)
+		}
+	}
+	return all, nil
+}
+
+var errLayout = errors.New("write token,name,role, or token,name,agent,node")
+
+func (t tokens) add(line string) error {
+	fields, err := split(line)
+	if err != nil {
+		return err
+	}
+	token, c := fields[0], caller{method: "token", role: role(strings.ToLower(fields[2])), node: fields[3]}
+	c.Username = fields[1]
+	_, malformed := reload.Secret([]byte(token))
+	switch _, taken := t.find(token); {
+	case strings.EqualFold(token, "token") && c.role == "role":
+		return nil // A header.
+	case malformed != nil || len(token) < minTokenLength:
+		return fmt.Errorf("a token needs at least %d characters of printable ASCII, without spaces; \"openssl rand -hex 32\" makes one", minTokenLength)
+	case c.role != viewer && c.role != admin && c.role != agent:
+		return errors.New("the role must be viewer, admin or agent")
+	case c.Username == "" || (c.role == agent) != (c.node != ""):
+		return errLayout
+	case taken:
+		return errors.New("an earlier line has the same token")
+	}
+	t[sha256.Sum256([]byte(token))] = c
+	return nil
+}
+
+// split takes the first separator that a spreadsheet might have used.
+func split(line string) (fields [4]string, _ error) {
+	first := strings.IndexAny(line, ",;\t")
+	if first < 0 {
+		return fields, errLayout
+	}
+	r := csv.NewReader(strings.NewReader(line))
+	r.Comma, r.TrimLeadingSpace = rune(line[first]), line[first] != '\t'
+	record, err := r.Read()
+	if err != nil || len(record) < 3 || strings.TrimSpace(strings.Join(record[min(len(record), len(fields)):], "")) != "" {
+		return fields, errLayout
+	}
+	for i := range min(len(record), len(fields)) {
+		fields[i] = strings.TrimSpace(record[i])
+	}
+	return fields, nil
+}

@@ -1,0 +1,45 @@
+package api
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/repacks"
+)
+
+type repackService struct {
+	headroomv1.UnimplementedRepackServiceServer
+	*Backend
+}
+
+func (s repackService) ListRepacks(ctx context.Context, _ *headroomv1.ListRepacksRequest) (*headroomv1.ListRepacksResponse, error) {
+	all, err := s.Repacks.List(ctx)
+	resp := &headroomv1.ListRepacksResponse{Repacks: all}
+	if err != nil {
+		resp.ClusterProblem = err.Error()
+	}
+	return resp, nil
+}
+
+func (s repackService) GetRepack(ctx context.Context, req *headroomv1.GetRepackRequest) (*headroomv1.GetRepackResponse, error) {
+	m, err := s.Repacks.Get(ctx, req.GetName())
+	switch {
+	case errors.Is(err, repacks.ErrNotFound):
+		return nil, status.Errorf(codes.NotFound, "%.80q: %v", req.GetName(), err)
+	case err != nil:
+		return nil, status.Error(codes.FailedPrecondition, err.Error())
+	}
+	return &headroomv1.GetRepackResponse{Repack: m}, nil
+}
+
+func (s repackService) ProposeRepack(_ context.Context, req *headroomv1.ProposeRepackRequest) (*headroomv1.ProposeRepackResponse, error) {
+	if goal := req.GetRepack().GetGoal(); goal != "free" && goal != "balance" {
+		return nil, invalid("a repack needs the goal free or balance, not %.80q", goal)
+	}
+	s.Repacks.Propose(req.GetRepack(), s.Clock())
+	return &headroomv1.ProposeRepackResponse{}, nil
+}

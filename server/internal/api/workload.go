@@ -1,0 +1,90 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"headroom.dev/headroom/internal/wire"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/live"
+	"headroom.dev/headroom/storage"
+)
+
+// latest is how many stays and decisions a workload is given with.
+const latest = 100
+
+func describeWorkload(w *live.Workload) *headroomv1.Workload {
+	m := &headroomv1.Workload{
+		Namespace: w.Namespace, Name: w.Name, Replicas: uint32(w.Replicas),
+		Requests: wire.Resources(w.Newest.Requests()), Batch: w.Newest.Batch,
+	}
+	for _, c := range w.Newest.Containers {
+		if c.Name != "" {
+			m.Containers = append(m.Containers, c.Name)
+		}
+	}
+	return m
+}
+
+func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWorkloadRequest) (*headroomv1.GetWorkloadResponse, error) {
+	snapshot, err := s.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	w, err := findWorkload(snapshot, req.GetNamespace(), req.GetWorkload())
+	if err != nil {
+		return nil, err
+	}
+	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(w), Pods: staysOf(snapshot, w)}
+	resp.Decisions, err = s.decisionsAbout(w.Namespace, resp.Pods)
+	return resp, failed(err)
+}
+
+func staysOf(snapshot *live.Snapshot, w *live.Workload) (stays []*headroomv1.WorkloadPod) {
+	for _, n := range snapshot.Nodes {
+		for i := range n.History.Pods {
+			p := &n.History.Pods[i]
+			if p.Workload != w.Workload {
+				continue
+			}
+			stay := &headroomv1.WorkloadPod{Name: p.Pod, Node: n.Name, Batch: p.Batch, Start: timestamppb.New(p.First)}
+			if n.Summary.GetStale() || !p.Current(n.History.LastHeard()) {
+				stay.End = timestamppb.New(p.Until)
+			}
+			stays = append(stays, stay)
+		}
+	}
+	slices.SortStableFunc(stays, func(a, b *headroomv1.WorkloadPod) int { return b.GetStart().AsTime().Compare(a.GetStart().AsTime()) })
+	return stays[:min(len(stays), latest)]
+}
+
+func (b *Backend) decisionsAbout(namespace string, stays []*headroomv1.WorkloadPod) (all []*headroomv1.Decision, _ error) {
+	asked := map[string]bool{}
+	for _, stay := range stays {
+		if !stay.GetBatch() || asked[stay.GetName()] {
+			continue
+		}
+		asked[stay.GetName()] = true
+		var problem error
+		left := latest
+		err := b.Store.Decisions(storage.DecisionQuery{Pod: podNamed(namespace, stay.GetName()), Until: lastDecision}, func(record storage.Decision) bool {
+			d := &headroomv1.Decision{}
+			problem, all, left = proto.Unmarshal(record.Data, d), append(all, d), left-1
+			return problem == nil && left > 0
+		})
+		if err = cmp.Or(err, problem); err != nil {
+			return nil, err
+		}
+	}
+	newestFirst := func(a, b *headroomv1.Decision) int {
+		return cmp.Or(b.GetTime().AsTime().Compare(a.GetTime().AsTime()), cmp.Compare(a.GetNode(), b.GetNode()))
+	}
+	slices.SortFunc(all, newestFirst)
+	// One decision may be about several of the pods.
+	all = slices.CompactFunc(all, func(a, b *headroomv1.Decision) bool { return newestFirst(a, b) == 0 })
+	return all[:min(len(all), latest)], nil
+}

@@ -1,0 +1,58 @@
+package overview
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/live"
+)
+
+// A HeatQuery selects the rows of a heat map.
+type HeatQuery struct {
+	Resource   units.Resource
+	Past       time.Duration
+	Skip, Size int
+}
+
+// HeatMap ranks some nodes, and gives the hours of those asked for.
+func HeatMap(s *live.Snapshot, nodes []*live.Node, q HeatQuery) *headroomv1.GetHeatMapResponse {
+	start, count := hoursOf(s, q.Past)
+	first := series.BucketOf(start)
+	highest := make(map[*live.Node]float64, len(nodes))
+	for _, n := range nodes {
+		highest[n] = peakPercent(n, q.Resource, first, first+series.Bucket(count)*bucketsPerHour)
+	}
+	ranked := slices.SortedStableFunc(slices.Values(nodes), func(a, b *live.Node) int { return cmp.Compare(highest[b], highest[a]) })
+	ranked = ranked[min(q.Skip, len(ranked)):]
+
+	resp := &headroomv1.GetHeatMapResponse{Start: timestamppb.New(start), TotalSize: int32(len(nodes))}
+	for _, n := range ranked[:min(q.Size, len(ranked))] {
+		row := &headroomv1.HeatRow{Node: n.Name}
+		for b := first; len(row.Peaks) < count; b += bucketsPerHour {
+			row.Peaks = append(row.Peaks, int32(math.Round(peakPercent(n, q.Resource, b, b+bucketsPerHour))))
+		}
+		for _, b := range n.Bounds() {
+			if _, missed := s.Outcome(n, b, q.Resource); missed && !b.Start.Before(start) {
+				row.Misses = append(row.Misses, int32(b.Start.Sub(start)/time.Hour))
+			}
+		}
+		resp.Rows = append(resp.Rows, row)
+	}
+	return resp
+}
+
+// peakPercent is -1 if it is unknown.
+func peakPercent(n *live.Node, r units.Resource, from, to series.Bucket) float64 {
+	usage, capacity := n.History.Protected[r].Summary(from, to), n.Capacity.Get(r)
+	if !usage.Known() || capacity <= 0 {
+		return -1
+	}
+	return min(100*float64(r.FromSteps(usage.Max))/float64(capacity), math.MaxInt32)
+}

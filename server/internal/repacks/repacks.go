@@ -1,0 +1,123 @@
+// Package repacks shows the cluster's Repack objects, and the latest proposal.
+package repacks
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"headroom.dev/headroom/deploy/api/v1alpha1"
+	"headroom.dev/headroom/internal/kube"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+const (
+	proposalName = "@proposal"
+	plural       = "repacks"
+	maxListed    = 100
+	callTimeout  = 10 * time.Second
+)
+
+// ErrNotFound means that there is no repack of a name.
+var ErrNotFound = errors.New("there is no such repack; GET /v1/repacks lists them")
+
+var errNoCluster = errors.New("the server does not watch a cluster; serve with --plans kubernetes, as the chart does")
+
+// Repacks asks the cluster only when it is asked itself, so that a server without the right to read them logs nothing.
+// The zero value has no cluster.
+type Repacks struct {
+	client   rest.Interface
+	proposal atomic.Pointer[headroomv1.Repack]
+}
+
+// Connect gives it a cluster. It comes before any other call.
+func (r *Repacks) Connect(config *rest.Config) (err error) {
+	r.client, err = kube.NewClient(config, v1alpha1.SchemeGroupVersion, v1alpha1.AddToScheme)
+	return err
+}
+
+// Propose replaces the proposal.
+func (r *Repacks) Propose(m *headroomv1.Repack, now time.Time) {
+	m.Name, m.Phase, m.CreateTime, m.StepsDone, m.FinishedNodes = proposalName, "Proposed", timestamppb.New(now), 0, nil
+	r.proposal.Store(counted(m))
+}
+
+// List gives the proposal even if it fails to give the rest.
+func (r *Repacks) List(ctx context.Context) (all []*headroomv1.Repack, _ error) {
+	if p := r.proposal.Load(); p != nil {
+		all = append(all, brief(p))
+	}
+	if r.client == nil {
+		return all, errNoCluster
+	}
+	var list v1alpha1.RepackList
+	// Pages poll this, so it is read from the API server's cache.
+	if err := r.client.Get().Resource(plural).Param("resourceVersion", "0").Timeout(callTimeout).Do(ctx).Into(&list); err != nil {
+		return all, kube.Explain("list "+plural, err)
+	}
+	slices.SortStableFunc(list.Items, func(a, b v1alpha1.Repack) int { return b.CreationTimestamp.Compare(a.CreationTimestamp.Time) })
+	for i := range min(len(list.Items), maxListed) {
+		all = append(all, brief(message(&list.Items[i])))
+	}
+	return all, nil
+}
+
+// Get gives one whole. It must not be changed.
+func (r *Repacks) Get(ctx context.Context, name string) (*headroomv1.Repack, error) {
+	if p := r.proposal.Load(); p != nil && name == proposalName {
+		return p, nil
+	}
+	if r.client == nil || name == "" || rest.IsValidPathSegmentName(name) != nil {
+		return nil, ErrNotFound
+	}
+	var o v1alpha1.Repack
+	err := r.client.Get().Resource(plural).Name(name).Timeout(callTimeout).Do(ctx).Into(&o)
+	if apierrors.IsNotFound(err) {
+		return nil, ErrNotFound
+	}
+	return message(&o), kube.Explain("get "+plural, err)
+}
+
+func brief(m *headroomv1.Repack) *headroomv1.Repack {
+	m = proto.CloneOf(m)
+	m.Steps, m.Nodes, m.Stuck = nil, nil, nil
+	return m
+}
+
+func counted(m *headroomv1.Repack) *headroomv1.Repack {
+	m.StepCount, m.MoveCount = int32(len(m.GetSteps())), 0
+	for _, s := range m.GetSteps() {
+		m.MoveCount += int32(len(s.GetMoves()))
+	}
+	return m
+}
+
+func message(o *v1alpha1.Repack) *headroomv1.Repack {
+	m := &headroomv1.Repack{
+		Name: o.Name, Phase: cmp.Or(string(o.Status.Phase), "Pending"), Message: o.Status.Message, Goal: o.Spec.Goal,
+		CreateTime: timestamppb.New(o.CreationTimestamp.Time), StepsDone: o.Status.Done, FinishedNodes: o.Status.Nodes,
+		NodesBefore: o.Spec.Outcome.NodesBefore, NodesAfter: o.Spec.Outcome.NodesAfter,
+	}
+	for _, s := range o.Spec.Steps {
+		step := &headroomv1.RepackStep{Node: s.For}
+		for _, v := range s.Moves {
+			step.Moves = append(step.Moves, &headroomv1.RepackMove{Pod: v.Pod, From: v.From, To: v.To})
+		}
+		m.Steps = append(m.Steps, step)
+	}
+	load := func(l v1alpha1.RepackLoad) *headroomv1.RepackLoad {
+		return &headroomv1.RepackLoad{Pods: int32(l.Pods), Requested: l.Requested, Bound: l.Bound}
+	}
+	for _, n := range o.Spec.Outcome.Nodes {
+		m.Nodes = append(m.Nodes, &headroomv1.RepackNode{Name: n.Name, Before: load(n.Before), After: load(n.After)})
+	}
+	return counted(m)
+}

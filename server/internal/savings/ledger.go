@@ -1,0 +1,155 @@
+// Package savings accounts for what nodes offered and batch used, in daily totals that outlive the samples.
+package savings
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"headroom.dev/headroom/storage"
+)
+
+const (
+	day = 24 * time.Hour
+	// Today is tallied in a twentieth of the time at most, and a caller waits for it only if it is quick.
+	restFactor = 20
+	quick      = 250 * time.Millisecond
+	// patience limits that wait when many days have changed, as after an import.
+	patience = 5 * time.Second
+)
+
+// A page is one day's totals. It is stored as JSON.
+type page struct {
+	// Tallied is a time before which every sample and decision was counted.
+	Tallied time.Time `json:"tallied"`
+	// Final says that the day's rollups have expired, so that it can never be tallied again.
+	Final bool  `json:"final,omitempty"`
+	Rows  []row `json:"rows,omitempty"`
+}
+
+type row struct {
+	Group     string `json:"group,omitempty"`
+	Namespace string `json:"namespace,omitempty"`
+	Offered   hours  `json:"offered,omitzero"`
+	Used      hours  `json:"used,omitzero"`
+}
+
+// hours are core-hours and GiB-hours.
+type hours [2]float64
+
+func (h *hours) add(o hours) { h[0], h[1] = h[0]+o[0], h[1]+o[1] }
+
+// Options configure a Ledger.
+type Options struct {
+	Store *storage.Store
+	// RollUp brings the store's rollups up to date.
+	RollUp func(context.Context) error
+	// GroupLabel names a node's group. If it is empty, the labels of the common node pools do.
+	GroupLabel string
+	Clock      func() time.Time
+}
+
+// A Ledger tallies each day anew from the store whenever it has changed. So what was sent twice counts once.
+type Ledger struct {
+	opts Options
+	// pages is replaced, and never changed.
+	pages atomic.Pointer[map[time.Time]page]
+	took  atomic.Int64
+
+	// tallying is a lock that can be waited for with a context. It guards rested.
+	tallying chan struct{}
+	rested   time.Time
+}
+
+// Open reads the stored pages.
+func Open(opts Options) (*Ledger, error) {
+	stored, err := opts.Store.Savings()
+	if err != nil {
+		return nil, err
+	}
+	pages := map[time.Time]page{}
+	for start, data := range stored {
+		var p page
+		if err := json.Unmarshal(data, &p); err != nil {
+			return nil, fmt.Errorf("the savings of %s: %w: %w", start.Format(time.DateOnly), storage.ErrDamaged, err)
+		}
+		pages[start] = p
+	}
+	l := &Ledger{opts: opts, tallying: make(chan struct{}, 1)}
+	l.pages.Store(&pages)
+	return l, nil
+}
+
+// Update tallies the days that have changed. Call it before they can expire.
+func (l *Ledger) Update(ctx context.Context) error {
+	select {
+	case l.tallying <- struct{}{}:
+		defer func() { <-l.tallying }()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	now, kept, pages := l.opts.Clock(), l.opts.Store.Days(), *l.pages.Load()
+	rollUp := sync.OnceValue(func() error { return l.opts.RollUp(ctx) })
+	for start, changed := range kept {
+		if old, ok := pages[start]; old.Final || ok && !l.due(start, old, changed, now) {
+			continue
+		}
+		began := time.Now()
+		if err := rollUp(); err != nil {
+			return err
+		}
+		rows, err := l.tally(ctx, start, now)
+		if err != nil {
+			return err
+		}
+		if err := l.save(start, page{Tallied: now, Rows: rows}); err != nil {
+			return err
+		}
+		if took := time.Since(began); now.Sub(start) < day {
+			l.took.Store(int64(took))
+			l.rested = time.Now().Add(restFactor * took)
+		}
+	}
+	return l.finalise(kept)
+}
+
+// due allows for decisions, which unlike samples leave no mark on their day, by tallying it once more after its end.
+func (l *Ledger) due(start time.Time, old page, changed, now time.Time) bool {
+	if end := start.Add(day); !now.Before(end) {
+		return old.Tallied.Before(changed) || old.Tallied.Before(end)
+	}
+	return l.isQuick() || time.Now().After(l.rested)
+}
+
+func (l *Ledger) isQuick() bool { return time.Duration(l.took.Load()) < quick }
+
+// finalise keeps an import of a few old samples from replacing a whole day's totals.
+func (l *Ledger) finalise(kept map[time.Time]time.Time) error {
+	for start, p := range *l.pages.Load() {
+		if _, ok := kept[start]; !ok && !p.Final {
+			p.Final = true
+			if err := l.save(start, p); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (l *Ledger) save(start time.Time, p page) error {
+	data, err := json.Marshal(p)
+	if err == nil {
+		err = l.opts.Store.SaveSavings(start, data)
+	}
+	if err != nil {
+		return err
+	}
+	pages := maps.Clone(*l.pages.Load())
+	pages[start] = p
+	l.pages.Store(&pages)
+	return nil
+}

@@ -1,0 +1,141 @@
+package savings
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"headroom.dev/headroom/internal/wire"
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/storage"
+)
+
+// poolLabels name a node's pool under Karpenter, EKS, GKE and AKS. The instance type is the next best thing.
+var poolLabels = []string{
+	"karpenter.sh/nodepool", "eks.amazonaws.com/nodegroup", "cloud.google.com/gke-nodepool", "kubernetes.azure.com/agentpool",
+	"node.kubernetes.io/instance-type",
+}
+
+func (l *Ledger) group(labels map[string]string) string {
+	if l.opts.GroupLabel != "" {
+		return labels[l.opts.GroupLabel]
+	}
+	for _, label := range poolLabels {
+		if labels[label] != "" {
+			return labels[label]
+		}
+	}
+	return ""
+}
+
+// A span is the period [from, to).
+type span struct{ from, to time.Time }
+
+func (s span) period() storage.Period {
+	return storage.Period{From: series.BucketOf(s.from), To: series.BucketFrom(s.to)}
+}
+
+// within is the part that the spans share.
+func (s span) within(o span) span {
+	if s.from.Before(o.from) {
+		s.from = o.from
+	}
+	if s.to.After(o.to) {
+		s.to = o.to
+	}
+	return s
+}
+
+// integral sums an amount that may differ in each bucket. Where it is unknown, it adds nothing.
+func (s span) integral(amount func(series.Bucket, units.Resource) units.Amount) (sum hours) {
+	for b := series.BucketOf(s.from); s.from.Before(s.to) && b.Time().Before(s.to); b++ {
+		part := span{b.Time(), (b + 1).Time()}.within(s)
+		for r, unit := range [...]units.Amount{units.CPU: units.Core, units.Memory: units.GiB} {
+			sum[r] += float64(max(amount(b, units.Resource(r)), 0)) / float64(unit) * part.to.Sub(part.from).Hours()
+		}
+	}
+	return sum
+}
+
+func (l *Ledger) tally(ctx context.Context, start, now time.Time) ([]row, error) {
+	whole := span{start, start.Add(day)}.within(span{start, now})
+	rows := map[[2]string]row{}
+	add := func(group, namespace string, offered, used hours) {
+		if r := rows[[2]string{group, namespace}]; offered != (hours{}) || used != (hours{}) {
+			r.Group, r.Namespace = group, namespace
+			r.Offered.add(offered)
+			r.Used.add(used)
+			rows[[2]string{group, namespace}] = r
+		}
+	}
+	for _, name := range l.opts.Store.Nodes() {
+		history, err := l.opts.Store.NodeHistory(name, whole.period())
+		if err = cmp.Or(err, ctx.Err()); err != nil {
+			return nil, err
+		}
+		node, _ := l.opts.Store.Node(name)
+		group := l.group(node.Labels)
+		offered, err := l.offered(name, history, whole)
+		if err != nil {
+			return nil, err
+		}
+		add(group, "", offered, hours{})
+		if err := l.used(name, history, whole, func(namespace string, used hours) { add(group, namespace, hours{}, used) }); err != nil {
+			return nil, err
+		}
+	}
+	return slices.Collect(maps.Values(rows)), nil
+}
+
+// offered counts each offer until the next, but only while the node had samples. A node that is gone offers nothing.
+func (l *Ledger) offered(node string, h series.NodeHistory, whole span) (sum hours, _ error) {
+	if h.Protected.Empty() {
+		return sum, nil
+	}
+	until := whole.to
+	var problem error
+	err := l.opts.Store.Decisions(storage.DecisionQuery{Node: node, Until: until}, func(record storage.Decision) bool {
+		var d headroomv1.Decision
+		if problem = proto.Unmarshal(record.Data, &d); problem != nil || d.GetKind() != headroomv1.DecisionKind_DECISION_KIND_OFFER {
+			return problem == nil
+		}
+		published := wire.Amounts(d.GetOffer().GetPublished())
+		sum.add(span{record.Time, until}.within(whole).integral(func(b series.Bucket, r units.Resource) units.Amount {
+			if !h.Protected[r].At(b).Known() {
+				return units.Unknown
+			}
+			return published.Get(r)
+		}))
+		until = record.Time
+		return until.After(whole.from)
+	})
+	return sum, cmp.Or(err, problem)
+}
+
+// used takes each batch pod for as long as it stayed, since a bucket's mean is only of the time that it ran.
+func (l *Ledger) used(node string, h series.NodeHistory, whole span, add func(namespace string, used hours)) error {
+	stays := map[series.Workload][]span{}
+	for _, p := range h.Pods {
+		if p.Batch {
+			stays[p.Workload] = append(stays[p.Workload], span{p.First, p.Until}.within(whole))
+		}
+	}
+	for w, spans := range stays {
+		profile, err := l.opts.Store.ProfileOn(node, w, whole.period())
+		if err != nil {
+			return err
+		}
+		for _, stay := range spans {
+			add(w.Namespace, stay.integral(func(b series.Bucket, r units.Resource) units.Amount {
+				return r.FromSteps(profile[series.WholePod][r].At(b).Mean)
+			}))
+		}
+	}
+	return nil
+}
