@@ -32,16 +32,9 @@ func Browse(t testing.TB, url string) Page {
 	t.Helper()
 	dir := t.TempDir()
 	screenshot, netLog := filepath.Join(dir, "page.png"), filepath.Join(dir, "net.json")
-	args := []string{
-		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
-		"--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-		"--user-data-dir=" + filepath.Join(dir, "profile"), "--enable-logging=stderr", "--log-net-log=" + netLog,
-		"--window-size=1100,2000", "--screenshot=" + screenshot, "--dump-dom",
-	}
-	// Chromium does not start as root with its sandbox.
-	if os.Geteuid() == 0 {
-		args = append(args, "--no-sandbox")
-	}
+	args := append(chromiumFlags(),
+		"--user-data-dir="+filepath.Join(dir, "profile"), "--enable-logging=stderr", "--log-net-log="+netLog,
+		"--window-size=1100,2000", "--screenshot="+screenshot, "--dump-dom")
 	ctx, cancel := context.WithTimeout(t.Context(), patience)
 	defer cancel()
 	dom, log, err := output(exec.CommandContext(ctx, Program(t, "chromium"), append(args, url)...))
@@ -51,6 +44,19 @@ func Browse(t testing.TB, url string) Page {
 	picture, err := png.Decode(bytes.NewReader(data))
 	check(t, err)
 	return Page{dom, consoleLine.FindAllString(log, -1), requestsIn(t, netLog), picture}
+}
+
+// chromiumFlags keep a headless browser on loopback.
+func chromiumFlags() []string {
+	flags := []string{
+		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update",
+		"--disable-sync", "--no-proxy-server", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost",
+	}
+	// Chromium does not start as root with its sandbox.
+	if os.Geteuid() == 0 {
+		flags = append(flags, "--no-sandbox")
+	}
+	return flags
 }
 
 // requestsIn leaves out what the browser asked for by itself, which has no origin as its initiator.
