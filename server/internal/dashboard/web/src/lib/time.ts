@@ -1,0 +1,38 @@
+// Times are seconds since 1970, as uPlot has them, and are shown in the browser's zone.
+import { unknown } from "./format";
+
+export const HOUR = 3600;
+export const DAY = 24 * HOUR;
+
+export const now = () => Date.now() / 1000;
+export const seconds = (time: string | undefined) => Date.parse(time ?? "") / 1000;
+export const rfc3339 = (time: number) => new Date(1000 * time).toISOString();
+export const floorTo = (time: number, step: number) => Math.floor(time / step) * step;
+export const twoDigits = (n: number) => String(n).padStart(2, "0");
+
+export const localZone = () => Intl.DateTimeFormat().resolvedOptions().timeZone;
+
+function formatter(options: Intl.DateTimeFormatOptions) {
+  const format = new Intl.DateTimeFormat("en-GB", options);
+  return (time: number | string | undefined) => {
+    const at = typeof time === "number" ? time : seconds(time);
+    return Number.isFinite(at) ? format.format(1000 * at) : unknown;
+  };
+}
+
+const clockParts = { hour: "2-digit", minute: "2-digit" } as const;
+export const clock = formatter(clockParts);
+export const weekday = formatter({ weekday: "short", day: "numeric" });
+export const moment = formatter({ weekday: "short", day: "numeric", month: "short", ...clockParts });
+
+/** Joins hours of the day into spans such as "22:00–02:00". */
+export function hourSpans(hours: number[]): string[] {
+  const has = (hour: number) => hours.includes((hour + 24) % 24);
+  if (new Set(hours).size === 24) return ["all day"];
+  const starts = hours.filter((hour) => !has(hour - 1)).sort((a, b) => a - b);
+  return starts.map((start) => {
+    let end = start;
+    while (has(end)) end++;
+    return `${twoDigits(start)}:00–${twoDigits(end > 24 ? end - 24 : end)}:00`;
+  });
+}

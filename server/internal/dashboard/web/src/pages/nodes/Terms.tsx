@@ -1,0 +1,95 @@
+// Idle capacity and the quota, each as the sum that it is.
+import { api } from "../../api/calls";
+import type { V1IdleCapacity, V1Quota, V1Resources } from "../../api/schema";
+import { useQuery } from "../../api/useQuery";
+import { number, sentence } from "../../lib/format";
+import { href } from "../../lib/route";
+import { moment } from "../../lib/time";
+import { Badge, Card } from "../../ui/layout";
+import { Loaded } from "../../ui/states";
+import { type Column, Table } from "../../ui/Table";
+
+type Term = [name: string, amounts: V1Resources | undefined];
+
+// One unit and fixed decimals, so that a reader can add the column up.
+const fixed = (value: number | undefined, size: number, decimals: number) =>
+  value === undefined ? number(value) : (value / size).toFixed(decimals);
+
+const columns: Column<Term>[] = [
+  { title: "Term", cell: ([name]) => name },
+  { title: "Cores", class: "number", cell: ([, of]) => fixed(of?.cpuCores, 1, 3) },
+  { title: "GiB", class: "number", cell: ([, of]) => fixed(of?.memoryBytes, 2 ** 30, 2) },
+];
+
+function Sum({ label, terms }: { label: string; terms: Term[] }) {
+  return (
+    <div class="sum">
+      <Table label={label} rows={terms} columns={columns} />
+    </div>
+  );
+}
+
+export function IdleCapacity({
+  terms: { capacity, reserve, bound, overshoot, idle } = {},
+}: {
+  terms: V1IdleCapacity | undefined;
+}) {
+  return (
+    <Card title="Idle capacity" note="What is safe to lend in the next hour">
+      <Sum
+        label="Idle capacity"
+        terms={[
+          ["Capacity", capacity],
+          ["− Reserve above the target", reserve],
+          ["− Bound on protected usage", bound],
+          ["+ Overshoot of the target", overshoot],
+          ["= Idle capacity", idle],
+        ]}
+      />
+    </Card>
+  );
+}
+
+const states = {
+  LENDING_STATE_UNSPECIFIED: undefined,
+  LENDING_STATE_OPEN: <Badge tone="good">Open</Badge>,
+  LENDING_STATE_CLOSING: <Badge tone="warn">Closing</Badge>,
+  LENDING_STATE_CLOSED: <Badge>Closed</Badge>,
+};
+
+function quotaTerms({ idleCapacity, pageCache, overPlans, amount }: V1Quota): Term[] {
+  return [
+    ["Idle, at the plans' risk and target", idleCapacity?.idle],
+    // Only memory is kept for page cache.
+    ["− Page cache reserve", { cpuCores: 0, ...pageCache }],
+    ["− Not lent by the plans", overPlans],
+    ["= Quota", amount],
+  ];
+}
+
+export function Quota({ node }: { node: string }) {
+  const query = useQuery(api.quota(node));
+  return (
+    <Card
+      title="Quota"
+      note="What the agent may lend now"
+      tools={states[query.data?.quota?.state ?? "LENDING_STATE_UNSPECIFIED"]}
+    >
+      <Loaded query={query}>
+        {({ quota = {} }) => (
+          <>
+            <Sum label="Quota" terms={quotaTerms(quota)} />
+            <p class="soft">
+              {sentence(quota.reason)} {quota.nextChange && `Next change: ${moment(quota.nextChange)}.`}{" "}
+              {quota.plans?.map((plan) => (
+                <a key={plan} class="tag" href={href(["plans", plan])}>
+                  {plan}
+                </a>
+              ))}
+            </p>
+          </>
+        )}
+      </Loaded>
+    </Card>
+  );
+}

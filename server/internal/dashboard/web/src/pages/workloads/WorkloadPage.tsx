@@ -1,0 +1,91 @@
+import { api } from "../../api/calls";
+import type { V1Decision, V1Workload, V1WorkloadPod } from "../../api/schema";
+import { useQuery } from "../../api/useQuery";
+import { count } from "../../lib/format";
+import { useParam } from "../../lib/location";
+import { moment } from "../../lib/time";
+import { Choice } from "../../ui/controls";
+import { Badge, Card, Page } from "../../ui/layout";
+import { NodeLink } from "../../ui/links";
+import { Empty, Loaded, Notice } from "../../ui/states";
+import { type Column, PagedTable } from "../../ui/Table";
+import { decisionColumns } from "../usage/Decisions";
+import { PeakHours } from "../usage/PeakHours";
+import { Usage } from "../usage/Usage";
+import { ResourceChoice } from "../usage/view";
+import { Recommendation } from "./Recommendation";
+
+const nodeColumn: Column<{ node?: string }> = { title: "Node", class: "name", cell: ({ node }) => <NodeLink name={node} /> };
+
+const podColumns: Column<V1WorkloadPod>[] = [
+  { title: "Pod", class: "name", cell: ({ name }) => name },
+  nodeColumn,
+  { title: "Since", class: "tight extra", cell: ({ start }) => moment(start) },
+  { title: "Until", class: "tight", cell: ({ end }) => (end ? moment(end) : <Badge tone="good">Running</Badge>) },
+];
+
+export function WorkloadPage({ names: [namespace = "", name = ""] }: { names: string[] }) {
+  const subject = { namespace, workload: name };
+  const query = useQuery(api.workload(subject));
+  const container = useParam("container");
+  const found = query.data?.workload;
+  return (
+    <Page
+      title={name}
+      note={`Namespace ${namespace}${found ? ` · ${count(found.replicas, "replica")}` : ""}`}
+      tools={
+        <>
+          {found && <Containers workload={found} />}
+          <ResourceChoice />
+        </>
+      }
+    >
+      <Loaded query={query}>
+        {({ workload = {}, pods = [], decisions = [] }) => (
+          <>
+            {workload.batch ? (
+              <Notice tone="lent">This is batch: it runs on lent capacity, and its usage enters no forecast.</Notice>
+            ) : (
+              <>
+                <Usage subject={subject} note="For one replica" requests={container ? undefined : workload.requests} />
+                <div class="pair">
+                  <Recommendation namespace={namespace} workload={workload.name ?? name} />
+                  <PeakHours subject={subject} />
+                </div>
+              </>
+            )}
+            <Actions decisions={decisions} batch={workload.batch} />
+            <Card title="Pods" note="The latest 100">
+              <PagedTable label="Pods" param="pods" size={10} rows={pods} columns={podColumns} />
+            </Card>
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function Containers({ workload: { containers = [], batch } }: { workload: V1Workload }) {
+  const chosen = useParam("container");
+  if (batch || (containers.length < 2 && !chosen)) return null;
+  const options = [{ id: "", label: "All containers" }, ...containers.map((id) => ({ id, label: id }))];
+  return <Choice label="Container" param="container" options={options} value={options.find(({ id }) => id === chosen)} />;
+}
+
+function Actions({ decisions, batch }: { decisions: V1Decision[]; batch: boolean | undefined }) {
+  return (
+    <Card title="Throttles and evictions">
+      {decisions.length > 0 ? (
+        <PagedTable
+          label="Throttles and evictions"
+          param="decisions"
+          size={10}
+          rows={decisions}
+          columns={[...decisionColumns, nodeColumn]}
+        />
+      ) : (
+        <Empty title="None">{batch ? "No agent has had to hold its pods back." : "Agents act on batch pods only."}</Empty>
+      )}
+    </Card>
+  );
+}

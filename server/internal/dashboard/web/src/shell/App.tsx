@@ -1,0 +1,58 @@
+import { useEffect } from "preact/hooks";
+import { api } from "../api/calls";
+import { refusals, signOut, token } from "../api/token";
+import { useQuery } from "../api/useQuery";
+import { useStore } from "../lib/store";
+import { Loaded, Notice } from "../ui/states";
+import { Brand, Frame } from "./Frame";
+import { SignIn } from "./SignIn";
+import { Session } from "./session";
+
+export function App() {
+  // Nothing that one caller loaded is shown to the next.
+  return <Gate key={useStore(token)} />;
+}
+
+const untilAnswered = { every: (data: unknown) => (data ? 0 : 10) };
+
+/** Finds out who is calling, and asks for a token if the server wants one. */
+function Gate() {
+  const caller = useQuery(api.caller(), untilAnswered);
+  const server = useQuery(caller.data?.mayRead ? api.server() : undefined, untilAnswered);
+  useEffect(() => refusals.subscribe(caller.reload), []);
+
+  if (caller.data && server.data && caller.error?.status !== 401) {
+    return (
+      <Session.Provider value={{ caller: caller.data, server: server.data }}>
+        <Frame />
+      </Session.Provider>
+    );
+  }
+  return (
+    <main class="door stack">
+      <Brand />
+      {caller.error?.status === 401 ? (
+        <SignIn expired={token.get() !== ""} />
+      ) : (
+        <Loaded query={caller}>
+          {({ mayRead, name }) => (mayRead ? <Loaded query={server}>{() => null}</Loaded> : <NoRights name={name} />)}
+        </Loaded>
+      )}
+    </main>
+  );
+}
+
+function NoRights({ name }: { name?: string }) {
+  return (
+    <Notice tone="bad">
+      <p>
+        <strong>{name} may not read from this server.</strong> Ask an admin for the viewer role.
+      </p>
+      {token.get() && (
+        <button type="button" onClick={signOut}>
+          Sign out
+        </button>
+      )}
+    </Notice>
+  );
+}

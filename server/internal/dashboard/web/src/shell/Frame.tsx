@@ -1,0 +1,90 @@
+import { useLayoutEffect, useRef } from "preact/hooks";
+import { signOut, token } from "../api/token";
+import { useRoute } from "../lib/location";
+import { href } from "../lib/route";
+import { useStore } from "../lib/store";
+import { theme, toggleTheme } from "../lib/theme";
+import { localZone } from "../lib/time";
+import { sections } from "../pages";
+import { Badge, Page } from "../ui/layout";
+import { Empty } from "../ui/states";
+import { useSession } from "./session";
+
+export function Brand() {
+  return (
+    <a class="brand" href="#/">
+      <img src="assets/icon.svg" alt="" width="28" height="28" />
+      Headroom
+    </a>
+  );
+}
+
+/** The navigation, around the page that the link names. */
+export function Frame() {
+  const { caller, server } = useSession();
+  const { path } = useRoute();
+  const [first = "", ...names] = path;
+  const section = sections.find(({ id }) => id === first);
+  const View = section?.views[names.length] ?? NotFound;
+  const place = href(path);
+  const main = useRef<HTMLElement>(null);
+  const shown = useRef(place);
+
+  // As after loading a page, a screen reader and the Tab key start at the new content.
+  useLayoutEffect(() => {
+    if (shown.current === place) return;
+    shown.current = place;
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [place]);
+
+  return (
+    <div class="frame">
+      <button type="button" class="skip" onClick={() => main.current?.focus()}>
+        Skip to content
+      </button>
+      <header class="side">
+        <Brand />
+        <nav aria-label="Pages">
+          {sections.map(({ id, title, icon }) => (
+            <a key={id} href={href([id])} aria-current={id === first ? "page" : undefined}>
+              <svg viewBox="0 0 24 24" aria-hidden="true">
+                <path d={icon} />
+              </svg>
+              {title}
+            </a>
+          ))}
+        </nav>
+        <div class="account">
+          {server.simulated && <Badge tone="warn">Simulated data</Badge>}
+          {caller.name && <span class="soft">Signed in as {caller.name}</span>}
+          <button type="button" onClick={toggleTheme}>
+            {useStore(theme) === "dark" ? "Light mode" : "Dark mode"}
+          </button>
+          {token.get() && (
+            <button type="button" onClick={signOut}>
+              Sign out
+            </button>
+          )}
+        </div>
+      </header>
+      <main ref={main} class="stack" tabIndex={-1}>
+        <View key={place} names={names} />
+        <footer class="soft">
+          Headroom {server.version} · Times are in {localZone()} · <a href="openapi.json">API</a> ·{" "}
+          <a href="assets/licenses.txt">Licences</a>
+        </footer>
+      </main>
+    </div>
+  );
+}
+
+function NotFound() {
+  return (
+    <Page title="No such page">
+      <Empty title="This link leads nowhere">
+        Go to the <a href="#/">overview</a>.
+      </Empty>
+    </Page>
+  );
+}

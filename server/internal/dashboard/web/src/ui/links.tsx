@@ -1,0 +1,11 @@
+import { useParam } from "../lib/location";
+import { href } from "../lib/route";
+
+/** Leads to a node, and keeps to the resource in view. */
+export function NodeLink({ name }: { name: string | undefined }) {
+  return <a href={href(["nodes", name], { resource: useParam("resource") })}>{name}</a>;
+}
+
+export function WorkloadLink({ namespace, name }: { namespace: string | undefined; name: string | undefined }) {
+  return <a href={href(["workloads", namespace, name], { resource: useParam("resource") })}>{name}</a>;
+}
