@@ -1,5 +1,5 @@
 // Package webhook is the admission webhook that moves opted-in pods to lent capacity, fits their requests to their history,
-// and gates the replacements of repacked pods.
+// gates the replacements of repacked pods, and checks agents' evictions.
 package webhook
 
 import (
@@ -25,6 +25,7 @@ import (
 	"headroom.dev/headroom/clients/webhook/internal/admit"
 	"headroom.dev/headroom/clients/webhook/internal/batch"
 	"headroom.dev/headroom/clients/webhook/internal/certificate"
+	"headroom.dev/headroom/clients/webhook/internal/evictions"
 	"headroom.dev/headroom/clients/webhook/internal/fit"
 	"headroom.dev/headroom/internal/kube"
 )
@@ -59,7 +60,7 @@ func Run(ctx context.Context, opts Options) error {
 	if len(opts.CertificateNames) == 0 {
 		opts.CertificateNames = []string{name + "." + opts.Namespace + ".svc"}
 	}
-	server, err := sdk.New(sdk.Options{Servers: opts.Servers})
+	server, err := sdk.New(sdk.Options{Servers: opts.Servers, Credentials: opts.Credentials})
 	if err != nil {
 		return fmt.Errorf("--server: %w", err)
 	}
@@ -96,6 +97,7 @@ func Run(ctx context.Context, opts Options) error {
 	} {
 		reviews.Handle("POST "+path, admit.Handler{Rules: []admit.Rule{rule}, DryRun: opts.DryRun, Logger: opts.Logger, Observe: metrics.observe})
 	}
+	reviews.Handle("POST /evict", admit.Veto(evictions.Guard{Core: api.core}.Check))
 	encrypted := tls.NewListener(secure, &tls.Config{
 		MinVersion: tls.VersionTLS12, NextProtos: []string{"http/1.1"},
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) { return keeper.Certificate() },

@@ -1,4 +1,4 @@
-// Package admit answers the API server's admission reviews by running rules on the object. It never refuses one.
+// Package admit answers the API server's admission reviews by running rules on the object. Only a Veto refuses one.
 package admit
 
 import (
@@ -15,6 +15,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
@@ -75,6 +76,36 @@ type Handler struct {
 func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	start, result := time.Now(), "error"
 	defer func() { h.Observe(result, time.Since(start)) }()
+	answer(w, r, func(ctx context.Context, in *admissionv1.AdmissionRequest, out *admissionv1.AdmissionResponse) {
+		switch err := h.review(ctx, in, out); {
+		case err != nil:
+			h.Logger.Warn("left an object as it is", "kind", in.Kind.Kind, "namespace", in.Namespace, "error", err)
+			out.Warnings = []string{"headroom: left as it is: " + err.Error()}
+		case out.Patch != nil:
+			result = "changed"
+		default:
+			result = "unchanged"
+		}
+	})
+}
+
+// A Veto refuses a request by giving an error. An error of the API reaches the client with its code.
+type Veto func(context.Context, *admissionv1.AdmissionRequest) error
+
+func (v Veto) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	answer(w, r, func(ctx context.Context, in *admissionv1.AdmissionRequest, out *admissionv1.AdmissionResponse) {
+		if err := v(ctx, in); err != nil {
+			refusal, ok := errors.AsType[*apierrors.StatusError](err)
+			if !ok {
+				refusal = apierrors.NewInternalError(err)
+			}
+			out.Allowed, out.Result = false, &refusal.ErrStatus
+		}
+	})
+}
+
+// answer reads a review, and allows it unless decide says otherwise.
+func answer(w http.ResponseWriter, r *http.Request, decide func(context.Context, *admissionv1.AdmissionRequest, *admissionv1.AdmissionResponse)) {
 	var review admissionv1.AdmissionReview
 	err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBody)).Decode(&review)
 	if _, large := errors.AsType[*http.MaxBytesError](err); large {
@@ -92,15 +123,7 @@ func (h Handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), patience)
 	defer cancel()
 	response := &admissionv1.AdmissionResponse{UID: review.Request.UID, Allowed: true}
-	switch err := h.review(ctx, review.Request, response); {
-	case err != nil:
-		h.Logger.Warn("left an object as it is", "kind", review.Request.Kind.Kind, "namespace", review.Request.Namespace, "error", err)
-		response.Warnings = []string{"headroom: left as it is: " + err.Error()}
-	case response.Patch != nil:
-		result = "changed"
-	default:
-		result = "unchanged"
-	}
+	decide(ctx, review.Request, response)
 	w.Header().Set("Content-Type", "application/json")
 	// A failed write means that the API server has gone on without us.
 	_ = json.NewEncoder(w).Encode(admissionv1.AdmissionReview{TypeMeta: review.TypeMeta, Response: response})

@@ -1,0 +1,130 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/version"
+
+	"headroom.dev/headroom/clients/sdk"
+	"headroom.dev/headroom/internal/kube"
+)
+
+const (
+	// oldestKubernetes is the chart's kubeVersion.
+	oldestKubernetes = "1.30"
+	// featuresAnnotation is on the server's StatefulSet.
+	featuresAnnotation = "headroom.dev/features"
+	nameLabel          = "app.kubernetes.io/name"
+	serverName         = "headroom-server"
+)
+
+// A Connect calls a function with a client of the installed server.
+type Connect func(context.Context, func(context.Context, *sdk.Client) error) error
+
+// An install is what the checks share.
+type install struct {
+	*Doctor
+	connect  Connect
+	server   appsv1.StatefulSet
+	features []string
+	pods     corev1.PodList
+	// measured names the nodes that have a ready agent.
+	measured []string
+}
+
+// Examine checks the install.
+func (d *Doctor) Examine(ctx context.Context, connect Connect) []Finding {
+	i := &install{Doctor: d, connect: connect}
+	if !d.run(ctx, "kubernetes", i.kubernetes) || !d.run(ctx, "install", i.find) || i.server.Name == "" {
+		return d.findings
+	}
+	d.run(ctx, "crds", i.crds)
+	for _, p := range i.parts() {
+		d.run(ctx, p.name, func(ctx context.Context) error { return i.ready(ctx, p) })
+	}
+	d.run(ctx, "nodes", i.nodes)
+	d.run(ctx, "certificate", i.certificate)
+	d.run(ctx, "images", i.images)
+	d.run(ctx, "api", i.api)
+	if len(i.features) > 0 {
+		d.run(ctx, "admission", i.admission)
+	}
+	if i.has(Lending) || i.has(Repacking) {
+		d.run(ctx, "policies", i.policies)
+	}
+	d.run(ctx, "plans", i.plans)
+	d.run(ctx, "pause", i.pause)
+	return d.findings
+}
+
+func (i *install) has(feature string) bool { return slices.Contains(i.features, feature) }
+
+// getJSON reads a path whose type is not worth linking in.
+func (i *install) getJSON(ctx context.Context, path string, into any) error {
+	data, err := i.core.Get().AbsPath(path).SetHeader("Accept", runtime.ContentTypeJSON).DoRaw(ctx)
+	if err != nil {
+		return err
+	}
+	return json.Unmarshal(data, into)
+}
+
+func (i *install) kubernetes(ctx context.Context) error {
+	var info struct{ GitVersion string }
+	if err := i.getJSON(ctx, "/version", &info); err != nil {
+		return kube.Explain("get the version", err)
+	}
+	if v, err := version.ParseGeneric(info.GitVersion); err != nil || v.LessThan(version.MustParseGeneric(oldestKubernetes)) {
+		i.add(Problem, "Upgrade the cluster.", "%s is older than %s", info.GitVersion, oldestKubernetes)
+	}
+	i.ok("%s", info.GitVersion)
+	return nil
+}
+
+func (i *install) find(ctx context.Context) error {
+	err := i.apps.Get().Namespace(i.namespace).Resource("statefulsets").Name(serverName).Do(ctx).Into(&i.server)
+	if apierrors.IsNotFound(err) {
+		fix := "Install the chart, as docs/install.md shows."
+		// Without the right to look elsewhere, that advice stands.
+		_ = kube.List(ctx, i.apps, "statefulsets", "metadata.name="+serverName, func(s *appsv1.StatefulSet) { fix = "Give --namespace " + s.Namespace + "." })
+		i.add(Problem, fix, "the namespace %s has no StatefulSet %s", i.namespace, serverName)
+		return nil
+	}
+	if err == nil {
+		err = i.core.Get().Namespace(i.namespace).Resource("pods").Param("labelSelector", "app.kubernetes.io/part-of=headroom").Do(ctx).Into(&i.pods)
+	}
+	if err != nil {
+		// It is not wrapped, since no other check can be made without this.
+		return errors.New(kube.Explain("read the namespace "+i.namespace, err).Error())
+	}
+	i.features = strings.FieldsFunc(i.server.Annotations[featuresAnnotation], func(r rune) bool { return r == ',' })
+	i.ok("in the namespace %s: %s", i.namespace, cmp.Or(strings.Join(i.features, ", "), "it only observes"))
+	return nil
+}
+
+func (i *install) crds(ctx context.Context) error {
+	for _, name := range []string{"shareplans.headroom.dev", "repacks.headroom.dev"} {
+		var crd struct {
+			Status struct{ Conditions []metav1.Condition }
+		}
+		found, err := i.found("CRD "+name, i.getJSON(ctx, "/apis/apiextensions.k8s.io/v1/customresourcedefinitions/"+name, &crd))
+		if err != nil {
+			return err
+		}
+		if found && !slices.ContainsFunc(crd.Status.Conditions, func(c metav1.Condition) bool { return c.Type == "Established" && c.Status == metav1.ConditionTrue }) {
+			i.add(Problem, fmt.Sprintf(`See "kubectl describe crd %s".`, name), "the CRD %s is not established", name)
+		}
+	}
+	i.ok("both are established")
+	return nil
+}

@@ -1,0 +1,146 @@
+package doctor
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+
+	"headroom.dev/headroom/clients/internal/drain"
+	"headroom.dev/headroom/internal/kube"
+)
+
+// A part is a workload of the chart, named without "headroom-".
+type part struct{ name, resource string }
+
+func (i *install) parts() []part {
+	parts := []part{{"server", "statefulsets"}, {"agent", "daemonsets"}, {"controller", "deployments"}}
+	if len(i.features) > 0 {
+		parts = append(parts, part{"webhook", "deployments"})
+	}
+	if i.has(SecondScheduler) {
+		parts = append(parts, part{"scheduler", "deployments"})
+	} else if i.has(Placing) {
+		parts = append(parts, part{"extender", "daemonsets"})
+	}
+	return parts
+}
+
+func (i *install) podsOf(name string) []corev1.Pod {
+	return slices.DeleteFunc(slices.Clone(i.pods.Items), func(p corev1.Pod) bool { return p.Labels[nameLabel] != name || p.DeletionTimestamp != nil })
+}
+
+func isReady(p corev1.Pod) bool {
+	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+}
+
+func (i *install) ready(ctx context.Context, p part) error {
+	name := "headroom-" + p.name
+	object, err := i.apps.Get().Namespace(i.namespace).Resource(p.resource).Name(name).Do(ctx).Get()
+	if found, err := i.found(strings.TrimSuffix(p.resource, "s")+" "+name, err); !found {
+		return err
+	}
+	var wanted int32
+	switch o := object.(type) {
+	case *appsv1.StatefulSet:
+		wanted = *o.Spec.Replicas
+	case *appsv1.Deployment:
+		wanted = *o.Spec.Replicas
+	case *appsv1.DaemonSet:
+		wanted = o.Status.DesiredNumberScheduled
+	}
+	pods := i.podsOf(name)
+	unready := slices.DeleteFunc(slices.Clone(pods), isReady)
+	count := fmt.Sprintf("%d of %d ready", len(pods)-len(unready), wanted)
+	switch {
+	case len(unready) > 0:
+		why, fix := i.diagnose(&unready[0])
+		i.add(Problem, fix, "%s; the pod %s %s", count, unready[0].Name, why)
+	case wanted == 0 && p.resource == "daemonsets":
+		i.add(Problem, "Check its nodeSelector and tolerations. An extender needs control-plane nodes; without them, set placing.secondScheduler.", "it selects no node")
+	case wanted == 0:
+		i.add(Problem, fmt.Sprintf(`Run "kubectl -n %s scale %s %s --replicas 1".`, i.namespace, p.resource, name), "it is scaled to zero")
+	case len(pods) < int(wanted):
+		i.add(Problem, fmt.Sprintf(`See "kubectl -n %s get events --field-selector reason=FailedCreate". If pod security refuses the agent, `+
+			"label the namespace pod-security.kubernetes.io/enforce=privileged.", i.namespace), "%s; pods are missing", count)
+	}
+	i.ok("%s", count)
+	return nil
+}
+
+// diagnose says why a pod is not ready.
+func (i *install) diagnose(p *corev1.Pod) (why, fix string) {
+	logs := fmt.Sprintf("kubectl -n %s logs %s --all-containers", i.namespace, p.Name)
+	describe := fmt.Sprintf(`See "kubectl -n %s describe pod %s".`, i.namespace, p.Name)
+	for _, c := range p.Status.Conditions {
+		if c.Type != corev1.PodScheduled || c.Status != corev1.ConditionFalse {
+			continue
+		}
+		if fix = "Make room, or change the values nodeSelector, tolerations or resources."; strings.Contains(strings.ToLower(c.Message), "volume") {
+			fix = "Give the cluster a default StorageClass, or install anew with server.storage.className."
+		}
+		return "has no node: " + c.Message, fix
+	}
+	for _, s := range p.Status.ContainerStatuses {
+		waiting, last := cmp.Or(s.State.Waiting, &corev1.ContainerStateWaiting{}), cmp.Or(s.State.Terminated, s.LastTerminationState.Terminated)
+		switch {
+		case s.Ready:
+		case strings.Contains(waiting.Reason, "Image"):
+			return "cannot get the image " + s.Image, "Push that image, or set image.repository, image.tag and image.pullSecrets."
+		case last != nil && last.Reason == "OOMKilled":
+			return "ran out of memory", "Raise the memory limit in that part's resources."
+		case last != nil && s.State.Running == nil:
+			lines := strings.Split(strings.TrimSpace(last.Message), "\n")
+			return "keeps ending: " + cmp.Or(lines[len(lines)-1], last.Reason), fmt.Sprintf(`See "%s --previous".`, logs)
+		case s.State.Running != nil:
+			return "runs, but is not ready", fmt.Sprintf(`See "%s".`, logs)
+		}
+	}
+	return "has not started", describe
+}
+
+// nodes finds those that the agents' DaemonSet leaves out.
+func (i *install) nodes(ctx context.Context) error {
+	for _, p := range i.podsOf("headroom-agent") {
+		if isReady(p) {
+			i.measured = append(i.measured, p.Spec.NodeName)
+		}
+	}
+	slices.Sort(i.measured)
+	var bare []string
+	err := kube.List(ctx, i.core, "nodes", "", func(n *corev1.Node) {
+		if _, has := slices.BinarySearch(i.measured, n.Name); !has && drain.NodeReady(n) && n.Labels[corev1.LabelOSStable] != string(corev1.Windows) {
+			bare = append(bare, n.Name)
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if len(bare) > 0 {
+		i.add(Warning, "Fix the agent, or widen agent.nodeSelector and agent.tolerations. Until then, requests count as used in full there.",
+			"no ready agent on %s", drain.Some(bare))
+	}
+	i.ok("each ready Linux node has an agent")
+	return nil
+}
+
+func (i *install) images(context.Context) error {
+	var images []string
+	for _, p := range i.pods.Items {
+		for _, c := range p.Spec.Containers {
+			// That leaves out kube-scheduler, and sidecars that others inject.
+			if p.DeletionTimestamp == nil && slices.Contains([]string{"server", "agent", "controller", "webhook", "extender"}, c.Name) {
+				images = append(images, c.Image)
+			}
+		}
+	}
+	if images = slices.Compact(slices.Sorted(slices.Values(images))); len(images) > 1 {
+		i.add(Warning, `Wait for the upgrade to end, or undo it with "helm rollback".`, "the parts run different versions: %s", drain.Some(images))
+	}
+	i.ok("%s", cmp.Or(drain.Some(images), "no pod runs"))
+	return nil
+}

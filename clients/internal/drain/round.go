@@ -1,0 +1,86 @@
+package drain
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/workload"
+	"headroom.dev/headroom/predictor/units"
+)
+
+// round acts on all that it finds, and names it. It goes on after an error, and gives the first.
+func (d *drainer) round(ctx context.Context) (found []string, err error) {
+	s, err := Look(ctx, d.Core, d.headroom, func(*corev1.Pod) {})
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range s.Repacks {
+		found = append(found, "repack "+name)
+		err = cmp.Or(err, d.do("cancel the repack "+name, func() error { return d.Cancel(ctx, name) }))
+	}
+	if found = append(found, s.Marked...); len(s.Marked) > 0 {
+		err = cmp.Or(err, d.do("remove a repack's marks from "+Some(s.Marked), func() error {
+			_, err := d.Clean(ctx, func(string, string, time.Time) bool { return true })
+			return err
+		}))
+	}
+	// A node keeps its resources while a pod stays, or a restart of its kubelet would kill that pod past its budget.
+	occupied := map[string]bool{}
+	for _, p := range s.Batch {
+		name, node := "pod "+p.Namespace+"/"+p.Name, p.Spec.NodeName
+		_, converted := workload.OriginalOf(p)
+		switch {
+		case p.DeletionTimestamp == nil && (node != "" || converted):
+			found, occupied[node] = append(found, name), true
+			err = cmp.Or(err, d.do("evict the batch "+name, func() error { return d.evict(ctx, p) }))
+		case p.DeletionTimestamp == nil:
+			// Its replacement would be the same.
+			d.tell("Left the " + name + ", which names batch resources itself, and will wait for them in vain.")
+		case s.ready[node]:
+			found = append(found, name)
+		case node != "":
+			d.tell("Not waiting for the " + name + ", which will end when its node is back.")
+		}
+	}
+	for _, node := range s.Lenders {
+		if found = append(found, "node "+node); !occupied[node] || d.DryRun {
+			err = cmp.Or(err, d.do("remove the batch resources of node "+node, func() error { return d.clear(ctx, node) }))
+		}
+	}
+	return found, err
+}
+
+func (d *drainer) evict(ctx context.Context, p *corev1.Pod) error {
+	err := kube.Evict(ctx, d.Core, p.Namespace, p.Name, &metav1.DeleteOptions{Preconditions: &metav1.Preconditions{UID: &p.UID}})
+	if err == nil {
+		d.record(ctx, "Pod", p.ObjectMeta, "Evicted, as lending is being taken down.")
+	}
+	return err
+}
+
+func (d *drainer) clear(ctx context.Context, node string) error {
+	err := d.Core.Patch(types.MergePatchType).Resource("nodes").Name(node).SubResource("status").Body(workload.OfferPatch(units.Amounts{}, nil)).Do(ctx).Error()
+	if err == nil {
+		// kubectl finds a node's events by its name in place of a UID.
+		d.record(ctx, "Node", metav1.ObjectMeta{Name: node, UID: types.UID(node)}, "Removed the batch resources.")
+	}
+	return err
+}
+
+// Some lists the first few of many names, each once.
+func Some(names []string) string {
+	const most = 10
+	if names = slices.Compact(slices.Sorted(slices.Values(names))); len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
+	}
+	return strings.Join(names, ", ")
+}

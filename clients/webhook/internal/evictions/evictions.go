@@ -1,0 +1,51 @@
+// Package evictions keeps an agent's evictions to the batch pods on its own node.
+// The API server admits an Eviction without its pod, and then deletes the pod without admission, so no policy can do this.
+package evictions
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+
+	admissionv1 "k8s.io/api/admission/v1"
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/rest"
+
+	"headroom.dev/headroom/internal/workload"
+)
+
+// nodeClaim is where the API server puts the node that a token is bound to.
+const nodeClaim = "authentication.kubernetes.io/node-name"
+
+// A Guard takes every caller for an agent. The webhook's configuration sends it no others.
+type Guard struct{ Core rest.Interface }
+
+// Check gives the error that the agent is to see, or nil.
+func (g Guard) Check(ctx context.Context, r *admissionv1.AdmissionRequest) error {
+	pods := corev1.Resource("pods")
+	forbid := func(why string) error { return apierrors.NewForbidden(pods, r.Name, errors.New(why)) }
+	var eviction policyv1.Eviction
+	if err := json.Unmarshal(r.Object.Raw, &eviction); err != nil {
+		return fmt.Errorf("cannot read the Eviction: %w", err)
+	}
+	var pod corev1.Pod
+	if err := g.Core.Get().Namespace(r.Namespace).Resource("pods").Name(r.Name).Do(ctx).Into(&pod); err != nil {
+		return err
+	}
+	// The UID keeps another pod from taking the name between this look and the eviction.
+	switch o := eviction.DeleteOptions; {
+	case o == nil || o.Preconditions == nil || o.Preconditions.UID == nil:
+		return forbid("an agent has to give the pod's UID")
+	case *o.Preconditions.UID != pod.UID:
+		return apierrors.NewConflict(pods, r.Name, errors.New("the pod has another UID"))
+	case !slices.Equal(r.UserInfo.Extra[nodeClaim], []string{pod.Spec.NodeName}):
+		return forbid("an agent may touch only pods on the node that its token is bound to")
+	case !workload.IsBatch(&pod):
+		return forbid("an agent may touch only batch pods")
+	}
+	return nil
+}
