@@ -1,6 +1,16 @@
 export PATH := $(CURDIR)/bin/tools/bin:$(PATH)
+# All but the race detector's build as a release does, and so share what they compile.
+export CGO_ENABLED := 0
+export GOFLAGS := $(shell go env GOFLAGS) -trimpath
 
-.PHONY: build demo test e2e bench lint generate tools
+VERSION ?= $(shell sed -n 's/^appVersion: //p' deploy/chart/Chart.yaml)
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/amd64 darwin/arm64
+# The name and the architecture of what "make image" builds.
+IMAGE ?= headroom
+ARCH ?= $(shell go env GOARCH)
+web := server/internal/dashboard/web
+
+.PHONY: build demo test e2e bench lint lint-chart dashboard check-dashboard generate tools image dist FORCE
 
 build:
 	go build -o bin/headroom ./cmd/headroom
@@ -9,27 +19,66 @@ demo: build
 	bin/headroom demo
 
 test:
-	go test -race ./...
+	CGO_ENABLED=1 go test -race ./...
 
 # Needs root and the programs that .ci/install-e2e installs. TRACES names a folder of trace folders.
+# The testbed queues the tests that run side by side, so -parallel only has to let them all into the queue.
 e2e: build tools
-	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -count=1 -v -timeout 20m -run '^Test$(RUN)' ./e2e/...
+	$(if $(filter Install%,$(or $(RUN),Install)),$(MAKE) image dist IMAGE=headroom PLATFORMS=linux/$(ARCH))
+	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -count=1 -v -timeout 25m -parallel 32 -run '^Test$(RUN)' ./e2e/...
 
 # Needs what make e2e does, and .ci/install-e2e --bench.
-bench: build
+bench: build tools
 	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -run '^$$' -bench '^Benchmark$(RUN)' -benchtime 1x -timeout 60m -v ./...
 
-lint: tools
+lint: tools lint-chart
 	go vet ./...
 	go vet -C bench ./...
 	golangci-lint run
 	cd bench && golangci-lint run
+	cd deploy/image && golangci-lint run
 	buf lint
 	buf format --diff --exit-code
 	shellcheck .ci/*
+
+# Helm checks the values against the schema as it lints.
+lint-chart: tools
+	for values in '' lending.enabled=true,placing.enabled=true,repacking.enabled=true,repacking.automatic=true,monitoring.enabled=true \
+		placing.enabled=true,placing.secondScheduler=false,tls.existingSecret=mine,server.readOnlyPlans=true,server.replicas=2; do \
+		helm lint --strict --quiet deploy/chart --set image.repository=headroom --set "$$values" || exit; \
+	done
+
+# The bundle is committed, so that go build needs no Node.js.
+dashboard: tools
+	cd $(web) && npm ci --no-audit --no-fund && npm run build
+
+check-dashboard: dashboard
+	cd $(web) && npm run lint && npm test
+	@if git status --porcelain --untracked-files=all --ignored server/internal/dashboard/dist | grep .; then \
+		echo 'The committed bundle is not current: commit what "make dashboard" builds.'; exit 1; \
+	fi
 
 generate: tools
 	buf generate --template proto/buf.gen.yaml
 
 tools:
 	.ci/install-tools
+
+# As in bin/linux/arm64/headroom. Go knows whether it is current.
+bin/%/headroom: FORCE
+	GOOS=$(*D) GOARCH=$(*F) go build -ldflags '-s -w -X headroom.dev/headroom/internal/version.stamped=$(VERSION)' -o $@ ./cmd/headroom
+
+image: bin/linux/$(ARCH)/headroom
+	go run -C deploy/image . -binary $(CURDIR)/$< -arch $(ARCH) -tag $(IMAGE):$(VERSION) -output $(CURDIR)/bin/headroom-image-$(ARCH).tar
+
+dist: $(PLATFORMS:%=bin/%/headroom)
+	rm -rf bin/dist
+	set -e; for platform in $(PLATFORMS); do \
+		name=headroom-$(VERSION)-$$(echo $$platform | tr / -); \
+		mkdir -p bin/dist/$$name; \
+		cp -R bin/$$platform/headroom LICENSE deploy/chart bin/dist/$$name; \
+		ln -s headroom bin/dist/$$name/kubectl-headroom; \
+		tar -C bin/dist --owner=0 --group=0 -czf bin/dist/$$name.tar.gz $$name; \
+		rm -r bin/dist/$$name; \
+	done
+	cd bin/dist && $(if $(shell command -v sha256sum),sha256sum,shasum -a 256) *.tar.gz >SHA256SUMS

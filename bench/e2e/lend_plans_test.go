@@ -62,19 +62,18 @@ func wantParts(t *testing.T, text string, parts ...string) {
 }
 
 func TestLendPlans(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true}, func(c *testbed.Cluster) {
-		c.Kubectl(t, "apply", "--filename", testbed.Path(t, "deploy", "manifests", "00-namespace.yaml"),
-			"--filename", testbed.Path(t, "deploy", "manifests", "server.yaml"))
+	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: time.Minute}, func(c *testbed.Cluster) {
+		c.Install(t, testbed.Everything, "server.yaml")
 		b := plansBed{c, testbed.StartServer(t,
 			"--plans", "kubernetes", "--kubeconfig", c.Kubeconfig(t, "headroom", "headroom-server"), "--poll-interval", "0", "--quota-ttl", "3s")}
 
 		// Their agents' silence runs beside the other steps.
 		b.addNodes(t)
-		b.awaitPage(t, "/readyz", "[!] plans: the cluster does not know share plans; apply deploy/crds")
+		b.awaitPage(t, "/readyz", "[!] plans: the cluster does not know share plans")
 		if code, body := b.server.Get(t, "/v1/nodes/a/quota"); code == http.StatusOK {
 			t.Errorf("got a quota without the CRD: %s", body)
 		}
-		c.Kubectl(t, "apply", "--filename", testbed.Path(t, "deploy", "chart", "templates", "crds"))
+		c.Install(t, testbed.Everything, "crds/*")
 		b.awaitPage(t, "/v1/nodes/a/quota", "LENDING_STATE_CLOSED", "no share plan selects the node")
 
 		t.Run("bad plans", b.badPlans)

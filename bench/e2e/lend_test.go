@@ -180,15 +180,22 @@ func (s *story) theJobCompletes() {
 }
 
 func (s *story) onlyTheCriticalWatermarkPassesABudget() {
-	s.tell("a disruption budget holds until the critical watermark")
+	s.tell("a disruption budget holds until the critical watermark, which needs no webhook either")
 	s.startJob("guarded")
 	s.Kubectl(s, "create", "poddisruptionbudget", "all", "--selector=job-name=guarded", "--min-available=1")
 	s.Await(s, "wait", "--for=jsonpath={.status.currentHealthy}=1", "poddisruptionbudget/all")
 	s.grow(920)
 	s.await("the refusal", s.events(s.pod), "BatchEvictionRefused.*disruption budget")
 	s.Kubectl(s, "exec", s.pod, "--", "pidof", "load")
+	// The webhook, which checks the agent's evictions, is out of reach for them alone, so that the next pod is batch too.
+	checkAt := func(address string) {
+		s.Kubectl(s, "patch", "mutatingwebhookconfiguration/headroom-webhook", "--patch",
+			`{"webhooks": [{"name": "agent-evictions.headroom.dev", "clientConfig": {"url": "https://`+address+`/evict"}}]}`)
+	}
+	checkAt("127.0.0.1:1")
 	s.grow(330)
 	s.await("the deletion", s.events(s.pod), "BatchDeleted.*critical")
+	checkAt(testbed.WebhookHTTPS)
 	s.Kubectl(s, "delete", "poddisruptionbudget/all")
 	s.stopLoad()
 	s.calmDown()

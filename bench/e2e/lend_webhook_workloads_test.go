@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"os"
 	"strings"
 	"testing"
 
@@ -117,14 +116,6 @@ func webhookPreparesJobs(t *testing.T, c *testbed.Cluster) {
 	c.Kubectl(t, "apply", "--filename", testbed.Path(t, "deploy", "examples", "batch-namespace.yaml"))
 	c.Kubectl(t, "apply", "--filename", testbed.Path(t, "deploy", "examples", "batch-job.yaml"))
 	tenant{t, c, "reports"}.awaitPod("job-name=digest", "BestEffort headroom-batch digest=0/0+500/64Mi")
-	// The other tests leave the Deployment out.
-	manifest, err := os.ReadFile(testbed.Path(t, "deploy", "manifests", "webhook.yaml"))
-	if err == nil {
-		_, err = c.TryKubectl(t, string(manifest), "apply", "--server-side", "--dry-run=server", "--validate=strict", "--filename", "-")
-	}
-	if err != nil {
-		t.Error(err)
-	}
 }
 
 func webhookFallsBack(t *testing.T, c *testbed.Cluster) {

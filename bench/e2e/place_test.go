@@ -102,11 +102,10 @@ func (b *placeBed) restartExtender(t *testing.T, readiness string, flags ...stri
 }
 
 func TestPlaceWithARealScheduler(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: time.Minute}, func(c *testbed.Cluster) {
 		b := &placeBed{Cluster: c, server: testbed.StartServer(t)}
-		c.Install(t, "manifests", "00-namespace.yaml")
-		c.Install(t, "scheduler", "extender.yaml")
-		c.Install(t, "scheduler", "second-scheduler.yaml")
+		c.Install(t, testbed.OwnScheduler, "extender.yaml")
+		c.Install(t, testbed.Everything, "scheduler.yaml")
 		var nodes []string
 		for _, d := range placeNodes {
 			pool, zone, _ := strings.Cut(d.Node, "-")

@@ -89,9 +89,8 @@ type repackBed struct {
 func newRepackBed(t *testing.T, c *testbed.Cluster) *repackBed {
 	b := &repackBed{Cluster: c, Kubelets: c.StartKubelets(t), apps: fragmented()}
 	c.Scheduler.Kill()
-	c.Install(t, "crds", "repacks.yaml")
+	c.Install(t, testbed.Everything, "crds/repacks.yaml", "controller.yaml")
 	b.webhook = c.StartWebhook(t)
-	c.Install(t, "manifests", "controller.yaml")
 	b.kubeconfig = c.Kubeconfig(t, "headroom", "headroom-controller")
 	objects, pods := map[string]string{}, 0
 	for name, a := range b.apps {

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -19,7 +20,7 @@ import (
 )
 
 func TestRepackOnARealControlPlane(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 3 * time.Minute}, func(c *testbed.Cluster) {
 		b := newRepackBed(t, c)
 		for _, part := range []struct {
 			name string

@@ -42,8 +42,7 @@ func noOp(b *testing.B) string {
 // fleet makes nodes of which a tenth are too busy, and a server that knows them and the Deployment "web".
 func fleet(b *testing.B, c *testbed.Cluster, size int) (names []string, server *testbed.Server) {
 	c.Scheduler.Kill()
-	c.Install(b, "manifests", "00-namespace.yaml")
-	c.Install(b, "scheduler", "extender.yaml")
+	c.Install(b, testbed.OwnScheduler, "extender.yaml")
 	var nodes []string
 	var samples []*headroomv1.Sample
 	for i := range size {

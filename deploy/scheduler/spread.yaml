@@ -1,5 +1,5 @@
 # For kube-scheduler's --config: the cluster's own scheduler evens out the nodes' forecast peaks.
-# It needs extender.yaml. The kubeconfig is where kubeadm puts it.
+# It needs the chart's placing.enabled=true and placing.secondScheduler=false. The kubeconfig is where kubeadm puts it.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 clientConnection: {kubeconfig: /etc/kubernetes/scheduler.conf}

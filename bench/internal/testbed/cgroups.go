@@ -153,12 +153,18 @@ func makeNodeCgroup(t testing.TB, links string) string {
 	if made := makeCgroup(t, "node"); filepath.Dir(made[0]) == cgroupRoot {
 		return made[0]
 	}
+	linkHierarchies(t, cgroupRoot, links)
+	return links
+}
+
+// linkHierarchies makes a folder of links to the cgroup "node" in each v1 hierarchy, as they are mounted below root.
+func linkHierarchies(t testing.TB, root, links string) {
+	t.Helper()
 	entries, err := os.ReadDir(cgroupRoot)
 	check(t, errors.Join(err, os.Mkdir(links, 0o755)))
 	for _, e := range entries {
-		check(t, os.Symlink(filepath.Join(cgroupRoot, e.Name(), "node"), filepath.Join(links, e.Name())))
+		check(t, os.Symlink(filepath.Join(root, e.Name(), "node"), filepath.Join(links, e.Name())))
 	}
-	return links
 }
 
 // ServiceCommand prefixes a command line so that it runs on the node but in no pod, as a service of systemd does.

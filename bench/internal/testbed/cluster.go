@@ -6,9 +6,9 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
+	"time"
 )
 
 const apiServerURL = "https://127.0.0.1:6443"
@@ -23,6 +23,10 @@ type ClusterOptions struct {
 	NodeCgroup bool
 	// KubeletConfig is YAML to add to the top level of the KubeletConfiguration.
 	KubeletConfig string
+	// Services adds kube-proxy and CoreDNS, and lets pods reach the API server.
+	Services bool
+	// Takes is about how long the test runs, and lets it run beside others. A test that needs a quiet CPU leaves it out.
+	Takes time.Duration
 }
 
 // A Cluster is a real control plane with one real node. Its programs have fixed ports, on a network
@@ -47,11 +51,17 @@ type Cluster struct {
 // run a second time, in a sandbox, and only that run calls body.
 func WithCluster(t testing.TB, opts ClusterOptions, body func(*Cluster)) {
 	t.Helper()
+	if test, ok := t.(*testing.T); ok && opts.Takes > 0 && os.Getenv(stateEnv) == "" {
+		RunBesideOthers(test, opts.Takes)
+	}
 	inSandbox(t, func(state string) {
 		c := &Cluster{state: state}
 		c.startControlPlane(t, opts)
 		if !opts.NoNode && !opts.FakeNodes {
 			c.startNode(t, opts)
+		}
+		if opts.Services {
+			c.startServices(t)
 		}
 		// Pods are refused until their namespace has its service account.
 		c.Await(t, "get", "serviceaccount", "default")
@@ -63,7 +73,7 @@ func (c *Cluster) startControlPlane(t testing.TB, opts ClusterOptions) {
 	t.Helper()
 	c.CertFile, c.KeyFile = writeCertificate(t, c.state)
 	token := rand.Text()
-	c.AdminKubeconfig = c.writeKubeconfig(t, "admin", token)
+	c.AdminKubeconfig = c.KubeconfigOf(t, token)
 
 	const etcd, peer = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
 	// The data is on a tmpfs, where a busy disk cannot make etcd time out.
@@ -73,9 +83,13 @@ func (c *Cluster) startControlPlane(t testing.TB, opts ClusterOptions) {
 	if opts.FakeNodes {
 		unadmitted, controllers = "TaintNodesByCondition", ",-node-lifecycle-controller"
 	}
+	bind, advertise, reconciler := "127.0.0.1", "127.0.0.1", "none"
+	if opts.Services {
+		bind, advertise, reconciler = "0.0.0.0", NodeIP, "lease" // All addresses are the sandbox's own.
+	}
 	c.APIServer = Start(t, Program(t, "kube-apiserver"), "--disable-admission-plugins="+unadmitted,
-		"--etcd-servers="+etcd, "--bind-address=127.0.0.1", "--advertise-address=127.0.0.1",
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.96.0.0/24",
+		"--etcd-servers="+etcd, "--bind-address="+bind, "--advertise-address="+advertise,
+		"--endpoint-reconciler-type="+reconciler, "--service-cluster-ip-range="+serviceRange,
 		"--tls-cert-file="+c.CertFile, "--tls-private-key-file="+c.KeyFile, "--authorization-mode=RBAC", "--allow-privileged",
 		"--token-auth-file="+writeFile(t, c.path("tokens.csv"), token+",admin,admin,system:masters\n"),
 		"--service-account-issuer="+apiServerURL,
@@ -111,9 +125,10 @@ func (c *Cluster) path(elem ...string) string {
 	return filepath.Join(c.state, filepath.Join(elem...))
 }
 
-func (c *Cluster) writeKubeconfig(t testing.TB, name, token string) string {
+// KubeconfigOf returns the path of a new kubeconfig with a token.
+func (c *Cluster) KubeconfigOf(t testing.TB, token string) string {
 	t.Helper()
-	return writeFile(t, c.path(name+".kubeconfig"), fmt.Sprintf(`
+	return writeFile(t, c.path(rand.Text()+".kubeconfig"), fmt.Sprintf(`
 apiVersion: v1
 kind: Config
 clusters: [{name: testbed, cluster: {server: %q, certificate-authority: %q}}]
@@ -126,8 +141,13 @@ current-context: testbed
 // Kubeconfig returns the path of a kubeconfig with only the rights of a service account.
 func (c *Cluster) Kubeconfig(t testing.TB, namespace, serviceAccount string) string {
 	t.Helper()
-	token := c.Kubectl(t, "create", "token", "--namespace", namespace, serviceAccount)
-	return c.writeKubeconfig(t, namespace+"."+serviceAccount, token)
+	return c.KubeconfigOf(t, c.Kubectl(t, "create", "token", "--namespace", namespace, serviceAccount))
+}
+
+// AgentKubeconfig is Kubeconfig for the agent of a node, whose name is in the token.
+func (c *Cluster) AgentKubeconfig(t testing.TB, namespace, node string) string {
+	t.Helper()
+	return c.KubeconfigOf(t, c.Kubectl(t, "create", "token", "--namespace", namespace, "headroom-agent", "--bound-object-kind=Node", "--bound-object-name", node))
 }
 
 // TryKubectl runs kubectl as the administrator, and returns its output without the last newline.
@@ -161,24 +181,6 @@ func (c *Cluster) Create(t testing.TB, manifests ...string) {
 	_, err := c.TryKubectl(t, strings.Join(manifests, "\n---\n"), "create", "--validate=false", "--filename", "-")
 	check(t, err)
 }
-
-// Install applies a file of deploy. The programs run outside pods here, so what would start pods is only validated.
-func (c *Cluster) Install(t testing.TB, path ...string) {
-	t.Helper()
-	var rest []string
-	for object := range strings.SplitSeq(Shipped(t, path...), "\n---\n") {
-		if !startsPods.MatchString(object) {
-			rest = append(rest, object)
-			continue
-		}
-		_, err := c.TryKubectl(t, object, "apply", "--server-side", "--dry-run=server", "--filename", "-")
-		check(t, err)
-	}
-	_, err := c.TryKubectl(t, strings.Join(rest, "\n---\n"), "apply", "--server-side", "--filename", "-")
-	check(t, err)
-}
-
-var startsPods = regexp.MustCompile(`(?m)^kind: (StatefulSet|DaemonSet|Deployment)$`)
 
 // Shipped reads a file of deploy.
 func Shipped(t testing.TB, path ...string) string {

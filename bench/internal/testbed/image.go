@@ -41,7 +41,13 @@ func (c *Cluster) LoadImage(t testing.TB, name string, programs ...string) {
 			"rootfs": {"type": "layers", "diff_ids": ["sha256:%x"]}}`, runtime.GOARCH, sha256.Sum256(layer))},
 		entry{name: "manifest.json", content: fmt.Appendf(nil,
 			`[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, name)})
-	Run(t, "ctr", "--namespace=k8s.io", "images", "import", writeFile(t, c.path("image.tar"), string(image)))
+	c.ImportImage(t, writeFile(t, c.path("image.tar"), string(image)))
+}
+
+// ImportImage puts the image of an archive on the node.
+func (c *Cluster) ImportImage(t testing.TB, archive string) {
+	t.Helper()
+	Run(t, "ctr", "--namespace=k8s.io", "images", "import", archive)
 }
 
 // An entry is a file, a symbolic link or, if its name ends in a slash, a folder.

@@ -37,9 +37,7 @@ func (c *Cluster) StartLending(t testing.TB) *Lending {
 	t.Helper()
 	l := &Lending{Cluster: c, Webhook: c.StartWebhook(t)}
 	c.LoadImage(t, Load, Build(t, "bench", "load", "build", "./internal/load"))
-	c.Kubectl(t, "apply", "--server-side", "--filename", Path(t, "deploy", "chart", "templates", "crds"))
-	c.Install(t, "manifests", "server.yaml")
-	c.Install(t, "manifests", "agent.yaml")
+	c.Install(t, Everything, "crds/*", "server.yaml", "agent.yaml")
 	c.Kubectl(t, "label", "namespace", "default", "headroom.dev/may-borrow=true")
 	c.Await(t, "get", "shareplans")
 	return l
@@ -84,7 +82,7 @@ func pastSamples(habits []Habit) (samples []*headroomv1.Sample) {
 // AgentArgs follow "headroom agent" or "headroom agent cleanup".
 func (l *Lending) AgentArgs(t testing.TB) []string {
 	t.Helper()
-	return []string{"--node", NodeName, "--kubeconfig", l.Kubeconfig(t, "headroom", "headroom-agent"), "--cgroup-root", l.CgroupRoot, "--kubelet-dir", l.KubeletDir()}
+	return []string{"--node", NodeName, "--kubeconfig", l.AgentKubeconfig(t, "headroom", NodeName), "--cgroup-root", l.CgroupRoot, "--kubelet-dir", l.KubeletDir()}
 }
 
 // StartAgent replaces the agent. The disk is the machine's, and may be nearly full, so the kubelet's threshold is said to be tiny.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
+	"syscall"
 	"testing"
 )
 
@@ -14,12 +15,14 @@ const (
 )
 
 const podNetwork = `{"cniVersion": "0.4.0", "name": "pods", "plugins": [
-	{"type": "bridge", "bridge": "pods0", "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.244.0.0/24"}}
+	{"type": "bridge", "bridge": "pods0", "isGateway": true, "ipam": {"type": "host-local", "subnet": "10.244.0.0/24", "routes": [{"dst": "0.0.0.0/0"}]}}
 ]}`
 
 func (c *Cluster) startNode(t testing.TB, opts ClusterOptions) {
 	t.Helper()
 	Program(t, "runc")
+	// The agent's pod follows the host's mounts. These were made private first, so nothing reaches the machine's.
+	check(t, syscall.Mount("", "/", "", syscall.MS_REC|syscall.MS_SHARED, ""))
 	containerd := Start(t, Program(t, "containerd"), "--config="+writeFile(t, c.path("containerd.toml"), fmt.Sprintf(`
 version = 2
 root = %q
@@ -62,6 +65,8 @@ failSwapOn: false
 oomScoreAdj: 0
 makeIPTablesUtilChains: false
 resolvConf: ""
+clusterDNS: [%[1]s]
+clusterDomain: cluster.local
 volumePluginDir: %[4]q
 # A nearly full disk must not evict pods or remove images, which cannot be pulled again.
 evictionHard: {memory.available: 100Mi}

@@ -36,10 +36,10 @@ func Lacks(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
-// Program finds a program in bin/e2e/bin or else on the PATH.
+// Program finds a program in bin/e2e/bin, in bin/tools/bin or else on the PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()
-	for _, candidate := range []string{Path(t, "bin", "e2e", "bin", name), name} {
+	for _, candidate := range []string{Path(t, "bin", "e2e", "bin", name), Path(t, "bin", "tools", "bin", name), name} {
 		if path, err := exec.LookPath(candidate); err == nil {
 			return path
 		}

@@ -2,9 +2,6 @@ package testbed
 
 import (
 	"fmt"
-	"os"
-	"regexp"
-	"slices"
 	"strings"
 	"testing"
 )
@@ -15,8 +12,6 @@ const (
 	WebhookHTTP  = "127.0.0.1:9444"
 )
 
-var webhookService = regexp.MustCompile(`service: \{name: headroom-webhook, namespace: headroom, path: (/\w+)\}`)
-
 // webhookProbe is only ever a dry run. Its namespace stays.
 const webhookProbe = `
 apiVersion: v1
@@ -25,17 +20,11 @@ metadata: {name: probe, namespace: webhook-probe}
 spec: {containers: [{name: app, image: none}]}
 `
 
-// StartWebhook applies the webhook's manifest, runs the webhook outside the cluster in place of its Deployment,
+// StartWebhook applies the webhook's part of the chart, runs the webhook outside the cluster in place of its Deployment,
 // and waits until it converts pods. A namespace still needs its label to borrow.
 func (c *Cluster) StartWebhook(t testing.TB, flags ...string) *Process {
 	t.Helper()
-	manifest, err := os.ReadFile(Path(t, "deploy", "manifests", "webhook.yaml"))
-	check(t, err)
-	objects := slices.DeleteFunc(strings.Split(string(manifest), "\n---\n"), func(object string) bool {
-		return strings.Contains(object, "\nkind: Deployment\n")
-	})
-	c.Kubectl(t, "apply", "--server-side", "--filename", Path(t, "deploy", "manifests", "00-namespace.yaml"))
-	c.Apply(t, webhookService.ReplaceAllString(strings.Join(objects, "\n---\n"), `url: "https://`+WebhookHTTPS+`$1"`))
+	c.Install(t, Everything, "webhook.yaml", "webhook-calls.yaml", "lending.yaml", "repacking.yaml")
 	c.Apply(t, "apiVersion: v1\nkind: Namespace\nmetadata: {name: webhook-probe, labels: {headroom.dev/class: batch}}")
 	p := c.StartWebhookReplica(t, WebhookHTTPS, WebhookHTTP, flags...)
 	c.AwaitWebhook(t, p)

@@ -1,0 +1,48 @@
+package testbed
+
+import (
+	"slices"
+	"sync"
+	"testing"
+	"time"
+)
+
+// atOnce tests fit on two cores, since they mostly wait.
+const atOnce = 3
+
+var queue struct {
+	sync.Mutex
+	waiting []time.Duration
+	running int
+}
+
+// RunBesideOthers is t.Parallel for a test that takes about so long. A few run at once, and the longest start first.
+func RunBesideOthers(t *testing.T, takes time.Duration) {
+	t.Helper()
+	t.Parallel()
+	queue.Lock()
+	queue.waiting = append(queue.waiting, takes)
+	queue.Unlock()
+	// Go releases them all together, so they have joined the queue by the first tick.
+	for ticks := time.Tick(250 * time.Millisecond); ; {
+		if <-ticks; takeTurn(takes) {
+			break
+		}
+	}
+	t.Cleanup(func() {
+		queue.Lock()
+		defer queue.Unlock()
+		queue.running--
+	})
+}
+
+func takeTurn(takes time.Duration) bool {
+	queue.Lock()
+	defer queue.Unlock()
+	if queue.running == atOnce || takes < slices.Max(queue.waiting) {
+		return false
+	}
+	i := slices.Index(queue.waiting, takes)
+	queue.waiting, queue.running = slices.Delete(queue.waiting, i, i+1), queue.running+1
+	return true
+}

@@ -1,0 +1,110 @@
+{{/* Takes (list $ NAME VALUES), of which the last has nodeSelector and tolerations. The pod's spec goes on after it. */}}
+{{- define "headroom.pod" -}}
+{{- $named := slice . 0 2 -}}
+metadata:
+  labels:
+    {{- include "headroom.labels" $named | nindent 4 }}
+spec:
+  {{- include "headroom.podSpec" . | nindent 2 }}
+{{- end }}
+
+{{- define "headroom.podSpec" -}}
+serviceAccountName: {{ index . 1 }}
+automountServiceAccountToken: true
+enableServiceLinks: false
+nodeSelector: {{ merge (dict "kubernetes.io/os" "linux") ((last .).nodeSelector | default dict) | toJson }}
+tolerations: {{ (last .).tolerations | default list | toJson }}
+{{- with (first .).Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{/* Takes a name. */}}
+{{- define "headroom.spread" -}}
+topologySpreadConstraints:
+  - topologyKey: kubernetes.io/hostname
+    maxSkew: 1
+    whenUnsatisfiable: ScheduleAnyway
+    labelSelector:
+      matchLabels: {app.kubernetes.io/name: {{ . }}}
+{{- end }}
+
+{{/* The rest take $. */}}
+
+{{- define "headroom.image" -}}
+{{- $repository := required "set image.repository to where you have pushed Headroom's image; see docs/install.md" .Values.image.repository -}}
+image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{- define "headroom.unprivileged" -}}
+securityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+  seccompProfile: {type: RuntimeDefault}
+{{- end }}
+
+{{- define "headroom.probes" -}}
+livenessProbe:
+  httpGet: {path: /healthz, port: http}
+  timeoutSeconds: 5
+readinessProbe:
+  httpGet: {path: /readyz, port: http}
+  periodSeconds: 3
+  timeoutSeconds: 5
+{{- end }}
+
+{{- define "headroom.serverName" -}}
+headroom-server.{{ .Release.Namespace }}.svc
+{{- end }}
+
+{{/* Clients write to every replica, so they get the address of each. */}}
+{{- define "headroom.clientArgs" -}}
+- --namespace={{ .Release.Namespace }}
+{{- range until (int .Values.server.replicas) }}
+- --server=headroom-server-{{ . }}.headroom-server-replicas.{{ $.Release.Namespace }}.svc:9470
+{{- end }}
+- --server-name={{ include "headroom.serverName" . }}
+- --server-ca-file=/var/run/headroom/ca.crt
+- --server-token-file=/var/run/headroom/token
+{{- end }}
+
+{{- define "headroom.clientMount" -}}
+{name: server, mountPath: /var/run/headroom, readOnly: true}
+{{- end }}
+
+{{/* The token's audience makes it useless at the API server. */}}
+{{- define "headroom.clientVolume" -}}
+name: server
+projected:
+  sources:
+    - serviceAccountToken: {path: token, audience: headroom, expirationSeconds: 3600}
+    {{- range $kind, $name := include "headroom.ca" . | fromJson }}
+    - {{ $kind }}: {name: {{ quote $name }}, items: [{key: ca.crt, path: ca.crt}]}
+    {{- end }}
+{{- end }}
+
+{{/* Where ca.crt is, as JSON: a name under "secret" or "configMap". */}}
+{{- define "headroom.ca" -}}
+{{- if not .Values.tls.existingSecret }}{"configMap": "headroom-ca"}
+{{- else if .Values.tls.existingCAConfigMap }}{"configMap": {{ quote .Values.tls.existingCAConfigMap }}}
+{{- else }}{"secret": {{ quote .Values.tls.existingSecret }}}
+{{- end }}
+{{- end }}
+
+{{/* What is on, as "headroom doctor" reads it. */}}
+{{- define "headroom.features" -}}
+{{- $on := list -}}
+{{- if .Values.lending.enabled }}{{ $on = append $on "lending" }}{{ end -}}
+{{- if .Values.placing.enabled }}{{ $on = append $on "placing" }}{{ end -}}
+{{- if and .Values.placing.enabled .Values.placing.secondScheduler }}{{ $on = append $on "second-scheduler" }}{{ end -}}
+{{- if .Values.repacking.enabled }}{{ $on = append $on "repacking" }}{{ end -}}
+{{- join "," $on -}}
+{{- end }}

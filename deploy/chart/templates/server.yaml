@@ -1,0 +1,117 @@
+{{- $named := list $ "headroom-server" }}
+{{ include "headroom.account" $named }}
+rules:
+  - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
+  - {apiGroups: [headroom.dev], resources: [shareplans, repacks], verbs: [get, list, watch]}
+  - {apiGroups: [headroom.dev], resources: [shareplans/status], verbs: [update]}
+  {{- if not .Values.server.readOnlyPlans }}
+  - {apiGroups: [headroom.dev], resources: [shareplans], verbs: [create, update, delete]}
+  {{- end }}
+  {{- if .Values.lending.enabled }}
+  # To take back what a dead agent has published.
+  - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
+  - {apiGroups: [""], resources: [events], verbs: [create]}
+  {{- end }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "headroom.metadata" $named | nindent 2 }}
+spec:
+  selector: {app.kubernetes.io/name: headroom-server}
+  ports:
+    - {name: grpc, port: 9470, targetPort: grpc}
+    - {name: http, port: 9471, targetPort: http, appProtocol: https}
+---
+# Gives each replica a name.
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "headroom.metadata" (list $ "headroom-server-replicas") | nindent 2 }}
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true
+  selector: {app.kubernetes.io/name: headroom-server}
+  ports:
+    - {name: grpc, port: 9470, targetPort: grpc}
+---
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  {{- include "headroom.metadata" $named | nindent 2 }}
+  annotations:
+    headroom.dev/features: {{ include "headroom.features" . | quote }}
+spec:
+  serviceName: headroom-server-replicas
+  replicas: {{ .Values.server.replicas }}
+  # In order, a replica that a bad upgrade has broken would block its own rollback.
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app.kubernetes.io/name: headroom-server}
+  template:
+    {{- include "headroom.pod" (append $named .Values) | nindent 4 }}
+      {{- include "headroom.spread" "headroom-server" | nindent 6 }}
+      securityContext: {fsGroup: 65532, fsGroupChangePolicy: OnRootMismatch}
+      containers:
+        - name: server
+          {{- include "headroom.image" . | nindent 10 }}
+          args:
+            - serve
+            - --data=/data/store
+            - --grpc-listen=:9470
+            - --http-listen=:9471
+            - --tls-cert-file=/etc/headroom/tls/tls.crt
+            - --tls-key-file=/etc/headroom/tls/tls.key
+            - --kubernetes-auth
+            - --plans=kubernetes
+            - --poll-interval=0
+            {{- if .Values.server.readOnlyPlans }}
+            - --read-only-plans
+            {{- end }}
+            {{- range .Values.server.extraArgs }}
+            - {{ quote . }}
+            {{- end }}
+          ports:
+            - {name: grpc, containerPort: 9470}
+            - {name: http, containerPort: 9471}
+          # A large store takes a while to check.
+          startupProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTPS}
+            periodSeconds: 2
+            timeoutSeconds: 5
+            failureThreshold: 900
+          livenessProbe:
+            httpGet: {path: /healthz, port: http, scheme: HTTPS}
+            timeoutSeconds: 5
+          readinessProbe:
+            httpGet: {path: /readyz, port: http, scheme: HTTPS}
+            periodSeconds: 3
+            timeoutSeconds: 5
+          resources: {{ toJson .Values.server.resources }}
+          {{- include "headroom.unprivileged" . | nindent 10 }}
+          volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tls, mountPath: /etc/headroom/tls, readOnly: true}
+            {{- range $i, $name := .Values.server.extraSecrets }}
+            - {name: secret-{{ $i }}, mountPath: /etc/headroom/secrets/{{ $name }}, readOnly: true}
+            {{- end }}
+      volumes:
+        - name: tls
+          secret: {secretName: {{ .Values.tls.existingSecret | default "headroom-server-tls" | quote }}}
+        {{- range $i, $name := .Values.server.extraSecrets }}
+        - name: secret-{{ $i }}
+          secret: {secretName: {{ quote $name }}}
+        {{- end }}
+  volumeClaimTemplates:
+    - metadata:
+        name: data
+      spec:
+        accessModes: [ReadWriteOnce]
+        {{- with .Values.server.storage.className }}
+        storageClassName: {{ quote . }}
+        {{- end }}
+        resources:
+          requests: {storage: {{ .Values.server.storage.size }}}

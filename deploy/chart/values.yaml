@@ -1,0 +1,93 @@
+# docs/install.md describes these. With the defaults, Headroom only observes.
+
+image:
+  # Required: where you have pushed the image that "make image" or the Dockerfile builds.
+  repository: ""
+  # The chart's appVersion if empty.
+  tag: ""
+  pullPolicy: IfNotPresent
+  # Names of Secrets.
+  pullSecrets: []
+
+lending:
+  # Lets agents lend on the nodes that a share plan selects.
+  enabled: false
+
+placing:
+  # Runs the extender, and fits requests in the namespaces that opt in.
+  enabled: false
+  # Runs the schedulers headroom-spread and headroom-pack. If false, the extender runs beside the cluster's own scheduler.
+  secondScheduler: true
+  # If empty, the Kubernetes project's image of the cluster's version.
+  schedulerImage: ""
+
+repacking:
+  # Carries out the Repacks that people create.
+  enabled: false
+  # The controller also creates them.
+  automatic: false
+
+tls:
+  # A Secret with tls.crt, tls.key and ca.crt, for headroom-server.NAMESPACE.svc. If empty, the chart makes one.
+  existingSecret: ""
+  # A ConfigMap with the ca.crt of that Secret. It keeps the key from the nodes that run only clients.
+  existingCAConfigMap: ""
+
+monitoring:
+  # Makes PodMonitors, for the Prometheus Operator.
+  enabled: false
+  labels: {}
+
+# These two are for all pods but those of the DaemonSets.
+nodeSelector: {}
+tolerations: []
+
+server:
+  replicas: 1
+  # Kubernetes refuses a change to these after the install.
+  storage:
+    size: 10Gi
+    # The cluster's default if empty.
+    className: ""
+  # For teams that keep share plans in git.
+  readOnlyPlans: false
+  extraArgs: []
+  # Files for extraArgs: each of these Secrets is mounted at /etc/headroom/secrets/NAME.
+  extraSecrets: []
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+
+agent:
+  kubeletDir: /var/lib/kubelet
+  nodeSelector: {}
+  tolerations: [{operator: Exists}]
+  extraArgs: []
+  # No CPU limit: it must not be throttled when the node is busiest.
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+    limits: {memory: 256Mi}
+
+webhook:
+  replicas: 2
+  extraArgs: []
+  resources:
+    requests: {cpu: 20m, memory: 64Mi}
+
+extender:
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 64Mi}
+
+scheduler:
+  replicas: 2
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+
+controller:
+  extraArgs: []
+  resources:
+    requests: {cpu: 20m, memory: 128Mi}
+
+drain:
+  # How long an uninstall waits for batch pods to end. Give helm a longer --timeout.
+  timeout: 4m
