@@ -15,12 +15,13 @@ func TestEveryRouteInOpenAPIAnswers(t *testing.T) {
 	s := start(t)
 	s.write(t, dailyPeak("a", 1, 0)...)
 	s.putPlan(t, "a", "")
+	s.try(t, http.MethodPut, "/v1/repack-proposal", `{"goal": "free"}`)
 	_, document := s.get(t, "/openapi.json")
 	var spec struct{ Paths map[string]map[string]any }
 	if err := json.Unmarshal([]byte(document), &spec); err != nil || spec.Paths["/v1/nodes"] == nil {
 		t.Fatalf("the document has no /v1/nodes: %v", err)
 	}
-	fill := strings.NewReplacer("/decisions", "/decisions?node=a", "{node}", "a", "{name}", "a", "{namespace}", "shop", "{workload}", "deployment%2Fweb")
+	fill := strings.NewReplacer("/repacks/{name}", "/repacks/@proposal", "/decisions", "/decisions?node=a", "{node}", "a", "{name}", "a", "{namespace}", "shop", "{workload}", "deployment%2Fweb")
 	for path, methods := range spec.Paths {
 		if methods["get"] == nil {
 			continue
@@ -31,7 +32,7 @@ func TestEveryRouteInOpenAPIAnswers(t *testing.T) {
 		}
 		// A stream has a line for each message, and may never end.
 		line, _ := bufio.NewReader(resp.Body).ReadBytes('\n')
-		if resp.StatusCode != http.StatusOK || !json.Valid(line) {
+		if resp.StatusCode != http.StatusOK || json.Valid(line) == strings.HasSuffix(path, ".csv") {
 			t.Errorf("%s: %s: %.200s", path, resp.Status, line)
 		}
 		resp.Body.Close()

@@ -103,6 +103,7 @@ func (s *Server) registerMetrics() {
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		metrics.Nodes(s.state),
 		metrics.Quotas(s.state, s.lender),
+		metrics.Savings(s.ledger),
 		gauge("headroom_build_info", "Always 1.", prometheus.Labels{"version": version.String()}, func() float64 { return 1 }),
 		gauge("headroom_storage_bytes", "Disk space that the store takes.", nil, func() float64 { return float64(s.store.Bytes()) }),
 		gauge("headroom_ready", "1 if /readyz finds nothing missing.", nil, func() float64 {

@@ -144,11 +144,19 @@ func (b *repackBed) sweep(t *testing.T) {
 
 func (b *repackBed) apply(t *testing.T) {
 	b.Kubectl(t, "delete", "repacks", "--all")
-	plan := b.plan(t, "--apply", "--max-moves=2", "--server", testbed.StartServer(t).GRPC, "--threshold=100%")
+	server := testbed.StartServer(t, "--plans=kubernetes", "--poll-interval=0", "--kubeconfig", b.AdminKubeconfig)
+	plan := b.plan(t, "--apply", "--max-moves=2", "--server", server.GRPC, "--threshold=100%")
 	b.awaitCalm(t)
 	if got := b.tainted(t, repack.EmptiedTaint); plan.NodesAfter == plan.NodesBefore || len(b.inUse()) != plan.NodesAfter || !slices.Contains(got, plan.Steps[0].For) {
 		t.Errorf("%v are in use and %v emptied, after %+v", b.inUse(), got, plan.Steps)
 	}
+	_, shown := server.Get(t, "/v1/repacks/"+b.repacks(t)[0].Name)
+	wantParts(t, strings.ReplaceAll(shown, " ", ""), `"phase":"Succeeded"`, fmt.Sprintf(`"nodesAfter":%d,"stepCount":%d,"stepsDone":%[2]d`, plan.NodesAfter, len(plan.Steps)), `"after":{"pods":0,`)
+	controller := testbed.Start(t, testbed.Headroom(t), "controller", "--kubeconfig", b.kubeconfig, "--server", server.GRPC, "--threshold=100%", "--propose")
+	controller.Await(t, "a proposal", func() error {
+		_, shown := server.Get(t, "/v1/repacks/@proposal")
+		return lacksPart(shown, fmt.Sprint(`"nodesBefore":`, plan.NodesAfter), `"nodesAfter":11`)
+	})
 }
 
 // killInASwap returns once a restarted controller has got past that swap.

@@ -203,3 +203,21 @@ func TestDemoIsLabelledAndLeavesNothingBehind(t *testing.T) {
 		t.Errorf("left behind: %v, %v", left, err)
 	}
 }
+
+func TestSavings(t *testing.T) {
+	opts := servertest.Options(t)
+	opts.Prices, opts.Currency, opts.NodeGroupLabel = [2]float64{2, 0}, "EUR", "shift"
+	s := servertest.Start(t, opts)
+	_, note, _ := run(t, "savings", "--server", s.Options.GRPCListen)
+	wantMatch(t, note, "Nothing was offered or used")
+	samples := cluster()
+	for _, sample := range samples[:4*12] {
+		sample.Batch = sample.GetNamespace() == "data"
+		sample.Usage = resources(3, 1)
+	}
+	write(t, s, samples...)
+	wantMatch(t, ask(t, s, "savings", "--by", "namespace,group", "--since", "7d"), `^GROUP NAMESPACE CORE-HOURS`, `^night data 0.0 3.[0-2] 0.0 1.[0-2] 6.\d\d EUR`, "^total ")
+	if got := rows(t, ask(t, s, "savings", "--by", "namespace", "-o", "csv")); len(got) != 1 || got[0][2] != "data" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -46,7 +46,9 @@ func New(opts Options) (g *Guard, err error) {
 		if g.tokens, err = reload.New(parseTokens, opts.TokenFile); err != nil {
 			return nil, fmt.Errorf("--token-file: %w", err)
 		}
-		g.tokens.Failed = failed
+		if g.tokens.Failed = failed; len(g.tokens.Get()) == 0 && opts.Cluster == nil && opts.Proxy.SecretFile == "" {
+			return nil, fmt.Errorf("--token-file: %s has no tokens, so no one could sign in", opts.TokenFile)
+		}
 	}
 	if opts.Proxy.SecretFile != "" {
 		if g.proxySecret, err = reload.New(parseProxySecret, opts.Proxy.SecretFile); err != nil {

@@ -33,7 +33,7 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, gu
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.HTTPBodyMarshaler{
 			Marshaler: &runtime.JSONPb{MarshalOptions: protojson.MarshalOptions{EmitDefaultValues: true}},
 		}),
-		runtime.WithForwardResponseRewriter(asFile),
+		runtime.WithForwardResponseRewriter(asFile), runtime.WithForwardResponseOption(nameFile),
 		// By default, Grpc-Metadata-X-Forwarded-User would get past a proxy, and arrive as X-Forwarded-User.
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
 		runtime.WithMetadata(guard.Forward),
@@ -78,9 +78,17 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, gu
 
 func asFile(_ context.Context, m proto.Message) (any, error) {
 	if file, ok := m.(*headroomv1.ExportSavingsResponse); ok {
-		return &httpbody.HttpBody{ContentType: "text/csv; charset=utf-8", Data: []byte(file.GetCsv())}, nil
+		return &httpbody.HttpBody{Data: []byte(file.GetCsv())}, nil
 	}
 	return m, nil
+}
+
+func nameFile(_ context.Context, w http.ResponseWriter, m proto.Message) error {
+	if _, ok := m.(*headroomv1.ExportSavingsResponse); ok {
+		w.Header().Set("Content-Type", "text/csv; charset=utf-8")
+		w.Header().Set("Content-Disposition", `attachment; filename="savings.csv"`)
+	}
+	return nil
 }
 
 // A challenger names the scheme of authentication, where the gateway would put the error's text.

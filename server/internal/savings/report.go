@@ -46,6 +46,17 @@ func (l *Ledger) Report(ctx context.Context, q Query, prices *headroomv1.Prices)
 	return resp
 }
 
+// Totals gives the core-hours and GiB-hours of all days, without waiting.
+func (l *Ledger) Totals() (offered, used [2]float64) {
+	var total row
+	for _, p := range *l.pages.Load() {
+		for _, r := range p.Rows {
+			total = total.plus(r)
+		}
+	}
+	return total.Offered, total.Used
+}
+
 func kept(keep bool, text string) string {
 	if keep {
 		return text

@@ -59,6 +59,26 @@ spec:
                             from: {type: string, maxLength: 253}
                             to: {type: string, maxLength: 253}
                 moveSingleReplicas: {type: boolean}
+                outcome:
+                  description: What the plan was expected to do, for the dashboard.
+                  type: object
+                  properties:
+                    nodesBefore: {type: integer, format: int32}
+                    nodesAfter: {type: integer, format: int32}
+                    nodes:
+                      description: The nodes that lose or get pods.
+                      type: array
+                      maxItems: 2000
+                      items:
+                        type: object
+                        properties:
+                          name: {type: string, maxLength: 253}
+                          before:
+                            type: object
+                            properties: {pods: {type: integer, format: int32}, requested: {type: number}, bound: {type: number}}
+                          after:
+                            type: object
+                            properties: {pods: {type: integer, format: int32}, requested: {type: number}, bound: {type: number}}
                 threshold:
                   description: The share of a node that its forecast may reach. Without one, forecasts do not count.
                   type: object

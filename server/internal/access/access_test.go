@@ -1,0 +1,72 @@
+package access
+
+import (
+	"context"
+	"errors"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestAMemoRidesOutAShortOutageOnly(t *testing.T) {
+	m, now := newMemo[string](), time.Now()
+	m.clock = func() time.Time { return now }
+	for i, step := range []struct {
+		after time.Duration
+		// says is what the API server would answer, and asked whether it gets to.
+		says, want string
+		asked      bool
+	}{
+		{0, "down", "error", true},
+		{0, "no", "no", true},
+		{time.Second, "yes", "no", false},
+		{noFor, "yes", "yes", true},
+		{yesFor - time.Second, "no", "yes", false},
+		{time.Second, "down", "yes", true},
+		{time.Second, "down", "yes", false},
+		{outageFor, "down", "error", true},
+		{0, "yes", "yes", true},
+		{yesFor, "no", "no", true},
+		{noFor, "down", "error", true},
+	} {
+		now = now.Add(step.after)
+		asked := false
+		got, err := m.get(t.Context(), [32]byte{}, func(context.Context) (string, bool, error) {
+			if asked = true; step.says == "down" {
+				return "", false, errors.New("down")
+			}
+			return step.says, step.says == "yes", nil
+		})
+		if err != nil {
+			got = "error"
+		}
+		if got != step.want || asked != step.asked {
+			t.Errorf("step %d: got %s, asked %v", i, got, asked)
+		}
+	}
+}
+
+func TestTokenFiles(t *testing.T) {
+	const secret = "0123456789abcdef"
+	for _, text := range []string{
+		secret + ",n1,agent,node-1", "# People\n\nToken;Name;Role;Node\n" + secret + "; n1; Agent; node-1;;\n;;;\n", `"` + secret + `"` + "\t\"n1\"\tagent\tnode-1",
+	} {
+		all, err := parseTokens([]byte(text))
+		if c, _ := all.find(secret); err != nil || len(all) != 1 || c.Username != "n1" || c.role != agent || c.node != "node-1" {
+			t.Errorf("%q: got %v, %v", text, all, err)
+		}
+	}
+	for text, want := range map[string]string{
+		secret:                                      "line 1: write token,name,role",
+		"\nshort,n,admin":                           "line 2: a token needs",
+		secret + ",n," + secret:                     "the role must be",
+		secret + ",n,agent":                         "agent,node",
+		secret + ",n,admin,node-1":                  "agent,node",
+		secret + ",n,agent,node-1,node-2":           "agent,node",
+		secret + ",n,admin\n" + secret + ",m,admin": "the same token",
+	} {
+		if _, err := parseTokens([]byte(text)); err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), secret) {
+			t.Errorf("%q: got %v, want %q", text, err, want)
+		}
+	}
+}
