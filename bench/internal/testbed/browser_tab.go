@@ -75,11 +75,11 @@ func (tab *Tab) record(event any) {
 		}
 		tab.console = append(tab.console, text)
 	case *runtime.EventConsoleAPICalled:
-		text := "console." + string(e.Type)
+		words := []string{"console." + string(e.Type)}
 		for _, arg := range e.Args {
-			text += " " + string(arg.Value) + arg.Description
+			words = append(words, string(arg.Value)+arg.Description)
 		}
-		tab.console = append(tab.console, text)
+		tab.console = append(tab.console, strings.Join(words, " "))
 	}
 }
 

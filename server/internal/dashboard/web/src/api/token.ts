@@ -9,9 +9,15 @@ export const refusals = createStore(0);
 
 /** Keeps a token until the tab closes or, if it is to last, until sign-out. */
 export function signIn(value: string, lasting: boolean) {
-  remember("sessionStorage", "token", lasting ? "" : value);
-  remember("localStorage", "token", lasting ? value : "");
+  forgetToken();
+  remember(lasting ? "localStorage" : "sessionStorage", "token", value);
   token.set(value);
+}
+
+/** Stops keeping a token that the server refuses. */
+export function forgetToken() {
+  remember("sessionStorage", "token", "");
+  remember("localStorage", "token", "");
 }
 
 export function signOut() {

@@ -32,7 +32,9 @@ export function unitFor(resource: Resource, value: number): Unit {
 export function quantity(resource: Resource, value: number | undefined): string {
   if (value === undefined) return unknown;
   const unit = unitFor(resource, value);
-  return `${number(value / unit.size)} ${unit.name}`.replace(/^1 cores$/, "1 core");
+  return inUnit(value / unit.size, unit);
 }
+
+export const inUnit = (value: number, unit: Unit) => `${number(value)} ${unit.name}`.replace(/^1 cores$/, "1 core");
 
 export const amount = (resource: Resource, of: V1Resources | undefined) => quantity(resource, of?.[resource.field]);

@@ -1,6 +1,6 @@
 import type { V1Resources } from "../api/schema";
 import type { Resource } from "./resources";
-import { seconds } from "./time";
+import { floorTo, now, seconds } from "./time";
 
 /** A value that holds from a time until, and not at, its end. */
 export interface Span {
@@ -21,6 +21,15 @@ export function spans<P extends { time?: string }>(
     return value === undefined ? [] : [{ start, end: start + step, value }];
   });
 }
+
+/** Ends measurements at the present minute, since the last span is still under way. */
+export function soFar(line: Span[]): Span[] {
+  const present = floorTo(now(), 60) + 60;
+  return line.map((span) => ({ ...span, end: Math.max(span.start + 1, Math.min(span.end, present)) }));
+}
+
+/** Leaves out a line that is zero throughout, which would only cover the one that it is stacked on. */
+export const unlessZero = (line: Span[]) => (line.some((span) => span.value > 0) ? line : []);
 
 /** Puts lines of sorted spans on one time axis, with null in their gaps. */
 export function align(lines: Span[][]): { times: number[]; columns: (number | null)[][] } {

@@ -25,6 +25,10 @@ export const clock = formatter(clockParts);
 export const weekday = formatter({ weekday: "short", day: "numeric" });
 export const moment = formatter({ weekday: "short", day: "numeric", month: "short", ...clockParts });
 
+/** Rewrites the RFC 3339 times in one of the server's messages. */
+export const withLocalTimes = (text: string) =>
+  text.replace(/\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d(Z|[+-]\d\d:\d\d)/g, (time) => moment(time));
+
 /** Joins hours of the day into spans such as "22:00–02:00". */
 export function hourSpans(hours: number[]): string[] {
   const has = (hour: number) => hours.includes((hour + 24) % 24);

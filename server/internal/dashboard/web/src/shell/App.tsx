@@ -1,24 +1,23 @@
-import { useEffect } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { api } from "../api/calls";
 import { refusals, signOut, token } from "../api/token";
-import { useQuery } from "../api/useQuery";
-import { useStore } from "../lib/store";
+import { once, useQuery } from "../api/useQuery";
 import { Loaded, Notice } from "../ui/states";
 import { Brand, Frame } from "./Frame";
 import { SignIn } from "./SignIn";
 import { Session } from "./session";
 
 export function App() {
-  // Nothing that one caller loaded is shown to the next.
-  return <Gate key={useStore(token)} />;
+  const [visit, setVisit] = useState(0);
+  useEffect(() => token.subscribe(() => setVisit((n) => n + 1)), []);
+  // Each sign-in starts afresh, so nothing that one caller loaded is shown to the next.
+  return <Gate key={visit} />;
 }
-
-const untilAnswered = { every: (data: unknown) => (data ? 0 : 10) };
 
 /** Finds out who is calling, and asks for a token if the server wants one. */
 function Gate() {
-  const caller = useQuery(api.caller(), untilAnswered);
-  const server = useQuery(caller.data?.mayRead ? api.server() : undefined, untilAnswered);
+  const caller = useQuery(api.caller(), once);
+  const server = useQuery(caller.data?.mayRead ? api.server() : undefined, once);
   useEffect(() => refusals.subscribe(caller.reload), []);
 
   if (caller.data && server.data && caller.error?.status !== 401) {

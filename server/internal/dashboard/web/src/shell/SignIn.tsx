@@ -1,13 +1,14 @@
-import { useState } from "preact/hooks";
+import { useEffect, useState } from "preact/hooks";
 import { api } from "../api/calls";
 import { type ApiError, send } from "../api/client";
-import { signIn } from "../api/token";
+import { forgetToken, signIn } from "../api/token";
 import { sentence } from "../lib/format";
 import { Notice } from "../ui/states";
 
 export function SignIn({ expired }: { expired: boolean }) {
   const [problem, setProblem] = useState(expired ? "The token is no longer accepted. Sign in again." : "");
   const [busy, setBusy] = useState(false);
+  useEffect(forgetToken, []);
 
   async function submit(form: HTMLFormElement) {
     const fields = new FormData(form);
@@ -17,7 +18,7 @@ export function SignIn({ expired }: { expired: boolean }) {
     // Only a token that the server takes is kept.
     await send(api.caller(), undefined, token).then(
       () => signIn(token, fields.has("lasting")),
-      (error: ApiError) => setProblem(`${error.status === 401 ? "The token was refused. " : ""}${sentence(error.message)}`),
+      (error: ApiError) => setProblem(sentence(error.message)),
     );
     setBusy(false);
   }

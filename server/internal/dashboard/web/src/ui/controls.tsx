@@ -67,7 +67,7 @@ export function NodeFilters() {
   return (
     <>
       <Search label="Search by name" param="q" />
-      <Search label="Labels, as pool=web" param="labels" />
+      <Search label="Labels: pool=web" param="labels" />
     </>
   );
 }

@@ -1,7 +1,7 @@
 // Turns lines into uPlot's options and data.
 import uPlot from "uplot";
-import { number } from "../lib/format";
-import { type Resource, unitFor } from "../lib/resources";
+
+import { inUnit, type Resource, unitFor } from "../lib/resources";
 import type { align, Span } from "../lib/series";
 import { clock, now, weekday } from "../lib/time";
 import type { Tone } from "./layout";
@@ -99,7 +99,7 @@ export function plot(
           ...axis,
           space: 40,
           size: (_, labels) => 14 + 6.5 * Math.max(0, ...(labels ?? []).map((label) => label.length)),
-          values: (_, ticks) => ticks.map((tick) => (tick ? `${number(tick)} ${unit.name}` : "0")),
+          values: (_, ticks) => ticks.map((tick) => (tick ? inUnit(tick, unit) : "0")),
         },
       ],
       hooks: { drawClear: [(u) => shadeFuture(u, colour("soft"))], setCursor: [(u) => onCursor(u.cursor.idx ?? undefined)] },

@@ -24,7 +24,7 @@ export function Empty({ title, children }: { title: string; children?: Component
 
 function advice({ status }: ApiError) {
   if (status === 0 || status >= 500)
-    return "Check that the server runs, and that any port forward is open. “headroom doctor” checks an install.";
+    return "Check that the server runs, and that any port forward is open. Behind a sign-in proxy, reload the page.";
   if (status === 403) return "Ask an admin for the rights, or sign in as someone else.";
   if (status === 404) return "It may have been removed, or have expired. Look for it in the list.";
   return "";

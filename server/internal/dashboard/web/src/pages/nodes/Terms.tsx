@@ -2,12 +2,12 @@
 import { api } from "../../api/calls";
 import type { V1IdleCapacity, V1Quota, V1Resources } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
-import { number, sentence } from "../../lib/format";
+import { number } from "../../lib/format";
 import { href } from "../../lib/route";
-import { moment } from "../../lib/time";
 import { Badge, Card } from "../../ui/layout";
 import { Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/Table";
+import { lendingReason } from "../plans/reason";
 
 type Term = [name: string, amounts: V1Resources | undefined];
 
@@ -57,14 +57,15 @@ const states = {
   LENDING_STATE_CLOSED: <Badge>Closed</Badge>,
 };
 
-function quotaTerms({ idleCapacity, pageCache, overPlans, amount }: V1Quota): Term[] {
-  return [
+function quotaTerms({ state, idleCapacity, pageCache, overPlans, amount }: V1Quota): Term[] {
+  const terms: Term[] = [
     ["Idle, at the plans' risk and target", idleCapacity?.idle],
-    // Only memory is kept for page cache.
-    ["− Page cache reserve", { cpuCores: 0, ...pageCache }],
+    ["− Page cache reserve", pageCache],
     ["− Not lent by the plans", overPlans],
     ["= Quota", amount],
   ];
+  // A closed node has no open plan to take a reserve from.
+  return state === "LENDING_STATE_CLOSED" ? terms.toSpliced(1, 1) : terms;
 }
 
 export function Quota({ node }: { node: string }) {
@@ -80,7 +81,7 @@ export function Quota({ node }: { node: string }) {
           <>
             <Sum label="Quota" terms={quotaTerms(quota)} />
             <p class="soft">
-              {sentence(quota.reason)} {quota.nextChange && `Next change: ${moment(quota.nextChange)}.`}{" "}
+              {lendingReason(quota)}{" "}
               {quota.plans?.map((plan) => (
                 <a key={plan} class="tag" href={href(["plans", plan])}>
                   {plan}

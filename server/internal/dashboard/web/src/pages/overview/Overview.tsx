@@ -2,9 +2,9 @@ import type { ComponentChildren } from "preact";
 import { api } from "../../api/calls";
 import type { V1GetOverviewResponse, V1Resources } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
-import { count, percent, ratio } from "../../lib/format";
+import { count, number, percent, ratio } from "../../lib/format";
 import { amount, lentResources, type Resource } from "../../lib/resources";
-import { spans } from "../../lib/series";
+import { soFar, spans, unlessZero } from "../../lib/series";
 import { HOUR } from "../../lib/time";
 import { Chart } from "../../ui/Chart";
 import { Card, Meter, Page, Stat, type Tone } from "../../ui/layout";
@@ -18,12 +18,12 @@ import { HeatMap } from "./HeatMap";
 export function Overview() {
   const [resource, range] = [useResource(lentResources), useRange(shortRanges)];
   const query = useQuery(api.overview({ past: `${range.past}s` }), { every: (data) => (data?.forecastPending ? 3 : 30) });
-  const { nodes, lendingNodes = 0, capacity } = query.data ?? {};
-  const sizes = lentResources.map((resource) => amount(resource, capacity)).join(" and ");
+  const { nodes, lendingNodes = 0, capacity, idle } = query.data ?? {};
+  const sizes = `capacity ${amount(resource, capacity)} · idle ${amount(resource, idle)}`;
   return (
     <Page
       title="Overview"
-      note={nodes ? `${count(nodes, "node")} with ${sizes} · ${count(lendingNodes, "node")} lending` : undefined}
+      note={nodes ? `${count(nodes, "node")}, ${number(lendingNodes)} lending · ${sizes}` : undefined}
       tools={
         <>
           <ResourceChoice options={lentResources} />
@@ -70,35 +70,31 @@ function Totals({ data, resource }: Props) {
     return (
       <Stat label={label} tone={tone} value={amount(resource, of)}>
         <Meter tone={tone} share={share} />
-        <span class="soft">{share === undefined ? "No node reports it" : detail(percent(share))}</span>
+        <span class="soft">{share === undefined ? "Not known for any node" : detail(percent(share))}</span>
       </Stat>
     );
   }
-  const idle = amount(resource, data.idle);
+
   return (
     <div class="stats">
       {total("Requested", "requested", data.requested, (share) => `${share} of capacity`)}
       {total("Used", "used", data.used, (share) => `${share} of capacity, without batch`)}
-      {total("Forecast", "bound", data.bound, (share) => `${share}: the next hour's bound`)}
+      {total("Forecast", "bound", data.bound, (share) => `${share}, as the next hour's bound`)}
       {total("Lent", "lent", data.lent, () =>
-        data.lendingNodes ? (
-          `Of ${idle} idle; batch uses ${amount(resource, data.batchUsed)}`
-        ) : (
-          <>
-            Of {idle} idle. See <a href="#/plans">share plans</a>.
-          </>
-        ),
+        data.lendingNodes ? `Batch uses ${amount(resource, data.batchUsed)}` : <a href="#/plans">See the share plans</a>,
       )}
     </div>
   );
 }
 
 function Trend({ data: { hours, forecast, forecastPending }, resource }: Props) {
-  const bounds = [...spans(hours, HOUR, resource, (h) => h.bound), ...spans(forecast, HOUR, resource, (p) => p.bound)];
+  const past = (field: "requested" | "used" | "batchUsed" | "bound") =>
+    soFar(spans(hours, HOUR, resource, (hour) => hour[field]));
+  const bounds = [...past("bound"), ...spans(forecast, HOUR, resource, (p) => p.bound)];
   const lines: Line[] = [
-    { label: "Requested", tone: "requested", stepped: true, spans: spans(hours, HOUR, resource, (h) => h.requested) },
-    { label: "Used", tone: "used", look: "area", spans: spans(hours, HOUR, resource, (h) => h.used) },
-    { label: "Batch", tone: "lent", over: "Used", stacked: true, spans: spans(hours, HOUR, resource, (h) => h.batchUsed) },
+    { label: "Requested", tone: "requested", stepped: true, spans: past("requested") },
+    { label: "Used", tone: "used", look: "area", spans: past("used") },
+    { label: "Batch", tone: "lent", over: "Used", stacked: true, spans: unlessZero(past("batchUsed")) },
     { label: "Expected", tone: "used", look: "dashed", spans: spans(forecast, HOUR, resource, (p) => p.expected) },
     { label: "Bound", tone: "bound", over: "Expected", spans: bounds.sort((a, b) => a.start - b.start) },
   ];

@@ -4,13 +4,13 @@ import { api } from "../../api/calls";
 import type { V1Plan } from "../../api/schema";
 import { useAction } from "../../api/useAction";
 import { useQuery } from "../../api/useQuery";
-import { count, sentence } from "../../lib/format";
+import { count } from "../../lib/format";
 import { href } from "../../lib/route";
-import { moment } from "../../lib/time";
 import { Confirm } from "../../ui/Confirm";
 import { Badge, Card, Page, type Tone } from "../../ui/layout";
 import { Empty, Failure, Loaded, Notice } from "../../ui/states";
 import { justSaved, newPlan } from "./PlanPage";
+import { lendingReason } from "./reason";
 import { ReadOnlyNotice, useMayEdit } from "./rights";
 import { formatSelector } from "./selector";
 import { describeSlot } from "./week";
@@ -99,8 +99,7 @@ function Summary({ plan: { name, spec = {}, status = {} }, children }: { plan: V
   const when = spec.slots?.length ? `${spec.slots.map(describeSlot).join("; ")} (${spec.timeZone || "UTC"})` : "Always";
   const note = (
     <>
-      <Badge tone={tones[status.state ?? ""]}>{status.state}</Badge> {sentence(status.reason)}{" "}
-      {status.nextChange && `Next change: ${moment(status.nextChange)}.`}
+      <Badge tone={tones[status.state ?? ""]}>{status.state}</Badge> {lendingReason(status)}
     </>
   );
   return (

@@ -44,7 +44,9 @@ export function PlanPage({ names: [name = ""] }: { names: string[] }) {
 function Editor({ stored, reload }: { stored?: V1Plan; reload?: () => void }) {
   const [name, setName] = useState(stored?.name ?? "");
   const [draft, onChange] = useState(draftOf(stored?.spec ?? {}));
-  const [tried, setTried] = useState(false);
+  // What was wrong with a save or an export is shown until the next edit.
+  const [tried, setTried] = useState("");
+  const content = JSON.stringify([name, draft]);
   const action = useAction();
   const mayEdit = useMayEdit();
   const { spec, problem } = specOf(draft);
@@ -54,7 +56,7 @@ function Editor({ stored, reload }: { stored?: V1Plan; reload?: () => void }) {
 
   function save(event: Event) {
     event.preventDefault();
-    setTried(true);
+    setTried(content);
     if (!mayEdit || obstacle) return;
     void action.run(stored ? api.updatePlan({ ...stored, spec }) : api.createPlan({ name, spec }), () => {
       justSaved.set(name);
@@ -62,7 +64,7 @@ function Editor({ stored, reload }: { stored?: V1Plan; reload?: () => void }) {
     });
   }
   function exportYAML() {
-    setTried(true);
+    setTried(content);
     if (spec && !obstacle) download(`${name}.yaml`, new Blob([manifest(name, spec)], { type: "application/yaml" }));
   }
 
@@ -105,8 +107,8 @@ function Editor({ stored, reload }: { stored?: V1Plan; reload?: () => void }) {
         <Schedule {...props} />
         <Blackouts {...props} />
         <Advanced {...props} />
-        {tried && obstacle && <Notice tone="bad">{obstacle}</Notice>}
-        {action.error && (
+        {tried === content && obstacle && <Notice tone="bad">{obstacle}</Notice>}
+        {tried === content && !obstacle && action.error && (
           <Failure error={action.error}>
             {action.error.code === ABORTED && (
               <>

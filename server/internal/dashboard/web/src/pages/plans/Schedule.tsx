@@ -34,11 +34,7 @@ export function Schedule({ draft, onChange }: DraftProps) {
     </fieldset>
   );
   return (
-    <Card
-      title="When"
-      note={scheduled ? "Drag over the hours to lend in, or use the arrow keys with Space and Shift" : "At all times"}
-      tools={mode}
-    >
+    <Card title="When" note={scheduled ? "Drag over hours, or use the arrow keys, Space and Shift" : "At all times"} tools={mode}>
       {scheduled && (
         <>
           <WeekGrid week={week} onChange={(painted) => setSlots(toSlots(painted))} />

@@ -35,11 +35,14 @@ export function RepackPage({ names: [name = ""] }: { names: string[] }) {
             {isProposal(repack) && (
               <Notice>
                 <p>
-                  Nothing has moved. <code>headroom repack --apply</code> plans afresh, and carries that out.
+                  {sentence(repack.message)} Nothing has moved. <code>headroom repack --apply</code> plans afresh, and carries
+                  that out.
                 </p>
               </Notice>
             )}
-            {repack.message && <Notice tone={repack.phase === "Stopped" ? "warn" : "plain"}>{sentence(repack.message)}</Notice>}
+            {repack.message && !isProposal(repack) && (
+              <Notice tone={repack.phase === "Stopped" ? "warn" : "plain"}>{sentence(repack.message)}</Notice>
+            )}
             <Figures repack={repack} />
             {repack.stepCount ? (
               <>

@@ -21,7 +21,9 @@ type Split = (typeof splits)[number];
 function columns({ id, label }: Split, prices: V1Prices | undefined): Column<V1SavingsRow>[] {
   const hours = (title: string, field: `${"offered" | "used"}${"Core" | "Gib"}Hours`): Column<V1SavingsRow>[] =>
     // An offer is to no namespace.
-    id === "namespace" && field.startsWith("offered") ? [] : [{ title, class: "number", cell: (row) => number(row[field]) }];
+    id === "namespace" && field.startsWith("offered")
+      ? []
+      : [{ title, class: field.startsWith("offered") ? "number extra" : "number", cell: (row) => number(row[field]) }];
   return [
     { title: label, class: "name", cell: (row) => row[id] || <span class="soft">None</span> },
     ...hours("Core-hours offered", "offeredCoreHours"),

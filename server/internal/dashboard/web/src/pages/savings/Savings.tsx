@@ -101,7 +101,17 @@ function ByDay({ data: { rows = [], firstDay, lastDay } }: { data: V1GetSavingsR
   const isCPU = useResource(lentResources) === cpu;
   const unit = isCPU ? "core-hours" : "GiB-hours";
   const byDay = new Map(rows.map((row) => [row.day, row]));
-  const days = daysBetween(firstDay, lastDay, 366);
+  const all = daysBetween(firstDay, lastDay, 366);
+  // The days before lending began are left out, down to a week.
+  const days = all.slice(
+    Math.max(
+      0,
+      Math.min(
+        all.findIndex((day) => byDay.has(day)),
+        all.length - 7,
+      ),
+    ),
+  );
   const bars = days.map((day): Bar => {
     // The server leaves out a day on which nothing was offered or used.
     const row = byDay.get(day) ?? {};

@@ -19,7 +19,7 @@ export function Scores({ scores = [] }: { scores: V1Score[] | undefined }) {
     return score?.windows ? [{ resource, score }] : [];
   });
   return (
-    <Card title="How often the bound was exceeded" note="In the last 28 days. The tick is the risk that you chose.">
+    <Card title="How often the bound was exceeded" note="In the last 28 days. The tick is your risk.">
       {scored.length === 0 && (
         <Empty title="No bound has been scored yet">
           Each hour's bound is scored when the hour is over. <code>headroom backtest</code> scores your past history now.

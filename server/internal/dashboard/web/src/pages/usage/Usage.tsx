@@ -3,8 +3,8 @@ import type { V1Evidence, V1PastBound, V1Resources } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
 import { number, percent, sentence } from "../../lib/format";
 import { useParam } from "../../lib/location";
-import { type Span, spans } from "../../lib/series";
-import { DAY, floorTo, HOUR, now, rfc3339 } from "../../lib/time";
+import { type Span, soFar, spans, unlessZero } from "../../lib/series";
+import { DAY, floorTo, HOUR, now, rfc3339, withLocalTimes } from "../../lib/time";
 import { Chart } from "../../ui/Chart";
 import { Card } from "../../ui/layout";
 import type { Line } from "../../ui/plot";
@@ -31,7 +31,9 @@ function explain({ basis = "BASIS_UNSPECIFIED", history, risk, notes = [] }: V1E
   const days = Number.parseFloat(history ?? "0") / DAY;
   const source =
     bases[basis] || `The forecast rests on ${days >= 2 ? `${number(days, 0)} days` : `${number(24 * days, 1)} h`} of history.`;
-  return [source, `A peak exceeds the bound with a risk of ${percent(risk)}.`, ...notes.map(sentence)].join(" ");
+  return [source, `A peak exceeds the bound with a risk of ${percent(risk)}.`, ...notes.map(sentence).map(withLocalTimes)].join(
+    " ",
+  );
 }
 
 /** The history of a node or a workload, and its forecast. */
@@ -43,21 +45,23 @@ export function Usage({ subject, note, requests, capacity, pastBounds }: Props) 
   const forecast = useQuery(api.forecast(subject, { container, horizon: `${range.ahead}s`, step: `${HOUR}s` }));
   const evidence = forecast.data?.evidence?.find((evidence) => evidence.resource === resource.wire);
 
-  const past = history.data?.points;
-  const peaks = spans(past, range.step, resource, (p) => p.max);
+  const past = (field: "mean" | "max" | "batchMean") => soFar(spans(history.data?.points, range.step, resource, (p) => p[field]));
+  const peaks = past("max");
   const coming = spans(forecast.data?.points, HOUR, resource, (p) => p.bound);
   const given = spans(pastBounds, HOUR, resource, (p) => p.bound).filter((span) => span.start >= start);
   const boundAt = new Map(given.map((span) => [span.start, span.value]));
-  const misses = peaks.filter((peak) => peak.value > (boundAt.get(floorTo(peak.start, HOUR)) ?? Infinity));
+  const misses = peaks
+    .filter((peak) => peak.value > (boundAt.get(floorTo(peak.start, HOUR)) ?? Infinity))
+    .map((peak) => ({ ...peak, end: peak.start + 1 }));
   const level = (of: V1Resources | undefined): Span[] => {
     const [value, end] = [of?.[resource.field], (coming.at(-1) ?? peaks.at(-1))?.end];
     return value && end ? [{ start, end, value }] : [];
   };
-  const batch = spans(past, range.step, resource, (p) => p.batchMean);
+
   const lines: Line[] = [
-    { label: "Mean", tone: "used", look: "area", spans: spans(past, range.step, resource, (p) => p.mean) },
+    { label: "Mean", tone: "used", look: "area", spans: past("mean") },
     { label: "Peak", tone: "peak", spans: peaks },
-    { label: "Batch", tone: "lent", over: "Mean", stacked: true, spans: batch.some((span) => span.value > 0) ? batch : [] },
+    { label: "Batch", tone: "lent", over: "Mean", stacked: true, spans: unlessZero(past("batchMean")) },
     { label: "Expected", tone: "used", look: "dashed", spans: spans(forecast.data?.points, HOUR, resource, (p) => p.expected) },
     { label: "Bound", tone: "bound", stepped: true, over: "Expected", spans: [...given, ...coming] },
     { label: "Over the bound", tone: "bad", look: "dots", spans: misses },

@@ -23,7 +23,8 @@ function outcome({ freed, replicas }: V1Recommendation) {
   return (
     changes.length > 0 && (
       <p>
-        Across {count(replicas, "replica")}, these would <strong>{changes.join(" and ")}</strong>.
+        Across {count(replicas, "replica")}, these would{" "}
+        <strong>{changes.join(" and ").replace(/^(\w+)( .* and) \1/, "$1$2")}</strong>.
       </p>
     )
   );
