@@ -132,7 +132,7 @@ func TestUnknownOrStaleDataGivesNoAmount(t *testing.T) {
 }
 
 func TestQuotaFailsWhilePlansAreUnreadable(t *testing.T) {
-	for code, cause := range map[int]string{http.StatusNotFound: "apply deploy/crds", http.StatusForbidden: "RBAC does not allow"} {
+	for code, cause := range map[int]string{http.StatusNotFound: "install the chart", http.StatusForbidden: "RBAC does not allow"} {
 		cluster := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(code) }))
 		t.Cleanup(cluster.Close)
 		kubeconfig := filepath.Join(t.TempDir(), "kubeconfig")

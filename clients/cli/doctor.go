@@ -125,7 +125,7 @@ func drainCommand() *cobra.Command {
 	}
 	install.addFlags(cmd)
 	cmd.Flags().Var((*flagtype.Duration)(&opts.Timeout), "timeout", "how long to wait for batch pods to end")
-	cmd.Flags().BoolVar(&opts.Resume, "resume", false, "end the pause afterwards; agents that are left will lend again")
+	cmd.Flags().BoolVar(&opts.Uninstalled, "uninstalled", false, "clean up after an install that has gone, and remove a drain's pause")
 	cmd.Flags().BoolVar(&opts.DryRun, "dry-run", false, "list the steps, and take none")
 	return cmd
 }

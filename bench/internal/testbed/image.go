@@ -4,6 +4,7 @@ import (
 	"archive/tar"
 	"bytes"
 	"crypto/sha256"
+	"debug/elf"
 	"fmt"
 	"os"
 	"os/exec"
@@ -25,6 +26,7 @@ func (c *Cluster) LoadImage(t testing.TB, name string, programs ...string) {
 		content, err := os.ReadFile(path)
 		check(t, err)
 		files = append(files, entry{name: "bin/" + filepath.Base(path), content: content})
+		files = append(files, loaderOf(t, content)...)
 	}
 	applets, _, err := output(exec.CommandContext(t.Context(), busybox, "--list"))
 	check(t, err)
@@ -42,6 +44,21 @@ func (c *Cluster) LoadImage(t testing.TB, name string, programs ...string) {
 		entry{name: "manifest.json", content: fmt.Appendf(nil,
 			`[{"Config": "config.json", "RepoTags": [%q], "Layers": ["layer.tar"]}]`, name)})
 	c.ImportImage(t, writeFile(t, c.path("image.tar"), string(image)))
+}
+
+// loaderOf gives the machine's loader, for a program that needs no library but is position-independent.
+func loaderOf(t testing.TB, program []byte) []entry {
+	t.Helper()
+	f, err := elf.NewFile(bytes.NewReader(program))
+	if check(t, err); f.Section(".interp") == nil {
+		return nil
+	}
+	name, err := f.Section(".interp").Data()
+	check(t, err)
+	path := strings.TrimRight(string(name), "\x00")
+	content, err := os.ReadFile(path)
+	check(t, err)
+	return []entry{{name: path[1:], content: content}}
 }
 
 // ImportImage puts the image of an archive on the node.

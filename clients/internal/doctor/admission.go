@@ -38,6 +38,8 @@ func (i *install) admission(ctx context.Context) error {
 	switch {
 	case apierrors.IsForbidden(err):
 		return err
+	case apierrors.IsNotFound(err):
+		i.add(Problem, reapply, "the Service %s is missing", webhookName)
 	case !apierrors.IsMethodNotSupported(err):
 		i.add(Problem, unreachable, "the API server does not reach the webhook: %v", err)
 	case i.has(Lending):

@@ -31,6 +31,7 @@ func (d *Doctor) Dependents(ctx context.Context, features []string, drains bool)
 	s := &dependents{Doctor: d, undone: Problem, draining: `Run "headroom drain --namespace ` + d.namespace + `" first.`}
 	if drains {
 		s.undone, s.draining = Warning, "The uninstall takes care of it."
+		d.run(ctx, "release", d.release)
 	}
 	if err := s.look(ctx); err != nil {
 		return nil, err

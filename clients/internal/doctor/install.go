@@ -49,6 +49,7 @@ func (d *Doctor) Examine(ctx context.Context, connect Connect) []Finding {
 	if !d.run(ctx, "kubernetes", i.kubernetes) || !d.run(ctx, "install", i.find) || i.server.Name == "" {
 		return d.findings
 	}
+	d.run(ctx, "release", d.release)
 	d.run(ctx, "crds", i.crds)
 	for _, p := range i.parts() {
 		d.run(ctx, p.name, func(ctx context.Context) error { return i.ready(ctx, p) })

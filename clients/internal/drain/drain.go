@@ -33,8 +33,8 @@ type Options struct {
 	// Namespace has the pause switch.
 	Namespace string
 	Timeout   time.Duration
-	// Resume removes the drain's pause at the end.
-	Resume bool
+	// Uninstalled says that Headroom's parts have gone, so that the pause can go at the end.
+	Uninstalled bool
 	// DryRun tells of each step, and takes none.
 	DryRun bool
 	Out    io.Writer
@@ -56,14 +56,16 @@ func Run(ctx context.Context, config *rest.Config, opts Options) (err error) {
 	if d.headroom, err = kube.NewClient(config, v1alpha1.SchemeGroupVersion, v1alpha1.AddToScheme); err != nil {
 		return err
 	}
-	if err := d.do("pause the cluster", func() error { return d.setPause(ctx, true) }); err != nil {
-		return err
+	if !d.Uninstalled {
+		if err := d.pause(ctx); err != nil {
+			return err
+		}
 	}
 	if err := d.repeat(ctx); err != nil || d.DryRun {
 		return err
 	}
-	if !d.Resume {
-		d.tell(`Drained. The cluster stays paused until "headroom resume".`)
+	if !d.Uninstalled {
+		d.tell(`Drained. The cluster stays paused until "headroom resume --namespace ` + d.Namespace + `".`)
 		return nil
 	}
 	if err := d.setPause(ctx, false); err != nil {
@@ -71,6 +73,17 @@ func Run(ctx context.Context, config *rest.Config, opts Options) (err error) {
 	}
 	d.tell("Drained.")
 	return nil
+}
+
+// pause first looks for the install. After a pause in the wrong namespace, agents would lend on, and each new batch pod be evicted.
+func (d *drainer) pause(ctx context.Context) error {
+	err := d.Core.Get().Namespace(d.Namespace).Resource("serviceaccounts").Name("headroom-agent").Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return fmt.Errorf("the namespace %s has no Headroom; give the right --namespace, or --uninstalled if it has gone", d.Namespace)
+	} else if err != nil {
+		return kube.Explain("get the service account headroom-agent", err)
+	}
+	return d.do("pause the cluster", func() error { return d.setPause(ctx, true) })
 }
 
 // repeat wants two quiet rounds, since an agent that has yet to see the pause puts back what is removed.
@@ -86,7 +99,7 @@ func (d *drainer) repeat(ctx context.Context) error {
 			}
 			quiet = true
 		case time.Now().After(deadline):
-			return errors.Join(fmt.Errorf("not drained after %v, and the cluster stays paused. Left: %s\n"+
+			return errors.Join(fmt.Errorf("not drained after %v, and any pause stays. Left: %s\n"+
 				"Delete the pods that a disruption budget holds, or allow more time, and run this again", d.Timeout, Some(left)), err)
 		default:
 			quiet = false
@@ -111,6 +124,9 @@ func (d *drainer) setPause(ctx context.Context, on bool) error {
 		return err
 	}
 	err = d.Core.Delete().Namespace(d.Namespace).Resource("configmaps").Name(pause.ConfigMap).Do(ctx).Error()
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
 	return kube.Explain("delete the ConfigMap "+pause.ConfigMap, err)
 }
 

@@ -105,7 +105,7 @@ func (r *Repacker) Unfinished(ctx context.Context) (*v1alpha1.Repack, error) {
 	var all []*v1alpha1.Repack
 	err := kube.List(ctx, r.api, resource, "", func(o *v1alpha1.Repack) { all = append(all, o) })
 	if apierrors.IsNotFound(err) {
-		return nil, errors.New("the cluster has no Repack resource; apply deploy/crds and deploy/manifests")
+		return nil, errors.New("the cluster has no Repack resource; install the chart with repacking.enabled=true")
 	}
 	return Next(all), err
 }

@@ -1,4 +1,4 @@
-// Package v1alpha1 holds the Go types of the API group headroom.dev. Their definitions are in deploy/crds.
+// Package v1alpha1 holds the Go types of the API group headroom.dev. Their definitions are in deploy/chart/templates/crds.
 package v1alpha1
 
 import (

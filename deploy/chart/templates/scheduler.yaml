@@ -66,6 +66,7 @@ spec:
           image: {{ .Values.placing.schedulerImage | default (print "registry.k8s.io/kube-scheduler:" $version) | quote }}
           command: [kube-scheduler, --config=/etc/headroom/config.yaml]
           livenessProbe: {httpGet: {path: /healthz, port: 10259, scheme: HTTPS}, initialDelaySeconds: 10, timeoutSeconds: 5}
+          readinessProbe: {httpGet: {path: /healthz, port: 10259, scheme: HTTPS}, periodSeconds: 3, timeoutSeconds: 5}
           resources: {{ toJson .Values.scheduler.resources }}
           {{- include "headroom.unprivileged" . | nindent 10 }}
           volumeMounts: [{name: config, mountPath: /etc/headroom}]

@@ -12,6 +12,7 @@ rules:
 ---
 {{ include "headroom.role" $account }}
 rules:
+  - {apiGroups: [""], resources: [serviceaccounts], resourceNames: [headroom-agent], verbs: [get]}
   - {apiGroups: [""], resources: [configmaps], verbs: [create]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-pause], verbs: [get, update, delete]}
 ---
@@ -19,5 +20,5 @@ rules:
 {{ include "headroom.hookJob" (list $ "headroom-drain" "headroom-drain" "pre-delete" $drain) }}
 ---
 # The pause has to last until no agent can lend again.
-{{ include "headroom.hookJob" (list $ "headroom-sweep" "headroom-drain" "post-delete" (append $drain "--resume")) }}
+{{ include "headroom.hookJob" (list $ "headroom-sweep" "headroom-drain" "post-delete" (append $drain "--uninstalled")) }}
 {{- end }}

@@ -11,6 +11,17 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   - {apiGroups: [headroom.dev], resources: [repacks], verbs: [list, watch]}
   - {apiGroups: [headroom.dev], resources: [forecasts], verbs: [get]}
+  # The owners on which it can see the class label.
+  - {apiGroups: [""], resources: [replicationcontrollers], verbs: [get]}
+  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
+  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
+  - {apiGroups: [argoproj.io], resources: [workflows, cronworkflows, rollouts], verbs: [get]}
+  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get]}
+  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
+  - {apiGroups: [kubeflow.org], resources: [mpijobs, pytorchjobs, tfjobs], verbs: [get]}
+  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [get]}
+  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications, scheduledsparkapplications], verbs: [get]}
+  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get]}
   {{- if .Values.lending.enabled }}
   # To record that a Job fell back.
   - {apiGroups: [batch], resources: [jobs], verbs: [patch]}
@@ -35,7 +46,8 @@ kind: Secret
 metadata:
   {{- include "headroom.metadata" $named | nindent 2 }}
 ---
-# The owners on which the webhook can see the class label. deploy/examples/batch-owners.yaml adds a kind.
+# deploy/examples/batch-owners.yaml adds a kind of owner to this. The chart adds none: as an uninstall removed that,
+# Kubernetes would write this role anew, and leave it behind.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -43,23 +55,6 @@ metadata:
 aggregationRule:
   clusterRoleSelectors:
     - matchLabels: {headroom.dev/aggregate-to-webhook: "true"}
----
-apiVersion: rbac.authorization.k8s.io/v1
-kind: ClusterRole
-metadata:
-  {{- include "headroom.clusterMetadata" (list $ "headroom-webhook-common-owners") | nindent 2 }}
-    headroom.dev/aggregate-to-webhook: "true"
-rules:
-  - {apiGroups: [""], resources: [pods, replicationcontrollers], verbs: [get]}
-  - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets], verbs: [get]}
-  - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [get]}
-  - {apiGroups: [argoproj.io], resources: [workflows, cronworkflows, rollouts], verbs: [get]}
-  - {apiGroups: [batch.volcano.sh], resources: [jobs], verbs: [get]}
-  - {apiGroups: [jobset.x-k8s.io], resources: [jobsets], verbs: [get]}
-  - {apiGroups: [kubeflow.org], resources: [mpijobs, pytorchjobs, tfjobs], verbs: [get]}
-  - {apiGroups: [ray.io], resources: [rayclusters, rayjobs], verbs: [get]}
-  - {apiGroups: [sparkoperator.k8s.io], resources: [sparkapplications, scheduledsparkapplications], verbs: [get]}
-  - {apiGroups: [tekton.dev], resources: [taskruns, pipelineruns], verbs: [get]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

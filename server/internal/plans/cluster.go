@@ -47,7 +47,7 @@ func (c *Cluster) Run(ctx context.Context) { c.mirror.Run(ctx) }
 // Changes delivers a value after each change, or after several.
 func (c *Cluster) Changes() <-chan struct{} { return c.changed }
 
-var errNoCRD = errors.New("the cluster does not know share plans; apply deploy/crds")
+var errNoCRD = errors.New("the cluster does not know share plans; install the chart, which has their CRD")
 
 func (c *Cluster) seen() ([]*v1alpha1.SharePlan, error) {
 	if err := c.mirror.Current(); apierrors.IsNotFound(err) {

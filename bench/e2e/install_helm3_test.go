@@ -1,0 +1,106 @@
+package e2e
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"headroom.dev/headroom/bench/internal/testbed"
+)
+
+const budgetedBatch = `
+apiVersion: v1
+kind: Pod
+metadata: {name: held, labels: {app: held}}
+spec: {nodeName: lender, priorityClassName: headroom-batch, ` + handWritten + `}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata: {name: held}
+spec: {minAvailable: 1, selector: {matchLabels: {app: held}}}
+`
+
+// TestInstallWithHelm3 has no kubelet, so no part runs, and no hook can.
+func TestInstallWithHelm3(t *testing.T) {
+	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 40 * time.Second}, func(c *testbed.Cluster) {
+		r := newRelease(t, c, "helm3", "lending.enabled=true")
+		for _, part := range []func(){r.badValuesAreRefused, r.theDoctorExplainsPodsThatCannotStart, r.certificatesLast, r.lendingEndsAfterADrain} {
+			part()
+		}
+	})
+}
+
+func (r *release) apply(flags ...string) { r.mustHelm(r.upgradeArgs(append(flags, "--no-hooks")...)...) }
+
+func (r *release) badValuesAreRefused() {
+	for value, refusal := range map[string]string{
+		"image.repository=": "set image.repository", "lending.enable=true": "enable", "lending.enabled=yes": "boolean",
+		"server.replicas=0": "replicas", "server.storage.size=big": "size", "repacking.automatic=true": "needs repacking.enabled",
+	} {
+		out, err := r.tryHelm("template", r.chart(), "--kube-version=1.34.3", "--set=image.repository=headroom", "--set="+value)
+		if _, said, _ := strings.Cut(fmt.Sprint(err), "Error:"); !strings.Contains(said, refusal) {
+			r.Errorf("%s gives %v\n%.200s", value, err, out)
+		}
+	}
+}
+
+func (r *release) theDoctorExplainsPodsThatCannotStart() {
+	r.Apply(r, "apiVersion: v1\nkind: Namespace\nmetadata: {name: "+home+", labels: {pod-security.kubernetes.io/enforce: restricted}}")
+	r.Create(r, testbed.FakeNode("lender", "kubernetes.io/os: linux"))
+	r.apply()
+	// That the other parts have pods shows that they meet the strictest standard.
+	r.await("the findings", r.says("doctor"), `(?s)server +problem .*headroom-server-0 has no node.*Fix: Give the cluster a default StorageClass`+
+		`.*agent +problem +0 of 1 ready; pods are missing\s+Fix: [^\n]*enforce=privileged.*controller +problem [^\n]*has not started`+
+		`.*webhook +problem [^\n]*has not started.*no ready agent on lender.*api +problem +no server.*caBundle has no valid certificate.*exit status 1`)
+}
+
+func (r *release) certificatesLast() {
+	first := r.authority()
+	if r.apply(); r.authority() != first {
+		r.Error("an upgrade replaced the authority")
+	}
+	r.Kubectl(r, "delete", "secret/headroom-server-tls", "--namespace="+home)
+	if r.apply(); r.authority() == first {
+		r.Error("an upgrade kept the authority of a Secret that was deleted")
+	}
+
+	r.Kubectl(r, "create", "secret", "tls", "mine", "--namespace="+home, "--cert", r.CertFile, "--key", r.KeyFile)
+	r.apply("--set=tls.existingSecret=mine")
+	if got := r.get("daemonset/headroom-agent", "{.spec.template.spec.volumes[*].projected.sources[*].secret}", "--namespace="+home); got != `{"items":[{"key":"ca.crt","path":"ca.crt"}],"name":"mine"}` {
+		r.Errorf("the agent mounts %s", got)
+	}
+	r.await("the wrong name to be found", r.says("doctor"), `certificate +problem .*valid for localhost, not headroom-server.`+home+`.svc\s+Fix: Renew the Secret mine`)
+}
+
+func (r *release) lendingEndsAfterADrain() {
+	kubelets := r.StartKubelets(r)
+	r.Kubectl(r, "label", "namespace", "default", "headroom.dev/may-borrow=true")
+	r.Await(r, "wait", "--for=condition=Available", "deployment/headroom-webhook", "--namespace="+home)
+	r.Create(r, budgetedBatch)
+	r.Await(r, "wait", "--for=jsonpath={.status.currentHealthy}=1", "poddisruptionbudget/held")
+	out, err := r.tryHelm(r.upgradeArgs("--no-hooks", "--set=lending.enabled=false")...)
+	r.refusal(out, err, "node lender has batch resources")
+
+	out, err = r.plugin(r.AdminKubeconfig, "drain", "--namespace=default")
+	r.refusal(out, err, "the namespace default has no Headroom")
+	out, err = r.plugin(r.AdminKubeconfig, "drain", "--timeout=1s")
+	r.refusal(out, err, "disruption budget", "Left: node lender, pod default/held")
+	if got := r.get("node/lender", `{.status.capacity.headroom\.dev/batch-cpu}`); got != "4k" {
+		r.Errorf("under a pod that stays, the node has %q", got)
+	}
+
+	r.Kubectl(r, "delete", "poddisruptionbudget/held")
+	r.await("the drain", r.says("drain"), "(?s)evict the batch pod default/held.*stays paused.*error: <nil>")
+	r.nodesAreUntouched()
+	for _, p := range kubelets.Pods() {
+		if p.Name == "held" {
+			r.Error("the drain did not wait for the pod to end")
+		}
+	}
+	r.await("the doctor's consent", r.says("doctor", "--turn-off=lending"), `(?s)lending +ok +nothing depends on it.*error: <nil>`)
+	r.apply("--set=lending.enabled=false")
+	if left := r.leftovers(); strings.Contains(left, "admissionregistration") || strings.Contains(left, "priorityclass") {
+		r.Errorf("with lending off, there is %s", left)
+	}
+}
