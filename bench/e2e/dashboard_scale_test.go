@@ -81,6 +81,11 @@ func TestDashboardStaysSmallOnALargeCluster(t *testing.T) {
 func BenchmarkDashboard(b *testing.B) {
 	home := dashboardOf(startLargeServer(b, 48))
 	tab := testbed.OpenTab(b, home+"#/nowhere")
+	// The first read waits while the server takes in the import.
+	start := time.Now()
+	tab.Go(home + "#/nodes")
+	tab.See("5,000 nodes")
+	b.Logf("the first page after the import took %v", time.Since(start).Round(time.Millisecond))
 	for _, page := range largePages {
 		b.Run(page.name, func(b *testing.B) {
 			for b.Loop() {

@@ -12,36 +12,34 @@ interface Titled {
   children?: ComponentChildren;
 }
 
-export function Page({ title, note, tools, children }: Titled) {
+function Heading({ as: Title, title, note, tools }: Partial<Titled> & { as: "h1" | "h2" }) {
+  return (
+    <header class="heading">
+      <div>
+        <Title>{title}</Title>
+        {note && <p class="soft">{note}</p>}
+      </div>
+      {tools && <div class="tools">{tools}</div>}
+    </header>
+  );
+}
+
+export function Page({ children, ...heading }: Titled) {
   useEffect(() => {
-    document.title = `${title} · Headroom`;
-  }, [title]);
+    document.title = `${heading.title} · Headroom`;
+  }, [heading.title]);
   return (
     <>
-      <header class="heading">
-        <div>
-          <h1>{title}</h1>
-          {note && <p class="soft">{note}</p>}
-        </div>
-        {tools && <div class="tools">{tools}</div>}
-      </header>
+      <Heading as="h1" {...heading} />
       {children}
     </>
   );
 }
 
-export function Card({ title, note, tools, children }: Partial<Titled>) {
+export function Card({ children, ...heading }: Partial<Titled>) {
   return (
     <section class="card">
-      {title && (
-        <header class="heading">
-          <div>
-            <h2>{title}</h2>
-            {note && <p class="soft">{note}</p>}
-          </div>
-          {tools && <div class="tools">{tools}</div>}
-        </header>
-      )}
+      {heading.title && <Heading as="h2" {...heading} />}
       {children}
     </section>
   );
