@@ -135,7 +135,7 @@ func documentedKubeconfig(t *testing.T, c *testbed.Cluster) string {
 }
 
 func TestObserveCluster(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{Takes: time.Minute}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{Takes: 90 * time.Second}, func(c *testbed.Cluster) {
 		startShop(t, c)
 		kubeconfig := documentedKubeconfig(t, c)
 		c.Kubectl(t, "delete", "clusterrolebinding", "headroom-observer")
@@ -179,7 +179,7 @@ func TestObserveCluster(t *testing.T) {
 
 // TestImportPrometheusOfCluster reads series that nobody made up, and must agree with TestObserveCluster.
 func TestImportPrometheusOfCluster(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{Takes: time.Minute}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{Takes: 90 * time.Second}, func(c *testbed.Cluster) {
 		startShop(t, c)
 		state := c.StartStateMetrics(t)
 		// No label names the kubelet's node, and a label of the target pushes that of kube-state-metrics aside.

@@ -22,7 +22,7 @@ type release struct {
 	*story
 	// helm is the program, and cli the folder of the unpacked archive.
 	helm, cli string
-	// values are given with every upgrade.
+	// values are those of the install.
 	values []string
 }
 
@@ -61,15 +61,17 @@ func (r *release) mustHelm(args ...string) string {
 	return out
 }
 
-// upgradeArgs install the chart if it is not there.
-func (r *release) upgradeArgs(more ...string) []string {
-	return append([]string{"upgrade", "--install", "--create-namespace", "--timeout=3m", "headroom", r.chart(), "--set=" + strings.Join(r.values, ",")}, more...)
+func (r *release) installArgs(flags ...string) []string {
+	return append([]string{"install", "headroom", r.chart(), "--create-namespace", "--set=" + strings.Join(r.values, ",")}, flags...)
 }
 
-func (r *release) upgrade(values ...string) string {
+func (r *release) upgradeArgs(flags ...string) []string {
+	return append([]string{"upgrade", "headroom", r.chart(), "--reset-then-reuse-values"}, flags...)
+}
+
+func (r *release) upgrade(values ...string) {
 	r.Helper()
-	r.values = append(r.values, values...)
-	return r.mustHelm(r.upgradeArgs("--wait")...)
+	r.mustHelm(r.upgradeArgs("--wait", "--set="+strings.Join(values, ","))...)
 }
 
 // state is for a failure's message.

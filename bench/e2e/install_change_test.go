@@ -51,10 +51,10 @@ func (r *release) upgradesDisturbNoPod() {
 		r.await("the plan", r.says("plan", "list"), "always")
 	}
 	r.changeCRD()
-	r.mustHelm(r.upgradeArgs("--wait", "--set=image.tag=next")...)
+	r.upgrade("image.tag=next")
 	undisturbed("headroom:next", "string")
 	r.tell("rolling back")
-	r.mustHelm("rollback", "headroom", "--wait", "--timeout=3m")
+	r.mustHelm("rollback", "headroom", "--wait")
 	undisturbed(image, "")
 }
 
@@ -65,8 +65,8 @@ func (r *release) nothingIsTurnedOffWhileInUse() {
 	r.refusal(out, err, "node real has batch resources", "headroom drain --namespace "+home)
 	out, err = r.tryHelm("rollback", "headroom", "1")
 	r.refusal(out, err, "running batch: default/job/lasting", "users of the second scheduler: default/deployment/placed")
-	r.await("the way out of the refused rollback", r.says("doctor"), `release +warning +revision 5 is (pending-rollback|failed)\s+Fix: .*"helm rollback headroom 4 `)
-	r.mustHelm("rollback", "headroom", "4")
+	r.await("the way out of the refused rollback", r.says("doctor"), `release +warning +revision 6 is (pending-rollback|failed)\s+Fix: .*"helm rollback headroom 5 `)
+	r.mustHelm("rollback", "headroom", "5")
 	r.await("a dry run", r.says("drain", "--dry-run"), "(?s)Would evict the batch pod default/lasting-.*Would remove the batch resources of node real.*error: <nil>")
 	r.awaitHealth()
 	if after := r.tenants(); after != before {
@@ -99,7 +99,7 @@ func (r *release) uninstallingLeavesNothing() {
 	r.Kubectl(r, "delete", "deployment/placed")
 
 	r.tell("an uninstall drains batch, and leaves only the users' own")
-	r.mustHelm("uninstall", "headroom", "--timeout=3m")
+	r.mustHelm("uninstall", "headroom")
 	r.nodesAreUntouched()
 	r.await("the batch pod's cgroup to go", r.cgroup("memory.limit_in_bytes", "memory.max"), "^no ")
 	r.await("the Job to go on as an ordinary one", r.pods("lasting", "{.status.phase} {.spec.containers[0].resources.requests}"), `^Running \{"cpu":"50m","memory":"16Mi"\}$`)

@@ -25,13 +25,16 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: held}}}
 func TestInstallWithHelm3(t *testing.T) {
 	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 40 * time.Second}, func(c *testbed.Cluster) {
 		r := newRelease(t, c, "helm3", "lending.enabled=true")
-		for _, part := range []func(){r.badValuesAreRefused, r.theDoctorExplainsPodsThatCannotStart, r.certificatesLast, r.lendingEndsAfterADrain} {
+		for _, part := range []func(){r.badValuesAreRefused, r.theDoctorExplainsPodsThatCannotStart, r.certificatesLast, r.lendingEndsAfterADrain, r.plansOutliveTheRelease} {
 			part()
 		}
 	})
 }
 
-func (r *release) apply(flags ...string) { r.mustHelm(r.upgradeArgs(append(flags, "--no-hooks")...)...) }
+func (r *release) apply(flags ...string) {
+	r.Helper()
+	r.mustHelm(r.upgradeArgs(append(flags, "--no-hooks")...)...)
+}
 
 func (r *release) badValuesAreRefused() {
 	for value, refusal := range map[string]string{
@@ -48,7 +51,7 @@ func (r *release) badValuesAreRefused() {
 func (r *release) theDoctorExplainsPodsThatCannotStart() {
 	r.Apply(r, "apiVersion: v1\nkind: Namespace\nmetadata: {name: "+home+", labels: {pod-security.kubernetes.io/enforce: restricted}}")
 	r.Create(r, testbed.FakeNode("lender", "kubernetes.io/os: linux"))
-	r.apply()
+	r.mustHelm(r.installArgs()...)
 	// That the other parts have pods shows that they meet the strictest standard.
 	r.await("the findings", r.says("doctor"), `(?s)server +problem .*headroom-server-0 has no node.*Fix: Give the cluster a default StorageClass`+
 		`.*agent +problem +0 of 1 ready; pods are missing\s+Fix: [^\n]*enforce=privileged.*controller +problem [^\n]*has not started`+
@@ -103,4 +106,13 @@ func (r *release) lendingEndsAfterADrain() {
 	if left := r.leftovers(); strings.Contains(left, "admissionregistration") || strings.Contains(left, "priorityclass") {
 		r.Errorf("with lending off, there is %s", left)
 	}
+}
+
+func (r *release) plansOutliveTheRelease() {
+	r.Kubectl(r, "apply", "--filename", testbed.Path(r, "deploy", "examples", "plan-nights.yaml"))
+	r.mustHelm("uninstall", "headroom")
+	r.await("the drain's pause to be removed", r.says("drain", "--uninstalled"), `^Drained\.\s+error: <nil>`)
+	r.await("the chart's objects to go", r.leftovers, "^$")
+	r.mustHelm(r.installArgs()...)
+	r.Kubectl(r, "get", "shareplan/nights")
 }

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,14 +62,14 @@ spec:
 
 // TestInstallWithHelm follows docs/install.md, with the image of "make image" on a real kubelet.
 func TestInstallWithHelm(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{NodeCgroup: true, Services: true, Takes: 5 * time.Minute}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{NodeCgroup: true, Services: true, Takes: 2 * time.Minute}, func(c *testbed.Cluster) {
 		c.ImportImage(t, testbed.Path(t, "bin", "headroom-image-"+runtime.GOARCH+".tar"))
 		c.LoadImage(t, schedulerImage, testbed.Program(t, "kube-scheduler"))
 		c.AddVolume(t, "first")
 		c.AddVolume(t, "second")
 		c.Apply(t, podMonitorCRD)
 		// The disk is the machine's, and may be nearly full.
-		r := newRelease(t, c, testbed.Helm4(), "agent.kubeletDir="+c.KubeletDir(), "placing.schedulerImage="+schedulerImage, "scheduler.replicas=1", "webhook.replicas=1",
+		r := newRelease(t, c, testbed.ChosenHelm(), "agent.kubeletDir="+c.KubeletDir(), "placing.schedulerImage="+schedulerImage, "scheduler.replicas=1", "webhook.replicas=1",
 			"agent.extraArgs={--interval=2s,--kubelet-disk-threshold=0.01%,--cgroup-root="+c.CgroupRootInPod(t)+"}")
 		for _, part := range []func(){
 			r.theDefaultOnlyObserves, r.aViewerOnlyReads, r.aPlanFromTheBrowserRunsAJob, r.anAgentSpeaksForItsNodeAlone, r.prometheusCanScrape,
@@ -82,7 +83,7 @@ func TestInstallWithHelm(t *testing.T) {
 func (r *release) theDefaultOnlyObserves() {
 	r.tell("the default install only observes")
 	r.await("the doctor to miss it", r.says("doctor"), `(?s)install +problem .*Fix: Install the chart.*exit status 1`)
-	wantParts(r.T, r.upgrade(), "only observes")
+	wantParts(r.T, r.mustHelm(r.installArgs("--wait")...), "only observes")
 	r.awaitHealth()
 	r.Log(r.says("doctor")())
 	r.await("the node", r.says("nodes"), `(?m)^real `)
@@ -90,14 +91,13 @@ func (r *release) theDefaultOnlyObserves() {
 	if got := r.Kubectl(r, "get", "mutatingwebhookconfigurations,validatingadmissionpolicies", "--output=name"); got != "" {
 		r.Errorf("it has %s", got)
 	}
-	writes := regexp.MustCompile(`\[[^\]]*(create|update|patch|delete|\*)[^\]]*\]$`)
+	writes := regexp.MustCompile(`(?m)^.*\[[a-z ]*(create|update|patch|delete|\*)[a-z ]*\]$`)
 	harmless := regexp.MustCompile(`^(\S+\.headroom\.dev\S*|\w+reviews\.auth\S+) `)
 	for account := range strings.FieldsSeq(r.get("serviceaccounts", "{.items[*].metadata.name}", "--namespace="+home)) {
 		rights := r.Kubectl(r, "auth", "can-i", "--list", "--namespace="+home, "--as=system:serviceaccount:"+home+":"+account)
-		for right := range strings.SplitSeq(rights, "\n") {
-			if writes.MatchString(right) && !harmless.MatchString(right) {
-				r.Errorf("%s may: %s", account, right)
-			}
+		// Everyone may create reviews of themselves, so an empty list means that it was misread.
+		if found := writes.FindAllString(rights, -1); len(found) == 0 || len(slices.DeleteFunc(found, harmless.MatchString)) > 0 {
+			r.Errorf("%s may:\n%s", account, rights)
 		}
 	}
 }
@@ -119,10 +119,11 @@ func (r *release) aPlanFromTheBrowserRunsAJob() {
 	r.tell("a plan is made in the browser, and has no effect until lending is on")
 	dashboard := testbed.Start(r, filepath.Join(r.cli, "headroom"), "dashboard", "--listen=127.0.0.1:0", "--kubeconfig", r.AdminKubeconfig, "--headroom-namespace", home)
 	r.await("the dashboard", dashboard.Log, `http://\S+`)
-	// Other tests share the machine, so waiting for it must not stop the lending.
+	// Neither the other tests on this machine nor the start of Headroom's own pods may stop the lending.
 	testbed.MakePlanInBrowser(r, regexp.MustCompile(`http://\S+`).FindString(dashboard.Log()), "", "always", map[string]string{
 		"watermarks.disk.target": "96", "watermarks.disk.throttle": "97", "watermarks.disk.eviction": "98", "watermarks.disk.critical": "99",
-		"pressure.cpu": "99", "pressure.memory": "99", "pressure.io": "99",
+		"watermarks.cpu.target": "96", "watermarks.cpu.throttle": "97", "watermarks.cpu.eviction": "98", "watermarks.cpu.critical": "99",
+		"risk.cpu": "50%", "risk.memory": "50%", "pressure.cpu": "99", "pressure.memory": "99", "pressure.io": "99",
 	})
 	dashboard.Stop(r)
 	r.await("the agent's dry run", func() string { return r.Kubectl(r, "logs", "--namespace="+home, "daemonset/headroom-agent") }, `message="Lending \d.*dry_run=true`)
@@ -131,13 +132,14 @@ func (r *release) aPlanFromTheBrowserRunsAJob() {
 
 	r.tell("with everything on and two servers, a labelled Job runs on lent capacity")
 	authority := r.authority()
-	r.upgrade(testbed.Everything, "monitoring.enabled=true", "server.replicas=2")
+	r.Kubectl(r, "label", "node/real", "node-role.kubernetes.io/control-plane=")
+	r.upgrade(testbed.Everything, testbed.OwnScheduler, "monitoring.enabled=true", "server.replicas=2")
 	if r.authority() != authority {
 		r.Error("the upgrade replaced the authority")
 	}
 	r.Kubectl(r, "label", "namespace", "default", "headroom.dev/may-borrow=true")
 	r.awaitHealth()
-	r.Log(r.says("doctor")())
+	r.Log(r.says("doctor")(), r.says("explain", "node", "real")())
 	r.Apply(r, lastingJob)
 	r.await("its pod", r.pods("lasting", `{.status.phase} {.spec.containers[0].resources.requests.headroom\.dev/batch-cpu}`), "^Running 50$")
 	r.uid = r.pods("lasting", "{.metadata.uid}")()
@@ -210,7 +212,9 @@ func (r *release) prometheusCanScrape() {
 }
 
 func (r *release) theSecondSchedulerPlaces() {
-	r.tell("the second scheduler asks the extender, and places a pod")
+	r.tell("the extender leaves the control plane's loopback for the second scheduler, which places a pod")
+	r.await("the first extender", func() string { return r.Kubectl(r, "logs", "--namespace="+home, "daemonset/headroom-extender") }, testbed.ExtenderCalls)
+	r.upgrade("placing.secondScheduler=true")
 	r.Apply(r, placedDeployment)
 	r.Await(r, "wait", "--for=condition=Available", "deployment/placed")
 	pod := r.get("pods", "{.items[0].metadata.name}", "--namespace="+home, "--selector=app.kubernetes.io/name=headroom-scheduler")

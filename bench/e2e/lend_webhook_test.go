@@ -155,7 +155,7 @@ func (n tenant) awaitPod(selector, want string) (pod admittedPod) {
 }
 
 func TestLendWebhook(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: time.Minute}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 75 * time.Second}, func(c *testbed.Cluster) {
 		// The certificate rotates under all of the subtests, and a second replica races for every write.
 		first := c.StartWebhook(t, "--certificate-lifetime", "30s")
 		second := c.StartWebhookReplica(t, "127.0.0.1:9445", "127.0.0.1:9446", "--certificate-lifetime", "30s")

@@ -46,7 +46,7 @@ spec: {%[3]s}`, deployment, labels, spec)
 }
 
 func TestPlaceFitsRequests(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 30 * time.Second}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 15 * time.Second}, func(c *testbed.Cluster) {
 		const days = 4 * 24 * time.Hour
 		server := testbed.StartServer(t)
 		for _, namespace := range []string{"shop", "limited", "late"} {

@@ -102,7 +102,7 @@ func (b *placeBed) restartExtender(t *testing.T, readiness string, flags ...stri
 }
 
 func TestPlaceWithARealScheduler(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: time.Minute}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 20 * time.Second}, func(c *testbed.Cluster) {
 		b := &placeBed{Cluster: c, server: testbed.StartServer(t)}
 		c.Install(t, testbed.OwnScheduler, "extender.yaml")
 		c.Install(t, testbed.Everything, "scheduler.yaml")

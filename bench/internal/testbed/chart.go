@@ -20,10 +20,10 @@ var (
 	webhookService = regexp.MustCompile(`service: \{name: headroom-webhook, namespace: "headroom", path: (/\w+)\}`)
 )
 
-// Helm4 names the newest Helm that the chart is tested with. $HEADROOM_HELM can name another, such as helm3.
-func Helm4() string { return cmp.Or(os.Getenv("HEADROOM_HELM"), "helm") }
+// ChosenHelm names the program: Helm 4, unless $HEADROOM_HELM is helm3.
+func ChosenHelm() string { return cmp.Or(os.Getenv("HEADROOM_HELM"), "helm") }
 
-// Helm runs one of them as the administrator, and returns all that it wrote.
+// Helm runs a program of that kind as the administrator, and returns all that it wrote.
 func (c *Cluster) Helm(t testing.TB, program string, args ...string) (string, error) {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), Program(t, program), args...)
@@ -41,7 +41,7 @@ func (c *Cluster) Install(t testing.TB, values string, templates ...string) {
 	for _, name := range templates {
 		args = append(args, "--show-only=templates/"+name)
 	}
-	manifest, err := c.Helm(t, Helm4(), args...)
+	manifest, err := c.Helm(t, ChosenHelm(), args...)
 	check(t, err)
 	var workloads []string
 	rest := []string{"apiVersion: v1\nkind: Namespace\nmetadata: {name: headroom}"}

@@ -12,6 +12,7 @@ import (
 
 	"headroom.dev/headroom/clients/internal/drain"
 	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/workload"
 )
 
 // A part is a workload of the chart, named without "headroom-".
@@ -35,7 +36,7 @@ func (i *install) podsOf(name string) []corev1.Pod {
 }
 
 func isReady(p corev1.Pod) bool {
-	return slices.ContainsFunc(p.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue })
+	return workload.Condition(&p, corev1.PodReady).Status == corev1.ConditionTrue
 }
 
 func (i *install) ready(ctx context.Context, p part) error {
@@ -76,10 +77,7 @@ func (i *install) ready(ctx context.Context, p part) error {
 func (i *install) diagnose(p *corev1.Pod) (why, fix string) {
 	logs := fmt.Sprintf("kubectl -n %s logs %s --all-containers", i.namespace, p.Name)
 	describe := fmt.Sprintf(`See "kubectl -n %s describe pod %s".`, i.namespace, p.Name)
-	for _, c := range p.Status.Conditions {
-		if c.Type != corev1.PodScheduled || c.Status != corev1.ConditionFalse {
-			continue
-		}
+	if c := workload.Condition(p, corev1.PodScheduled); c.Status == corev1.ConditionFalse {
 		if fix = "Make room, or change the values nodeSelector, tolerations or resources."; strings.Contains(strings.ToLower(c.Message), "volume") {
 			fix = "Give the cluster a default StorageClass, or install anew with server.storage.className."
 		}
