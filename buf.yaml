@@ -1,6 +1,7 @@
 version: v2
 modules:
   - path: proto
+  - path: clients/karmada/internal/proto
 lint:
   use:
     - STANDARD

@@ -1,4 +1,6 @@
 version: v2
+inputs:
+  - directory: proto
 plugins:
   - local: protoc-gen-go
     out: proto

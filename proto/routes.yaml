@@ -101,3 +101,9 @@ http:
     - selector: headroom.v1.RepackService.ProposeRepack
       put: /v1/repack-proposal
       body: repack
+
+    - selector: headroom.v1.FleetService.GetFleet
+      get: /v1/fleet
+    - selector: headroom.v1.FleetService.ReportFleet
+      put: /v1/fleet
+      body: fleet

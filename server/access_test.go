@@ -123,7 +123,7 @@ var calls = map[string]struct{ roles, request string }{
 	"GetQuota":        {"agent " + readers, `{"node": "a"}`},
 	"GetCaller":       {"agent other " + readers, ""},
 
-	"AlignImport": {"admin", ""}, "CreateExclusion": {"admin", ""}, "DeleteExclusion": {"admin", ""},
+	"AlignImport": {"admin", ""}, "CreateExclusion": {"admin", ""}, "DeleteExclusion": {"admin", ""}, "ReportFleet": {"admin", ""},
 	"CreatePlan": {"admin", ""}, "UpdatePlan": {"admin", ""}, "DeletePlan": {"admin", ""}, "ProposeRepack": {"admin", ""},
 
 	"GetHistory": {readers, ""}, "ReadSamples": {readers, ""}, "ReadRollups": {readers, ""},
@@ -133,7 +133,7 @@ var calls = map[string]struct{ roles, request string }{
 	"ListNodes": {readers, ""}, "GetNode": {readers, ""}, "WatchNodes": {readers, ""}, "WatchShapes": {readers, ""},
 	"ListWorkloads": {readers, ""}, "GetWorkload": {readers, ""}, "GetServerInfo": {readers, ""},
 	"GetOverview": {readers, ""}, "GetHeatMap": {readers, ""}, "GetSavings": {readers, ""}, "ExportSavings": {readers, ""},
-	"ListRepacks": {readers, ""}, "GetRepack": {readers, ""},
+	"ListRepacks": {readers, ""}, "GetRepack": {readers, ""}, "GetFleet": {readers, ""},
 }
 
 // verdict is OK for a call that passes the check, whatever becomes of it then.

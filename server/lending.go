@@ -34,7 +34,7 @@ func (s *Server) clusterShelf() (plans.Shelf, error) {
 		return nil, err
 	}
 	shelf, err := plans.NewCluster(config)
-	if err = errors.Join(err, s.repacks.Connect(config)); err != nil {
+	if err = errors.Join(err, s.repacks.Connect(config), s.prepareSummary(config)); err != nil {
 		return nil, err
 	}
 	nodes, err := unguarded.New(config, unguarded.Options{

@@ -60,6 +60,8 @@ type Options struct {
 	Plans string
 	// ReadOnlyPlans refuses every change to them.
 	ReadOnlyPlans bool
+	// SummaryNamespace, if set, has the ConfigMap in which the server sums its cluster up for "headroom fleet".
+	SummaryNamespace string
 	// QuotaTTL is how long a quota holds.
 	QuotaTTL time.Duration
 
@@ -117,6 +119,8 @@ func (o Options) validate() error {
 	check(o.PollInterval == 0 || o.PollInterval >= time.Second, "--poll-interval must be at least 1s, or 0 for no polling")
 	check(o.Plans == PlansLocal || o.Plans == PlansKubernetes, "--plans must be local or kubernetes, not %q", o.Plans)
 	check(o.Plans != PlansKubernetes || o.Kubeconfig != "" || kube.InPod(), "--plans kubernetes needs --kubeconfig outside a pod")
+	check(o.SummaryNamespace == "" || o.Plans == PlansKubernetes && kube.CheckNamespace(o.SummaryNamespace) == nil,
+		"--summary-namespace must name a namespace, and needs --plans kubernetes")
 	check(o.QuotaTTL >= 3*time.Second, "--quota-ttl must be at least 3s")
 	check(o.KubeContext == "" || o.Kubeconfig != "", "--context needs --kubeconfig")
 	return errors.Join(errs...)

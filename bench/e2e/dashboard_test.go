@@ -32,6 +32,7 @@ var demoPages = []struct {
 	{"repacks", "#/repack", []string{"Proposal", "Proposed"}},
 	{"repack", "#/repack/%40proposal", []string{"Nothing has moved", "Before", "After"}},
 	{"savings", "#/savings", []string{"USD", "core-hours", "GiB-hours", "office"}},
+	{"no-fleet", "#/fleet", []string{"No report yet", "headroom fleet --publish"}},
 	{"missing", "#/nowhere", []string{"No such page"}},
 }
 

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
@@ -96,9 +95,8 @@ func savingsTable(resp *headroomv1.GetSavingsResponse, by []string) [][]string {
 		return append(cells, amounts...)
 	}
 	row := func(keys [3]string, r *headroomv1.SavingsRow) []string {
-		hours := func(v float64) string { return humanize.FormatFloat("#,###.#", v) }
-		return line(keys, hours(r.GetOfferedCoreHours()), hours(r.GetUsedCoreHours()), hours(r.GetOfferedGibHours()), hours(r.GetUsedGibHours()),
-			strings.TrimSpace(fmt.Sprint(humanize.FormatFloat("#,###.##", r.GetEarned()), " ", resp.GetPrices().GetCurrency())))
+		return line(keys, tenths(r.GetOfferedCoreHours()), tenths(r.GetUsedCoreHours()), tenths(r.GetOfferedGibHours()), tenths(r.GetUsedGibHours()),
+			money(r.GetEarned(), resp.GetPrices().GetCurrency()))
 	}
 	table := [][]string{line([3]string{"DAY", "GROUP", "NAMESPACE"}, "CORE-HOURS OFFERED", "USED", "GIB-HOURS OFFERED", "USED", "EARNED")}
 	for _, r := range resp.GetRows() {
@@ -107,4 +105,10 @@ func savingsTable(resp *headroomv1.GetSavingsResponse, by []string) [][]string {
 	total := row([3]string{}, resp.GetTotal())
 	total[0] = "total"
 	return append(table, total)
+}
+
+func tenths(v float64) string { return humanize.FormatFloat("#,###.#", v) }
+
+func money(v float64, currency string) string {
+	return strings.TrimSpace(humanize.FormatFloat("#,###.##", v) + " " + plain(currency))
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -50,21 +49,13 @@ func (c Credentials) dialOptions(servers []string) (options []grpc.DialOption, e
 	}
 	t := transport{credentials.NewTLS(nil), c.ServerName, func() *x509.CertPool { return nil }}
 	if c.CAFile != "" {
-		file, err := reload.New(parseAuthorities, c.CAFile)
+		file, err := reload.New(reload.Authorities, c.CAFile)
 		if err != nil {
 			return nil, fmt.Errorf("--server-ca-file: %w", err)
 		}
 		t.roots = file.Get
 	}
 	return append(options, grpc.WithTransportCredentials(t)), nil
-}
-
-func parseAuthorities(pem ...[]byte) (*x509.CertPool, error) {
-	pool := x509.NewCertPool()
-	if !pool.AppendCertsFromPEM(pem[0]) {
-		return nil, errors.New("it has no PEM certificate")
-	}
-	return pool, nil
 }
 
 type bearer func() string

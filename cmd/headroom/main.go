@@ -51,7 +51,7 @@ func rootCommand() *cobra.Command {
 		}
 		return pflag.NormalizedName(name)
 	})
-	root.AddCommand(serveCommand(), webhookCommand(), agentCommand(), extenderCommand(), controllerCommand(), cli.DemoCommand(startDemoServer, runDemoAgent))
+	root.AddCommand(serveCommand(), webhookCommand(), agentCommand(), extenderCommand(), controllerCommand(), karmadaCommand(), cli.DemoCommand(startDemoServer, runDemoAgent))
 	root.AddCommand(cli.Commands()...)
 	return root
 }

@@ -50,6 +50,7 @@ func serveCommand() *cobra.Command {
 	f.StringVar(&opts.Plans, "plans", opts.Plans, "the `place` of share plans: local for the store, or kubernetes for SharePlan objects")
 	f.Var((*flagtype.Duration)(&opts.QuotaTTL), "quota-ttl", "how long an agent may lend on a quota")
 	f.BoolVar(&opts.ReadOnlyPlans, "read-only-plans", false, "refuse every change to share plans, as for plans that are kept in git")
+	f.StringVar(&opts.SummaryNamespace, "summary-namespace", "", "sum the cluster up for \"headroom fleet\", in the ConfigMap headroom-summary of this `namespace`")
 	f.Var((*flagtype.Prices)(&opts.Prices), "price", "what a core-hour and a GiB-hour of batch earn, such as cpu=0.03,memory=0.004")
 	f.StringVar(&opts.Currency, "currency", "", "the `name` of the prices' currency")
 	f.StringVar(&opts.NodeGroupLabel, "node-group-label", "", "the `label` that names a node's group in the savings (default that of its node pool)")

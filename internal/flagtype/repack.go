@@ -15,6 +15,14 @@ import (
 // AddRepack adds the flags that say what a repack may do.
 func AddRepack(f *pflag.FlagSet, opts *repack.Options, threshold *[3]float64, stepTimeout, keepEmpty *time.Duration) {
 	f.StringVar((*string)(&opts.Goal), "goal", string(opts.Goal), "`free` nodes, or balance those that are forecast to run hot")
+	AddPlanning(f, opts)
+	f.Var((*Shares)(threshold), "threshold", "with a server, the share of a node's capacity that its bound may reach")
+	f.Var((*Duration)(stepTimeout), "step-timeout", "how long a step's pods have to end, and their replacements to become ready")
+	f.Var((*Duration)(keepEmpty), "keep-empty", "how long a freed node stays tainted, for an autoscaler to remove")
+}
+
+// AddPlanning adds those that matter to a plan which frees nodes, and is only looked at.
+func AddPlanning(f *pflag.FlagSet, opts *repack.Options) {
 	f.IntVar(&opts.MaxMoves, "max-moves", opts.MaxMoves, "the highest `number` of moves in a plan (default any)")
 	f.Lookup("max-moves").DefValue = "0"
 	f.IntVar(&opts.MaxMovesPerNode, "max-moves-per-node", opts.MaxMovesPerNode, "the highest `number` of moves to spend on one node")
@@ -39,7 +47,4 @@ func AddRepack(f *pflag.FlagSet, opts *repack.Options, threshold *[3]float64, st
 		}
 		return nil
 	})
-	f.Var((*Shares)(threshold), "threshold", "with a server, the share of a node's capacity that its bound may reach")
-	f.Var((*Duration)(stepTimeout), "step-timeout", "how long a step's pods have to end, and their replacements to become ready")
-	f.Var((*Duration)(keepEmpty), "keep-empty", "how long a freed node stays tainted, for an autoscaler to remove")
 }

@@ -59,14 +59,50 @@ func Load(kubeconfig, context string) (config *rest.Config, namespace string, er
 	case err != nil:
 		return nil, "", fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
 	}
+	return tuned(config), namespace, nil
+}
+
+func tuned(config *rest.Config) *rest.Config {
 	config.UserAgent = "headroom/" + version.String()
 	// The default of 5 a second would take a minute to page through 150,000 pods.
 	config.QPS, config.Burst = 50, 100
-	return config, namespace, nil
+	return config
+}
+
+// Contexts reads a kubeconfig once, and gives the means to load each of its contexts.
+func Contexts(kubeconfig string) (map[string]func() (*rest.Config, error), error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath, rules.MigrationRules = kubeconfig, nil
+	file, err := rules.Load()
+	if err != nil {
+		return nil, fmt.Errorf("kubeconfig %s: %w", kubeconfig, err)
+	} else if len(file.Contexts) == 0 {
+		return nil, errors.New("found no contexts; give a file with --kubeconfig")
+	}
+	all := map[string]func() (*rest.Config, error){}
+	for name := range file.Contexts {
+		all[name] = func() (*rest.Config, error) {
+			config, err := clientcmd.NewNonInteractiveClientConfig(*file, name, &clientcmd.ConfigOverrides{}, rules).ClientConfig()
+			if err != nil {
+				return nil, err
+			}
+			return tuned(config), nil
+		}
+	}
+	return all, nil
 }
 
 // NewClient makes a client for one API group, given the functions that register the types that it sends and receives.
 func NewClient(config *rest.Config, group schema.GroupVersion, types ...func(*runtime.Scheme) error) (*rest.RESTClient, error) {
+	return newClient(config, group, runtime.ContentTypeProtobuf+","+runtime.ContentTypeJSON, types...)
+}
+
+// NewJSONClient is NewClient for types that stand for another project's, and cannot read its protobuf.
+func NewJSONClient(config *rest.Config, group schema.GroupVersion, types ...func(*runtime.Scheme) error) (*rest.RESTClient, error) {
+	return newClient(config, group, runtime.ContentTypeJSON, types...)
+}
+
+func newClient(config *rest.Config, group schema.GroupVersion, accept string, types ...func(*runtime.Scheme) error) (*rest.RESTClient, error) {
 	scheme := runtime.NewScheme()
 	metav1.AddToGroupVersion(scheme, schema.GroupVersion{Version: "v1"})
 	for _, add := range types {
@@ -76,7 +112,7 @@ func NewClient(config *rest.Config, group schema.GroupVersion, types ...func(*ru
 	}
 	c := rest.CopyConfig(config)
 	c.NegotiatedSerializer = serializer.NewCodecFactory(scheme).WithoutConversion()
-	c.AcceptContentTypes = runtime.ContentTypeProtobuf + "," + runtime.ContentTypeJSON
+	c.AcceptContentTypes = accept
 	if c.APIPath, c.GroupVersion = "/apis", &group; group.Group == "" {
 		c.APIPath = "/api"
 	}

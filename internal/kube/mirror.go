@@ -129,3 +129,8 @@ func (m *Mirror[T]) Get(namespace, name string) (item T, ok bool) {
 	item, ok = found.(T)
 	return item, ok
 }
+
+// Identity is the metadata that a trimmed object has to keep.
+func Identity(m metav1.ObjectMeta) metav1.ObjectMeta {
+	return metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion, CreationTimestamp: m.CreationTimestamp}
+}

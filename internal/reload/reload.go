@@ -3,6 +3,7 @@ package reload
 
 import (
 	"bytes"
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"io"
@@ -99,4 +100,13 @@ func Secret(contents ...[]byte) (string, error) {
 		return "", errors.New("it must hold one token of printable ASCII, without spaces")
 	}
 	return secret, nil
+}
+
+// Authorities parses a file of certificates to trust.
+func Authorities(pem ...[]byte) (*x509.CertPool, error) {
+	pool := x509.NewCertPool()
+	if !pool.AppendCertsFromPEM(pem[0]) {
+		return nil, errors.New("it has no PEM certificate")
+	}
+	return pool, nil
 }

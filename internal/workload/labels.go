@@ -7,6 +7,21 @@ const (
 	ClassProtected = "protected"
 )
 
+// PlacementLabel is on a workload in Karmada that the fleet controller has taken from the lenders, and on its copies in the members.
+const (
+	PlacementLabel    = "headroom.dev/placement"
+	PlacementMoving   = "moving"
+	PlacementFallback = "fallback"
+)
+
+// Class reads the class label. Work that has fallen back keeps the label, which is its owner's, and is protected all the same.
+func Class(labels map[string]string) string {
+	if labels[PlacementLabel] == PlacementFallback {
+		return ClassProtected
+	}
+	return labels[ClassLabel]
+}
+
 // MayBorrowLabel is "true" on a namespace whose pods may borrow if they ask to.
 const MayBorrowLabel = "headroom.dev/may-borrow"
 

@@ -73,7 +73,7 @@ func (v Verdict) Cut(idle, capacity units.Amounts) (t Terms) {
 	for _, r := range [...]units.Resource{units.CPU, units.Memory} {
 		free := idle.Get(r)
 		if v.State == Closed {
-			t.Amount, t.OverPlans = t.Amount.With(r, 0), t.OverPlans.With(r, free)
+			t.Amount, t.PageCache, t.OverPlans = t.Amount.With(r, 0), t.PageCache.With(r, 0), t.OverPlans.With(r, free)
 			continue
 		}
 		if !free.Known() {

@@ -75,6 +75,8 @@ var rules = map[string]rule{
 	v1.RepackService_ListRepacks_FullMethodName:   {right: right{"list", "repacks", ""}},
 	v1.RepackService_GetRepack_FullMethodName:     {right: right{"get", "repacks", ""}},
 	v1.RepackService_ProposeRepack_FullMethodName: {right: right{"create", "repackproposals", ""}},
+	v1.FleetService_ReportFleet_FullMethodName:    {right: right{"create", "fleetreports", ""}},
+	v1.FleetService_GetFleet_FullMethodName:       {right: read},
 
 	v1.HistoryService_GetHistory_FullMethodName:           {right: read},
 	v1.HistoryService_ReadSamples_FullMethodName:          {right: read},

@@ -51,9 +51,10 @@ func Register(server grpc.ServiceRegistrar, b *Backend) {
 	headroomv1.RegisterLendingServiceServer(server, lendingService{Backend: b})
 	headroomv1.RegisterPlacementServiceServer(server, placementService{Backend: b, shaper: new(live.Shaper)})
 	headroomv1.RegisterInventoryServiceServer(server, inventoryService{Backend: b})
-	headroomv1.RegisterOverviewServiceServer(server, overviewService{Backend: b, outlook: new(overview.Outlook)})
+	headroomv1.RegisterOverviewServiceServer(server, overviewService{Backend: b, past: new(overview.Past), outlook: new(overview.Outlook)})
 	headroomv1.RegisterSavingsServiceServer(server, savingsService{Backend: b})
 	headroomv1.RegisterRepackServiceServer(server, repackService{Backend: b})
+	headroomv1.RegisterFleetServiceServer(server, &fleetService{})
 }
 
 var errStopping = status.Error(codes.Unavailable, "the server is shutting down")

@@ -16,6 +16,7 @@ const defaultHeatRows = 50
 type overviewService struct {
 	headroomv1.UnimplementedOverviewServiceServer
 	*Backend
+	past    *overview.Past
 	outlook *overview.Outlook
 }
 
@@ -30,7 +31,7 @@ func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOve
 		return nil, err
 	}
 	resp := overview.Totals(snapshot, s.Lender)
-	resp.Hours = overview.Hours(snapshot, past)
+	resp.Hours = s.past.Hours(snapshot, past)
 	resp.Forecast, resp.ForecastPending = s.outlook.Points(ctx, snapshot)
 	return resp, nil
 }

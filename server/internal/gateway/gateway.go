@@ -55,6 +55,7 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, gu
 		headroomv1.RegisterOverviewServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterSavingsServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterRepackServiceHandler(ctx, gateway, conn),
+		headroomv1.RegisterFleetServiceHandler(ctx, gateway, conn),
 	)
 	unless := func(refused func(*http.Request) error, next http.Handler) http.HandlerFunc {
 		return func(w http.ResponseWriter, r *http.Request) {

@@ -61,7 +61,7 @@ func (rule Rule) Admit(ctx context.Context, r *admit.Request) {
 
 // class finds the class label nearest to a pod, given the object that is being admitted and the pod's spec.
 func (rule Rule) class(ctx context.Context, r *admit.Request, ns Namespace, spec *corev1.PodSpec) (string, error) {
-	if class := r.Object.GetLabels()[workload.ClassLabel]; class != "" || !workload.MayBorrow(ns.Labels) {
+	if class := workload.Class(r.Object.GetLabels()); class != "" || !workload.MayBorrow(ns.Labels) {
 		return class, nil
 	}
 	if namesBatch(spec) {
@@ -69,7 +69,7 @@ func (rule Rule) class(ctx context.Context, r *admit.Request, ns Namespace, spec
 	}
 	owners, err := rule.Cluster.Owners(ctx, r.Namespace, r.Object)
 	for _, owner := range owners {
-		if class := owner.Labels[workload.ClassLabel]; class != "" {
+		if class := workload.Class(owner.Labels); class != "" {
 			return class, nil
 		}
 	}

@@ -41,6 +41,13 @@ func carry(class string, template *metav1.ObjectMeta) {
 	}
 }
 
+// carryFallback overrules even a template's own class, which a selector may depend on and which therefore stays.
+func carryFallback(labels map[string]string, template *metav1.ObjectMeta) {
+	if delete(template.Labels, workload.PlacementLabel); labels[workload.PlacementLabel] == workload.PlacementFallback {
+		metav1.SetMetaDataLabel(template, workload.PlacementLabel, workload.PlacementFallback)
+	}
+}
+
 func (rule Rule) admitWorkload(ctx context.Context, r *admit.Request) {
 	var template *metav1.ObjectMeta
 	switch w := r.Object.(type) {
@@ -61,10 +68,10 @@ func (rule Rule) admitWorkload(ctx context.Context, r *admit.Request) {
 	default:
 		return
 	}
-	class := r.Object.GetLabels()[workload.ClassLabel]
-	carry(class, template)
+	carry(r.Object.GetLabels()[workload.ClassLabel], template)
+	carryFallback(r.Object.GetLabels(), template)
 	if ns, err := rule.Cluster.Namespace(ctx, r.Namespace); err == nil {
-		warnOfClass(r, class, ns)
+		warnOfClass(r, workload.Class(r.Object.GetLabels()), ns)
 	}
 }
 
@@ -98,7 +105,8 @@ func (rule Rule) admitJob(ctx context.Context, r *admit.Request, job *batchv1.Jo
 	ns, nsErr := rule.Cluster.Namespace(ctx, r.Namespace)
 	class, _ := rule.class(ctx, r, ns, &job.Spec.Template.Spec)
 	carry(job.Labels[workload.ClassLabel], &job.Spec.Template.ObjectMeta)
-	class = cmp.Or(job.Spec.Template.Labels[workload.ClassLabel], class)
+	carryFallback(job.Labels, &job.Spec.Template.ObjectMeta)
+	class = cmp.Or(workload.Class(job.Spec.Template.Labels), class)
 	if nsErr == nil {
 		warnOfClass(r, class, ns)
 	}
@@ -153,6 +161,7 @@ func keepAdditions(job, old *batchv1.Job) {
 	if class, ok := old.Spec.Template.Annotations[carriedAnnotation]; ok {
 		carry(class, &job.Spec.Template.ObjectMeta)
 	}
+	carryFallback(old.Spec.Template.Labels, &job.Spec.Template.ObjectMeta)
 	forgiving := job.Spec.DeepCopy()
 	forgiveEvictions(forgiving)
 	if equality.Semantic.DeepEqual(forgiving.PodFailurePolicy, old.Spec.PodFailurePolicy) {

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/workload"
 )
 
@@ -36,12 +37,8 @@ type pod struct {
 	tracked bool
 }
 
-func identity(m metav1.ObjectMeta) metav1.ObjectMeta {
-	return metav1.ObjectMeta{Namespace: m.Namespace, Name: m.Name, UID: m.UID, ResourceVersion: m.ResourceVersion, CreationTimestamp: m.CreationTimestamp}
-}
-
 func trimJob(in *batchv1.Job) *job {
-	j := &job{ObjectMeta: identity(in.ObjectMeta), fallback: in.Annotations[workload.FallbackAnnotation]}
+	j := &job{ObjectMeta: kube.Identity(in.ObjectMeta), fallback: in.Annotations[workload.FallbackAnnotation]}
 	j.limits, j.badLimits = ParseLimits(in.Annotations)
 	j.evicted = strings.FieldsFunc(in.Annotations[workload.EvictedAnnotation], func(r rune) bool { return r == ',' })
 	// Each of a Job's conditions means that it is suspended, ending or ended.
@@ -65,7 +62,7 @@ func trimJob(in *batchv1.Job) *job {
 }
 
 func trimPod(in *corev1.Pod) *pod {
-	p := &pod{ObjectMeta: identity(in.ObjectMeta), tracked: slices.Contains(in.Finalizers, batchv1.JobTrackingFinalizer)}
+	p := &pod{ObjectMeta: kube.Identity(in.ObjectMeta), tracked: slices.Contains(in.Finalizers, batchv1.JobTrackingFinalizer)}
 	if owner := metav1.GetControllerOfNoCopy(in); owner != nil && owner.Kind == "Job" && workload.IsBatch(in) {
 		p.job = owner.UID
 	}

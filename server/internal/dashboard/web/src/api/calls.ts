@@ -61,6 +61,7 @@ export const api = {
   repacks: () => get<S.V1ListRepacksResponse>("repacks"),
   repack: (name: string) => get<S.V1GetRepackResponse>(`repacks/${escaped(name)}`),
 
+  fleet: () => get<S.V1GetFleetResponse>("fleet"),
   savings: (params: Params) => get<S.V1GetSavingsResponse>("savings", params),
   savingsFile: (params: Params): Call<Blob> => ({ ...get("savings.csv", params), read: (response) => response.blob() }),
 };

@@ -1,4 +1,5 @@
 import type { ComponentType } from "preact";
+import { Fleet } from "./fleet/Fleet";
 import { NodeList } from "./nodes/NodeList";
 import { NodePage } from "./nodes/NodePage";
 import { Overview } from "./overview/Overview";
@@ -33,4 +34,5 @@ export const sections: Section[] = [
   { id: "plans", title: "Share plans", icon: "M4 6h16v14H4zM4 11h16M8 3v5M16 3v5", views: { 0: PlanList, 1: PlanPage } },
   { id: "repack", title: "Repack", icon: "M4 8h15l-4-4M20 16H5l4 4", views: { 0: RepackList, 1: RepackPage } },
   { id: "savings", title: "Savings", icon: "M3 17l6-6 4 4 8-8M15 7h6v6", views: { 0: Savings } },
+  { id: "fleet", title: "Fleet", icon: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z", views: { 0: Fleet } },
 ];

@@ -1,0 +1,146 @@
+// Package fleet reads many clusters, and ranks them by what a repack would gain. It changes nothing.
+package fleet
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"headroom.dev/headroom/clients/internal/snapshot"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/summary"
+	"headroom.dev/headroom/predictor/repack"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+const (
+	// First calls cost next to nothing, so many are made at once, and clusters that are out of reach wait together.
+	callers      = 128
+	answerWithin = 10 * time.Second
+	maxProblem   = 300
+)
+
+// A Cluster is read with its config. Without one, Problem says why.
+type Cluster struct {
+	Name    string
+	Config  *rest.Config
+	Problem error
+}
+
+// Options say how to read each.
+type Options struct {
+	// Namespace is where Headroom is installed.
+	Namespace string
+	Plan      repack.Options
+	// Parallel clusters are in memory at a time, each for Timeout at most.
+	Parallel int
+	Timeout  time.Duration
+}
+
+// Survey fails only if ctx ends.
+func Survey(ctx context.Context, clusters []Cluster, opts Options) (*headroomv1.Fleet, error) {
+	report := &headroomv1.Fleet{Time: timestamppb.Now(), Clusters: make([]*headroomv1.FleetCluster, len(clusters))}
+	var calls, plans errgroup.Group
+	calls.SetLimit(callers)
+	plans.SetLimit(opts.Parallel)
+	for i, c := range clusters {
+		calls.Go(func() error {
+			row := call(ctx, c, opts.Namespace)
+			if report.Clusters[i] = row; row.GetUnreachable() == "" {
+				plans.Go(func() error { addGain(ctx, row, c.Config, opts); return nil })
+			}
+			return nil
+		})
+	}
+	_, _ = calls.Wait(), plans.Wait() // Each problem is in its row.
+	slices.SortFunc(report.Clusters, func(a, b *headroomv1.FleetCluster) int {
+		return cmp.Or(slices.Compare(rank(b), rank(a)), cmp.Compare(a.GetName(), b.GetName()))
+	})
+	return report, ctx.Err()
+}
+
+func rank(c *headroomv1.FleetCluster) []float64 {
+	switch g := c.GetGain(); {
+	case c.GetUnreachable() != "":
+		return []float64{-2}
+	case g == nil:
+		return []float64{-1}
+	default:
+		return []float64{g.GetSaving(), g.GetFreeableCores(), float64(g.GetFreeableNodes())}
+	}
+}
+
+// within gives up on f even if f does not, as when a kubeconfig's command waits for someone to sign in.
+func within[T any](ctx context.Context, limit time.Duration, f func(context.Context) (T, error)) (none T, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	var value T
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		value, err = f(ctx)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return value, err
+	case <-ctx.Done():
+		return none, fmt.Errorf("no answer within %v", limit)
+	}
+}
+
+func brief(err error) string {
+	return fmt.Sprintf("%.*s", maxProblem, strings.ToValidUTF8(err.Error(), ""))
+}
+
+func call(ctx context.Context, c Cluster, namespace string) *headroomv1.FleetCluster {
+	row, err := within(ctx, answerWithin, func(ctx context.Context) (*headroomv1.FleetCluster, error) {
+		if c.Problem != nil {
+			return nil, c.Problem
+		}
+		core, err := kube.NewClient(c.Config, corev1.SchemeGroupVersion, corev1.AddToScheme)
+		if err != nil {
+			return nil, err
+		}
+		// Everyone may ask for this, so a failure is no matter of rights.
+		if err := core.Get().AbsPath("/version").Do(ctx).Error(); err != nil {
+			return nil, kube.Explain("reach it", err)
+		}
+		row := &headroomv1.FleetCluster{Name: c.Name}
+		if row.Summary, err = summary.Read(ctx, core, namespace, time.Now()); err != nil {
+			row.Notes = append(row.Notes, brief(err))
+		}
+		return row, nil
+	})
+	if err != nil {
+		return &headroomv1.FleetCluster{Name: c.Name, Unreachable: brief(err)}
+	}
+	return row
+}
+
+func addGain(ctx context.Context, row *headroomv1.FleetCluster, config *rest.Config, opts Options) {
+	plan, err := within(ctx, opts.Timeout, func(ctx context.Context) (*repack.Plan, error) {
+		cluster, err := snapshot.New(ctx, snapshot.Options{Namespace: opts.Namespace})
+		if err = errors.Join(err, cluster.List(ctx, config)); err != nil {
+			return nil, err
+		}
+		return cluster.Plan(ctx, opts.Plan)
+	})
+	if err != nil {
+		row.Notes = append(row.Notes, "no repack was planned: "+brief(err))
+		return
+	}
+	row.Gain = &headroomv1.FleetGain{
+		Nodes: int32(plan.NodesBefore), FreeableNodes: int32(plan.NodesBefore - plan.NodesAfter), FreeableCores: plan.FreedCores,
+		Moves: int32(plan.Moves), Saving: plan.Saving,
+	}
+}

@@ -1,0 +1,134 @@
+package mover
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	batchv1 "k8s.io/api/batch/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/rest"
+
+	"headroom.dev/headroom/clients/internal/hub"
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/workload"
+)
+
+// keepRunsFor is how long a run that was submitted again stays once it has finished, unless its CronJob says.
+const keepRunsFor = 24 * 60 * 60
+
+type object = map[string]any
+
+var tidings = map[string]struct{ to, reason, message string }{
+	"":                         {"lender", "MovedToLenders", "Left to Karmada to place among the lenders"},
+	workload.PlacementMoving:   {"hold", "Moving", "Held until its pods are confirmed gone"},
+	workload.PlacementFallback: {"fallback", "MovedToFallback", "Moved to the fallback cluster, to run on ordinary requests"},
+}
+
+func (m *Mover) apply(ctx context.Context, w *work, b *hub.ResourceBinding, next *move) error {
+	t := tidings[next.placement]
+	if !m.DryRun {
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		if err := m.carryOut(ctx, w, b, next); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+			return nil // Someone else has changed it, and the next turn sees how.
+		} else if err != nil {
+			return fmt.Errorf("%s %s/%s: %w", w.kind, w.Namespace, w.Name, err)
+		}
+		m.Moved(t.to)
+		event := kube.Event{About: w.reference(), Source: corev1.EventSource{Component: "headroom-karmada"}, Reason: t.reason, Message: t.message + ": " + next.Reason}
+		if err := event.Post(ctx, m.core); err != nil {
+			m.Logger.WarnContext(ctx, "a move has no Event", "error", err)
+		}
+	} else if m.said[w.UID] == t.to {
+		return nil
+	} else {
+		m.said[w.UID] = t.to
+	}
+	m.Logger.InfoContext(ctx, "moved", "kind", w.kind, "workload", w.Namespace+"/"+w.Name, "to", t.to, "reason", next.Reason, "dry_run", m.DryRun)
+	return nil
+}
+
+func (m *Mover) carryOut(ctx context.Context, w *work, b *hub.ResourceBinding, next *move) error {
+	if w.placement() == workload.PlacementMoving {
+		for _, run := range next.Runs {
+			if err := m.submitAgain(ctx, w, run, next.placement); err != nil {
+				return err
+			}
+		}
+		next.Runs = nil
+	}
+	// The record comes first, so that a failure after it cannot lead to moves without a rest.
+	if err := m.patchWork(ctx, w, next); err != nil || next.clusters == nil {
+		return err
+	}
+	return patch(ctx, m.Fleet.BindingAPI, "resourcebindings", b, object{}, object{"clusters": next.clusters})
+}
+
+// record changes the record alone.
+func (m *Mover) record(ctx context.Context, w *work, next *move) error {
+	if m.DryRun {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	if err := m.patchWork(ctx, w, next); !apierrors.IsConflict(err) {
+		return err
+	}
+	return nil
+}
+
+func (m *Mover) patchWork(ctx context.Context, w *work, next *move) error {
+	text, _ := json.Marshal(next.record) // It has only texts, a number and the time.
+	labels, annotations := object{}, object{movesAnnotation: string(text)}
+	if next.placement != w.placement() {
+		labels[workload.PlacementLabel], labels[claimLabel], annotations[claimAnnotation] = nil, nil, nil
+		if next.placement != "" {
+			labels[workload.PlacementLabel] = next.placement
+		}
+	}
+	client := m.batch
+	if w.kind == "Deployment" {
+		client = m.apps
+	}
+	return patch(ctx, client, strings.ToLower(w.kind)+"s", w, object{"labels": labels, "annotations": annotations}, object{})
+}
+
+// patch fails with a conflict if the object has changed since it was seen.
+func patch(ctx context.Context, client rest.Interface, resource string, o metav1.Object, metadata, spec object) error {
+	metadata["resourceVersion"] = o.GetResourceVersion()
+	body, err := json.Marshal(object{"metadata": metadata, "spec": spec})
+	if err == nil {
+		err = client.Patch(types.MergePatchType).Namespace(o.GetNamespace()).Resource(resource).Name(o.GetName()).Body(body).Do(ctx).Error()
+	}
+	return kube.Explain("patch "+resource, err)
+}
+
+// submitAgain makes a Job of a run that was removed with its CronJob, whose copy in the next cluster would not know of it.
+func (m *Mover) submitAgain(ctx context.Context, w *work, run, placement string) error {
+	template := w.jobTemplate.DeepCopy()
+	job := &batchv1.Job{ObjectMeta: template.ObjectMeta, Spec: template.Spec}
+	// The name follows from the run, so that it is submitted once.
+	suffix := run[strings.LastIndex(run, "-")+1:]
+	job.Namespace, job.Name = w.Namespace, w.Name+"-r"+suffix[:min(len(suffix), 9)]
+	job.OwnerReferences = []metav1.OwnerReference{{APIVersion: w.reference().APIVersion, Kind: w.kind, Name: w.Name, UID: w.UID}}
+	job.Spec.TTLSecondsAfterFinished = cmp.Or(job.Spec.TTLSecondsAfterFinished, new(int32(keepRunsFor)))
+	metav1.SetMetaDataLabel(&job.ObjectMeta, workload.ClassLabel, workload.ClassBatch)
+	if placement != "" {
+		metav1.SetMetaDataLabel(&job.ObjectMeta, workload.PlacementLabel, placement)
+	}
+	for _, key := range []string{strandedAnnotation, twiceAnnotation} {
+		if value, ok := w.Annotations[key]; ok {
+			metav1.SetMetaDataAnnotation(&job.ObjectMeta, key, value)
+		}
+	}
+	if err := m.batch.Post().Namespace(w.Namespace).Resource("jobs").Body(job).Do(ctx).Error(); !apierrors.IsAlreadyExists(err) {
+		return kube.Explain("create jobs", err)
+	}
+	return nil
+}

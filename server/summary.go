@@ -1,0 +1,52 @@
+package server
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/client-go/rest"
+
+	"headroom.dev/headroom/internal/kube"
+	"headroom.dev/headroom/internal/summary"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/overview"
+	"headroom.dev/headroom/server/internal/savings"
+)
+
+// prepareSummary adds the loop that tells "headroom fleet" of this cluster.
+func (s *Server) prepareSummary(config *rest.Config) error {
+	core, err := kube.NewClient(config, corev1.SchemeGroupVersion, corev1.AddToScheme)
+	if err != nil || s.opts.SummaryNamespace == "" {
+		return err
+	}
+	var written time.Time
+	var complete bool
+	s.clusterLoops = append(s.clusterLoops, s.tend("summary", func(ctx context.Context) error {
+		due := time.Since(written) >= summary.Every
+		if !due && complete {
+			return nil
+		}
+		snapshot, err := s.state.Recent(ctx)
+		if err != nil {
+			return err
+		}
+		now := s.opts.Clock()
+		totals, today := overview.Totals(snapshot, s.lender), now.UTC().Truncate(24*time.Hour)
+		// A server that has just started says so again as soon as it knows its quotas.
+		if complete = totals.GetLent() != nil; !due && !complete {
+			return nil
+		}
+		err = summary.Write(ctx, core, s.opts.SummaryNamespace, &headroomv1.ClusterSummary{
+			Time: timestamppb.New(now), Capacity: totals.GetCapacity(), Used: totals.GetUsed(), Idle: totals.GetIdle(), Lent: totals.GetLent(),
+			BatchUsed: totals.GetBatchUsed(), Currency: s.opts.Currency,
+			Savings: s.ledger.Report(ctx, savings.Query{First: today.AddDate(0, 0, -29), Last: today}, s.opts.prices()).GetTotal(),
+		})
+		if err == nil {
+			written = time.Now()
+		}
+		return err
+	}, nil))
+	return nil
+}
