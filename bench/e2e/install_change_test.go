@@ -65,8 +65,9 @@ func (r *release) nothingIsTurnedOffWhileInUse() {
 	r.refusal(out, err, "node real has batch resources", "headroom drain --namespace "+home)
 	out, err = r.tryHelm("rollback", "headroom", "1")
 	r.refusal(out, err, "running batch: default/job/lasting", "users of the second scheduler: default/deployment/placed")
-	r.await("the way out of the refused rollback", r.says("doctor"), `release +warning +revision 6 is (pending-rollback|failed)\s+Fix: .*"helm rollback headroom 5 `)
-	r.mustHelm("rollback", "headroom", "5")
+	const record = "sh.helm.release.v1.headroom.v6"
+	r.await("the way out of the refused rollback", r.says("doctor"), `release +warning +revision 6 was refused.*\s+Fix: .*delete secret `+record)
+	r.Kubectl(r, "delete", "secret", record, "--namespace="+home)
 	r.await("a dry run", r.says("drain", "--dry-run"), "(?s)Would evict the batch pod default/lasting-.*Would remove the batch resources of node real.*error: <nil>")
 	r.awaitHealth()
 	if after := r.tenants(); after != before {
