@@ -152,10 +152,14 @@ func (b *repackBed) apply(t *testing.T) {
 	}
 	_, shown := server.Get(t, "/v1/repacks/"+b.repacks(t)[0].Name)
 	wantParts(t, strings.ReplaceAll(shown, " ", ""), `"phase":"Succeeded"`, fmt.Sprintf(`"nodesAfter":%d,"stepCount":%d,"stepsDone":%[2]d`, plan.NodesAfter, len(plan.Steps)), `"after":{"pods":0,`)
+	next := b.plan(t, "--server", server.GRPC, "--threshold=100%")
+	if next.NodesAfter >= plan.NodesAfter {
+		t.Fatalf("nothing is left to propose: %+v", next)
+	}
 	controller := testbed.Start(t, testbed.Headroom(t), "controller", "--kubeconfig", b.kubeconfig, "--server", server.GRPC, "--threshold=100%", "--propose")
 	controller.Await(t, "a proposal", func() error {
 		_, shown := server.Get(t, "/v1/repacks/@proposal")
-		return lacksPart(shown, fmt.Sprint(`"nodesBefore":`, plan.NodesAfter), `"nodesAfter":11`)
+		return lacksPart(shown, fmt.Sprint(`"nodesBefore":`, plan.NodesAfter), fmt.Sprint(`"nodesAfter":`, next.NodesAfter))
 	})
 }
 
