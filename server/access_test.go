@@ -237,6 +237,10 @@ func TestEveryRouteAsEachRole(t *testing.T) {
 			}
 		}
 	}
+	req := s.request(t, http.MethodGet, "/metrics", nil)
+	req.Header.Set("Authorization", "Bearer "+viewerToken)
+	_, page := send(t, req)
+	wantText(t, page, `headroom_calls_total{code="Unauthenticated",method="HTTP"}`)
 	for _, path := range []string{"/", "/healthz", "/readyz"} {
 		if code, body := s.get(t, path); code != http.StatusOK {
 			t.Errorf("%s without credentials: %d %s", path, code, body)
@@ -299,7 +303,7 @@ func TestWhatAProxyMaySay(t *testing.T) {
 		}
 	}
 	s.try(t, http.MethodPost, "/v1/plans", `{"name": "nights", "spec": {}}`, proxied(proxySecret, "platform")...)
-	wantText(t, log.String(), "call=CreatePlan plan=nights by=pat")
+	wantText(t, log.String(), "call=CreatePlan subject=nights by=pat")
 }
 
 func TestReboundNamesAndCrossSiteWritesAreRefused(t *testing.T) {

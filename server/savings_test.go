@@ -134,3 +134,15 @@ func TestSavingsAsAFile(t *testing.T) {
 		wantStatus(t, errorOf(headroomv1.NewSavingsServiceClient(s.Conn).GetSavings(t.Context(), req)), codes.InvalidArgument, want)
 	}
 }
+
+func TestALateOfferCorrectsAPastDayWhichKeepsItsGroups(t *testing.T) {
+	s := start(t)
+	s.lend(t)
+	s.advance(day)
+	s.savings(t)
+	s.write(t, poolNode("a", "renamed")(now.Add(day)))
+	if err := s.record(t, offer("a", 13*time.Hour, 0, 0)); err != nil {
+		t.Fatal(err)
+	}
+	wantText(t, s.savings(t, "day", "group"), "2026-03-10general 3/4 2/8; ", "2026-03-11general 8/12 8/48; ")
+}

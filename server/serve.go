@@ -38,7 +38,8 @@ const shutdownGrace = 5 * time.Second
 // serve answers gRPC and HTTP until ctx ends, and returns when no call is left.
 func (s *Server) serve(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
-	grpcServer := s.grpcServer(ctx)
+	counting, refused := metrics.Calls(s.registry)
+	grpcServer := s.grpcServer(ctx, counting)
 
 	// The gateway reaches the gRPC server in memory.
 	pipe := bufconn.Listen(256 << 10)
@@ -50,7 +51,7 @@ func (s *Server) serve(ctx context.Context) error {
 		return err
 	}
 	defer conn.Close()
-	httpServer, err := s.httpServer(ctx, conn)
+	httpServer, err := s.httpServer(ctx, conn, refused)
 	if err != nil {
 		return err
 	}
@@ -81,8 +82,8 @@ func ignore(err, expected error) error {
 	return err
 }
 
-func (s *Server) grpcServer(ctx context.Context) *grpc.Server {
-	server := grpc.NewServer(append(slices.Concat(metrics.Calls(s.registry), s.guard.Interceptors()),
+func (s *Server) grpcServer(ctx context.Context, counting []grpc.ServerOption) *grpc.Server {
+	server := grpc.NewServer(append(slices.Concat(counting, s.guard.Interceptors()),
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
 		grpc.WaitForHandlers(true),
 		// By default gRPC hangs up on clients that ping as often as the SDK does.
@@ -103,7 +104,7 @@ func (s *Server) grpcServer(ctx context.Context) *grpc.Server {
 	return server
 }
 
-func (s *Server) httpServer(ctx context.Context, conn *grpc.ClientConn) (*http.Server, error) {
+func (s *Server) httpServer(ctx context.Context, conn *grpc.ClientConn, refused func(error)) (*http.Server, error) {
 	mux := http.NewServeMux()
 	dashboard.Register(mux)
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
@@ -113,5 +114,5 @@ func (s *Server) httpServer(ctx context.Context, conn *grpc.ClientConn) (*http.S
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.opts.Logger.Handler(), slog.LevelWarn),
-	}, gateway.Register(ctx, mux, conn, s.guard, promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}))
+	}, gateway.Register(ctx, mux, conn, gateway.Options{Guard: s.guard, Metrics: promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}), Refused: refused})
 }

@@ -27,6 +27,22 @@ repacking:
   # The controller also creates them.
   automatic: false
 
+# Experimental, and only for the cluster that hosts Karmada. docs/karmada.md describes these.
+karmada:
+  # Runs the estimator and the fleet controller.
+  enabled: false
+  # A Secret whose key "kubeconfig" names Karmada's API server.
+  kubeconfigSecret: ""
+  # A Secret with tls.crt and tls.key for headroom-karmada.NAMESPACE.svc, and the ca.crt of Karmada's scheduler.
+  tlsSecret: ""
+  # How long work may wait before it moves.
+  strandedAfter: 10m
+  # Moves work from a member that is out of reach, although it may then run twice.
+  leaveUnreachable: false
+  extraArgs: []
+  resources:
+    requests: {cpu: 50m, memory: 128Mi}
+
 tls:
   # A Secret with tls.crt, tls.key and ca.crt, for headroom-server.NAMESPACE.svc. If empty, the chart makes one.
   existingSecret: ""

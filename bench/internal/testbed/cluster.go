@@ -11,7 +11,7 @@ import (
 	"time"
 )
 
-const apiServerURL = "https://127.0.0.1:6443"
+const etcdURL = "http://127.0.0.1:2379"
 
 // ClusterOptions choose the parts of a cluster.
 type ClusterOptions struct {
@@ -44,8 +44,14 @@ type Cluster struct {
 	// CgroupRoot stands for the node's /sys/fs/cgroup.
 	CgroupRoot string
 
+	// index tells a fleet's clusters apart. They share a certificate and etcd.
+	index int
 	state string
+	adminToken string
 }
+
+// URL is that of the API server.
+func (c *Cluster) URL() string { return fmt.Sprint("https://127.0.0.1:", 6443+c.index) }
 
 // WithCluster calls body with a new cluster. It must be all that the test does, since the test is
 // run a second time, in a sandbox, and only that run calls body.
@@ -72,27 +78,38 @@ func WithCluster(t testing.TB, opts ClusterOptions, body func(*Cluster)) {
 func (c *Cluster) startControlPlane(t testing.TB, opts ClusterOptions) {
 	t.Helper()
 	c.CertFile, c.KeyFile = writeCertificate(t, c.state)
-	token := rand.Text()
-	c.AdminKubeconfig = c.KubeconfigOf(t, token)
+	startEtcd(t)
+	c.startAPIServer(t, opts)
+	c.startControllers(t, opts)
+}
 
-	const etcd, peer = "http://127.0.0.1:2379", "http://127.0.0.1:2380"
+func startEtcd(t testing.TB) {
+	t.Helper()
+	const peer = "http://127.0.0.1:2380"
 	// The data is on a tmpfs, where a busy disk cannot make etcd time out.
-	Start(t, Program(t, "etcd"), "--data-dir=/run/etcd", "--listen-client-urls="+etcd, "--advertise-client-urls="+etcd,
+	Start(t, Program(t, "etcd"), "--data-dir=/run/etcd", "--listen-client-urls="+etcdURL, "--advertise-client-urls="+etcdURL,
 		"--listen-peer-urls="+peer, "--initial-advertise-peer-urls="+peer, "--initial-cluster=default="+peer)
-	var unadmitted, controllers string
+}
+
+func (c *Cluster) startAPIServer(t testing.TB, opts ClusterOptions) {
+	t.Helper()
+	c.adminToken = rand.Text()
+	c.AdminKubeconfig = c.KubeconfigOf(t, c.adminToken)
+	var unadmitted string
 	if opts.FakeNodes {
-		unadmitted, controllers = "TaintNodesByCondition", ",-node-lifecycle-controller"
+		unadmitted = "TaintNodesByCondition"
 	}
 	bind, advertise, reconciler := "127.0.0.1", "127.0.0.1", "none"
 	if opts.Services {
 		bind, advertise, reconciler = "0.0.0.0", NodeIP, "lease" // All addresses are the sandbox's own.
 	}
 	c.APIServer = Start(t, Program(t, "kube-apiserver"), "--disable-admission-plugins="+unadmitted,
-		"--etcd-servers="+etcd, "--bind-address="+bind, "--advertise-address="+advertise,
+		"--etcd-servers="+etcdURL, fmt.Sprint("--etcd-prefix=/", c.index), fmt.Sprint("--secure-port=", 6443+c.index),
+		"--bind-address="+bind, "--advertise-address="+advertise,
 		"--endpoint-reconciler-type="+reconciler, "--service-cluster-ip-range="+serviceRange,
 		"--tls-cert-file="+c.CertFile, "--tls-private-key-file="+c.KeyFile, "--authorization-mode=RBAC", "--allow-privileged",
-		"--token-auth-file="+writeFile(t, c.path("tokens.csv"), token+",admin,admin,system:masters\n"),
-		"--service-account-issuer="+apiServerURL,
+		"--token-auth-file="+writeFile(t, c.path("tokens.csv"), c.adminToken+",admin,admin,system:masters\n"),
+		"--service-account-issuer="+c.URL(),
 		"--service-account-key-file="+c.KeyFile, "--service-account-signing-key-file="+c.KeyFile,
 		"--kubelet-preferred-address-types=InternalIP",
 		"--kubelet-client-certificate="+c.CertFile, "--kubelet-client-key="+c.KeyFile,
@@ -104,7 +121,14 @@ func (c *Cluster) startControlPlane(t testing.TB, opts ClusterOptions) {
 		_, err := c.TryKubectl(t, "", "get", "--raw", "/readyz")
 		return err
 	})
+}
 
+func (c *Cluster) startControllers(t testing.TB, opts ClusterOptions) {
+	t.Helper()
+	var controllers string
+	if opts.FakeNodes {
+		controllers = ",-node-lifecycle-controller"
+	}
 	Start(t, Program(t, "kube-controller-manager"), "--kubeconfig="+c.AdminKubeconfig, "--secure-port=0", "--controllers=*"+controllers,
 		"--leader-elect=false", "--root-ca-file="+c.CertFile, "--service-account-private-key-file="+c.KeyFile,
 		"--flex-volume-plugin-dir="+c.path("volume-plugins"), "--kube-api-qps=200", "--kube-api-burst=400")
@@ -128,6 +152,11 @@ func (c *Cluster) path(elem ...string) string {
 // KubeconfigOf returns the path of a new kubeconfig with a token.
 func (c *Cluster) KubeconfigOf(t testing.TB, token string) string {
 	t.Helper()
+	return c.kubeconfigAt(t, c.URL(), token)
+}
+
+func (c *Cluster) kubeconfigAt(t testing.TB, url, token string) string {
+	t.Helper()
 	return writeFile(t, c.path(rand.Text()+".kubeconfig"), fmt.Sprintf(`
 apiVersion: v1
 kind: Config
@@ -135,7 +164,7 @@ clusters: [{name: testbed, cluster: {server: %q, certificate-authority: %q}}]
 users: [{name: testbed, user: {token: %q}}]
 contexts: [{name: testbed, context: {cluster: testbed, user: testbed}}]
 current-context: testbed
-`, apiServerURL, c.CertFile, token))
+`, url, c.CertFile, token))
 }
 
 // Kubeconfig returns the path of a kubeconfig with only the rights of a service account.

@@ -71,6 +71,9 @@ func (k *Kubelets) sync(ctx context.Context) {
 	for _, p := range k.Pods() {
 		switch {
 		case p.Spec.NodeName == "" || Serving(p) || stall != nil && stall(p):
+		case p.DeletionTimestamp != nil && len(p.Finalizers) > 0 && p.Status.Phase != corev1.PodFailed:
+			// A Job replaces its pod only once that has failed.
+			k.core.Patch(types.MergePatchType).Namespace(p.Namespace).Resource("pods").Name(p.Name).SubResource("status").Body([]byte(`{"status": {"phase": "Failed"}}`)).Do(ctx)
 		case p.DeletionTimestamp != nil:
 			now := &metav1.DeleteOptions{GracePeriodSeconds: new(int64), Preconditions: &metav1.Preconditions{UID: &p.UID}}
 			k.core.Delete().Namespace(p.Namespace).Resource("pods").Name(p.Name).Body(now).Do(ctx)

@@ -26,7 +26,7 @@ func (c *Cluster) StartWebhook(t testing.TB, flags ...string) *Process {
 	t.Helper()
 	c.Install(t, Everything, "webhook.yaml", "webhook-calls.yaml", "lending.yaml", "repacking.yaml")
 	c.Apply(t, "apiVersion: v1\nkind: Namespace\nmetadata: {name: webhook-probe, labels: {headroom.dev/class: batch}}")
-	p := c.StartWebhookReplica(t, WebhookHTTPS, WebhookHTTP, flags...)
+	p := c.StartWebhookReplica(t, c.ownPort(WebhookHTTPS), c.ownPort(WebhookHTTP), flags...)
 	c.AwaitWebhook(t, p)
 	return p
 }

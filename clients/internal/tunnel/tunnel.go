@@ -70,7 +70,8 @@ func (t *Tunnel) Open(ctx context.Context) (end End, err error) {
 		if t.token, err = t.requestToken(ctx); err != nil {
 			return end, err
 		}
-		t.renew = time.Now().Add(tokenLifetime / 4)
+		// By the wall clock, which goes on while a laptop sleeps.
+		t.renew = time.Now().Round(0).Add(tokenLifetime / 4)
 	}
 	for _, f := range t.forwards {
 		if end.GRPC, end.HTTP = append(end.GRPC, f.grpc), append(end.HTTP, f.http); f.secure {

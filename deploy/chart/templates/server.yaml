@@ -16,6 +16,16 @@ rules:
   - {apiGroups: [""], resources: [events], verbs: [create]}
   {{- end }}
 ---
+{{ include "headroom.role" $named }}
+rules:
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-summary], verbs: [patch]}
+---
+# The server fills this in, for "headroom fleet".
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  {{- include "headroom.metadata" (list $ "headroom-summary") | nindent 2 }}
+---
 apiVersion: v1
 kind: Service
 metadata:
@@ -68,6 +78,7 @@ spec:
             - --kubernetes-auth
             - --plans=kubernetes
             - --poll-interval=0
+            - --summary-namespace={{ .Release.Namespace }}
             {{- if .Values.server.readOnlyPlans }}
             - --read-only-plans
             {{- end }}

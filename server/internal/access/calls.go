@@ -4,11 +4,14 @@ import (
 	"context"
 	"net/http"
 	"path"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
 // binarySuffix lets metadata hold more than ASCII, as a person's name may.
@@ -30,7 +33,7 @@ func (g *Guard) Interceptors() []grpc.ServerOption {
 			}
 			resp, err := handle(ctx, req)
 			if rules[info.FullMethod].logged && err == nil && !g.Open() {
-				g.opts.Logger.InfoContext(ctx, "changed", "call", path.Base(info.FullMethod), "plan", planOf(req), "by", c.Username)
+				g.opts.Logger.InfoContext(ctx, "changed", "call", path.Base(info.FullMethod), "subject", subjectOf(req, resp), "by", c.Username)
 			}
 			return resp, err
 		}),
@@ -41,6 +44,18 @@ func (g *Guard) Interceptors() []grpc.ServerOption {
 			return handle(service, guardedStream{stream, g, info.FullMethod})
 		}),
 	}
+}
+
+// subjectOf names the plan or the exclusion that a call has changed.
+func subjectOf(req, resp any) string {
+	if created, ok := resp.(*headroomv1.CreateExclusionResponse); ok {
+		e := created.GetExclusion()
+		return strings.TrimSpace(e.GetId() + " " + e.GetNode() + path.Join(e.GetNamespace(), e.GetWorkload()))
+	}
+	if deleted, ok := req.(*headroomv1.DeleteExclusionRequest); ok {
+		return deleted.GetId()
+	}
+	return planOf(req)
 }
 
 func (g *Guard) check(ctx context.Context, method string, req any) (caller, error) {

@@ -71,7 +71,13 @@ func (s lendingService) RecordDecisions(_ context.Context, req *headroomv1.Recor
 		}
 		records = append(records, record)
 	}
-	return &headroomv1.RecordDecisionsResponse{}, failed(s.Store.AddDecisions(records, s.Clock()))
+	err := s.Store.AddDecisions(records, s.Clock())
+	for _, d := range req.GetDecisions() {
+		if d.GetKind() == headroomv1.DecisionKind_DECISION_KIND_OFFER && s.Clock().Sub(d.GetTime().AsTime()) < s.Info.GetRollupRetention().AsDuration() {
+			s.Ledger.Offered(d.GetTime().AsTime())
+		}
+	}
+	return &headroomv1.RecordDecisionsResponse{}, failed(err)
 }
 
 func podNamed(namespace, name string) storage.Pod {

@@ -25,9 +25,17 @@ import (
 //go:embed headroom.swagger.json
 var openAPI []byte
 
+// Options are what the routes need besides the connection.
+type Options struct {
+	Guard   *access.Guard
+	Metrics http.Handler
+	// Refused is told of each request that does not get as far as a call.
+	Refused func(error)
+}
+
 // Register adds the routes under /v1/, the OpenAPI document and the metrics. Calls go through conn, and so through
 // the same interceptors as gRPC calls.
-func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, guard *access.Guard, metrics http.Handler) error {
+func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, opts Options) error {
 	gateway := runtime.NewServeMux(
 		// An unknown field is an error, since it is likely a misspelt one.
 		runtime.WithMarshalerOption(runtime.MIMEWildcard, &runtime.HTTPBodyMarshaler{
@@ -36,7 +44,7 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, gu
 		runtime.WithForwardResponseRewriter(asFile), runtime.WithForwardResponseOption(nameFile),
 		// By default, Grpc-Metadata-X-Forwarded-User would get past a proxy, and arrive as X-Forwarded-User.
 		runtime.WithIncomingHeaderMatcher(func(string) (string, bool) { return "", false }),
-		runtime.WithMetadata(guard.Forward),
+		runtime.WithMetadata(opts.Guard.Forward),
 		// This lets a name hold a slash, as %2F.
 		runtime.WithUnescapingMode(runtime.UnescapingModeAllExceptReserved),
 		runtime.WithErrorHandler(handleError),
@@ -61,6 +69,7 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, gu
 		return func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("Cache-Control", "no-store")
 			if err := refused(r); err != nil {
+				opts.Refused(err)
 				_, marshaler := runtime.MarshalerForRequest(gateway, r)
 				runtime.DefaultHTTPErrorHandler(r.Context(), gateway, marshaler, challenger{w}, r, err)
 				return
@@ -68,8 +77,8 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, gu
 			next.ServeHTTP(w, r)
 		}
 	}
-	mux.Handle("/v1/", unless(guard.Authenticate, unless(refusal, http.MaxBytesHandler(gateway, wire.MaxMessageBytes))))
-	mux.Handle("GET /metrics", unless(guard.Read, metrics))
+	mux.Handle("/v1/", unless(opts.Guard.Authenticate, unless(refusal, http.MaxBytesHandler(gateway, wire.MaxMessageBytes))))
+	mux.Handle("GET /metrics", unless(opts.Guard.Read, opts.Metrics))
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(openAPI)

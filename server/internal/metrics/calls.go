@@ -11,7 +11,8 @@ import (
 )
 
 // Calls returns the options that make a gRPC server count its calls, and time those that are no streams.
-func Calls(registry prometheus.Registerer) []grpc.ServerOption {
+// It also gives the means to count a request that is refused before it becomes a call.
+func Calls(registry prometheus.Registerer) (_ []grpc.ServerOption, refused func(error)) {
 	calls := promauto.With(registry).NewCounterVec(prometheus.CounterOpts{
 		Name: "headroom_calls_total", Help: "Finished API calls, over gRPC or HTTP.",
 	}, []string{"method", "code"})
@@ -32,5 +33,5 @@ func Calls(registry prometheus.Registerer) []grpc.ServerOption {
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
 			return count(info.FullMethod, handle(service, stream))
 		}),
-	}
+	}, func(err error) { _ = count("HTTP", err) }
 }

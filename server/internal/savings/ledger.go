@@ -29,6 +29,8 @@ type page struct {
 	// Final says that the day's rollups have expired, so that it can never be tallied again.
 	Final bool  `json:"final,omitempty"`
 	Rows  []row `json:"rows,omitempty"`
+	// Groups are those that the nodes had that day. They are kept for as long as it may be tallied again.
+	Groups map[string]string `json:"groups,omitempty"`
 }
 
 type row struct {
@@ -59,6 +61,8 @@ type Ledger struct {
 	// pages is replaced, and never changed.
 	pages atomic.Pointer[map[time.Time]page]
 	took  atomic.Int64
+	// touched has the days that a late decision has changed.
+	touched sync.Map
 
 	// tallying is a lock that can be waited for with a context. It guards rested.
 	tallying chan struct{}
@@ -95,18 +99,13 @@ func (l *Ledger) Update(ctx context.Context) error {
 	now, kept, pages := l.opts.Clock(), l.opts.Store.Days(), *l.pages.Load()
 	rollUp := sync.OnceValue(func() error { return l.opts.RollUp(ctx) })
 	for start, changed := range kept {
-		if old, ok := pages[start]; old.Final || ok && !l.due(start, old, changed, now) {
+		old, ok := pages[start]
+		if _, touched := l.touched.LoadAndDelete(start); old.Final || ok && !touched && !l.due(start, old, changed, now) {
 			continue
 		}
 		began := time.Now()
-		if err := rollUp(); err != nil {
-			return err
-		}
-		rows, err := l.tally(ctx, start, now)
-		if err != nil {
-			return err
-		}
-		if err := l.save(start, page{Tallied: now, Rows: rows}); err != nil {
+		if err := l.renew(ctx, start, old, now, rollUp); err != nil {
+			l.touched.Store(start, true)
 			return err
 		}
 		if took := time.Since(began); now.Sub(start) < day {
@@ -117,7 +116,31 @@ func (l *Ledger) Update(ctx context.Context) error {
 	return l.finalise(kept)
 }
 
-// due allows for decisions, which unlike samples leave no mark on their day, by tallying it once more after its end.
+func (l *Ledger) renew(ctx context.Context, start time.Time, old page, now time.Time, rollUp func() error) error {
+	next := page{Tallied: now, Groups: map[string]string{}}
+	if now.Sub(start) >= day {
+		maps.Copy(next.Groups, old.Groups)
+	}
+	err := rollUp()
+	if err == nil {
+		next.Rows, err = l.tally(ctx, span{start, start.Add(day)}.within(span{start, now}), next.Groups)
+	}
+	if err != nil {
+		return err
+	}
+	return l.save(start, next)
+}
+
+// Offered says that an offer of some time has been stored. It holds into the next day at most, as agents repeat theirs daily.
+func (l *Ledger) Offered(at time.Time) {
+	today := l.opts.Clock().UTC().Truncate(day)
+	if start := at.UTC().Truncate(day); start.Before(today) {
+		l.touched.Store(start, true)
+		l.touched.Store(start.Add(day), true)
+	}
+}
+
+// due has a day tallied once more after its end, for the decisions that came after its last sample.
 func (l *Ledger) due(start time.Time, old page, changed, now time.Time) bool {
 	if end := start.Add(day); !now.Before(end) {
 		return old.Tallied.Before(changed) || old.Tallied.Before(end)
@@ -131,7 +154,7 @@ func (l *Ledger) isQuick() bool { return time.Duration(l.took.Load()) < quick }
 func (l *Ledger) finalise(kept map[time.Time]time.Time) error {
 	for start, p := range *l.pages.Load() {
 		if _, ok := kept[start]; !ok && !p.Final {
-			p.Final = true
+			p.Final, p.Groups = true, nil
 			if err := l.save(start, p); err != nil {
 				return err
 			}

@@ -63,30 +63,31 @@ func (s span) integral(amount func(series.Bucket, units.Resource) units.Amount) 
 	return sum
 }
 
-func (l *Ledger) tally(ctx context.Context, start, now time.Time) ([]row, error) {
-	whole := span{start, start.Add(day)}.within(span{start, now})
+// tally adds the nodes that are missing from groups, if they have anything to count.
+func (l *Ledger) tally(ctx context.Context, whole span, groups map[string]string) ([]row, error) {
 	rows := map[[2]string]row{}
-	add := func(group, namespace string, offered, used hours) {
-		if r := rows[[2]string{group, namespace}]; offered != (hours{}) || used != (hours{}) {
-			r.Group, r.Namespace = group, namespace
-			r.Offered.add(offered)
-			r.Used.add(used)
-			rows[[2]string{group, namespace}] = r
+	add := func(name, namespace string, offered, used hours) {
+		if offered == (hours{}) && used == (hours{}) {
+			return
 		}
+		if _, ok := groups[name]; !ok {
+			node, _ := l.opts.Store.Node(name)
+			groups[name] = l.group(node.Labels)
+		}
+		key := [2]string{groups[name], namespace}
+		rows[key] = row{groups[name], namespace, offered, used}.plus(rows[key])
 	}
 	for _, name := range l.opts.Store.Nodes() {
 		history, err := l.opts.Store.NodeHistory(name, whole.period())
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		node, _ := l.opts.Store.Node(name)
-		group := l.group(node.Labels)
 		offered, err := l.offered(name, history, whole)
 		if err != nil {
 			return nil, err
 		}
-		add(group, "", offered, hours{})
-		if err := l.used(name, history, whole, func(namespace string, used hours) { add(group, namespace, hours{}, used) }); err != nil {
+		add(name, "", offered, hours{})
+		if err := l.used(name, history, whole, func(namespace string, used hours) { add(name, namespace, hours{}, used) }); err != nil {
 			return nil, err
 		}
 	}
