@@ -40,11 +40,13 @@ lint: tools lint-chart
 	buf lint
 	buf format --diff --exit-code
 	shellcheck .ci/*
+	lua-language-server --check=deploy/karmada --checklevel=Hint --logpath=bin/tools/lua --metapath=bin/tools/lua
 
 # Helm checks the values against the schema as it lints.
 lint-chart: tools
 	for values in '' lending.enabled=true,placing.enabled=true,repacking.enabled=true,repacking.automatic=true,monitoring.enabled=true \
-		placing.enabled=true,placing.secondScheduler=false,tls.existingSecret=mine,server.readOnlyPlans=true,server.replicas=2; do \
+		placing.enabled=true,placing.secondScheduler=false,tls.existingSecret=mine,server.readOnlyPlans=true,server.replicas=2 \
+		karmada.enabled=true,karmada.kubeconfigSecret=karmada,karmada.tlsSecret=estimator; do \
 		helm lint --strict --quiet deploy/chart --set image.repository=headroom --set "$$values" || exit; \
 	done
 
@@ -60,6 +62,7 @@ check-dashboard: dashboard
 
 generate: tools
 	buf generate --template proto/buf.gen.yaml
+	buf generate --template clients/karmada/internal/proto/buf.gen.yaml
 
 tools:
 	.ci/install-tools
@@ -76,7 +79,7 @@ dist: $(PLATFORMS:%=bin/%/headroom)
 	set -e; for platform in $(PLATFORMS); do \
 		name=headroom-$(VERSION)-$$(echo $$platform | tr / -); \
 		mkdir -p bin/dist/$$name; \
-		cp -R bin/$$platform/headroom LICENSE deploy/chart bin/dist/$$name; \
+		cp -R bin/$$platform/headroom LICENSE deploy/chart deploy/karmada deploy/monitoring bin/dist/$$name; \
 		ln -s headroom bin/dist/$$name/kubectl-headroom; \
 		tar -C bin/dist --owner=0 --group=0 -czf bin/dist/$$name.tar.gz $$name; \
 		rm -r bin/dist/$$name; \

@@ -17,6 +17,8 @@ import (
 // strandedAfter is short. Work that must stay put, on a machine of any speed, has an annotation that says an hour.
 const strandedAfter = 5 * time.Second
 
+const slotMargin = 10 * time.Minute
+
 const patient = "headroom.dev/stranded-after: 1h"
 
 // A member runs Headroom's own server and webhook. Its kubelets and agents are stand-ins.
@@ -64,7 +66,7 @@ func newFleetBed(t *testing.T, f *testbed.Fleet) *fleetBed {
 	b.kubeconfig, b.estimator = b.hub.KubeconfigAt(t, url, "headroom", "headroom-karmada"), karmadadouble.NewEstimator(t, b.hub)
 	b.controller = testbed.Start(t, testbed.Headroom(t), "karmada", "--kubeconfig", b.kubeconfig, "--advertise=localhost:10352",
 		"--tls-cert-file", b.hub.CertFile, "--tls-key-file", b.hub.KeyFile, "--client-ca-file", b.hub.CertFile,
-		"--settle=1s", "--slot-margin=1m", "--return-after=3s", fmt.Sprint("--stranded-after=", strandedAfter))
+		"--settle=1s", fmt.Sprint("--slot-margin=", slotMargin), "--return-after=3s", fmt.Sprint("--stranded-after=", strandedAfter))
 	return b
 }
 

@@ -20,7 +20,7 @@ func TestFleet(t *testing.T) {
 		b := newFleetBed(t, f)
 		b.awaitLending(t, "west", false)
 		// This slot runs out by the clock, while the first parts go on in the other member.
-		b.west.lend(t, slotUntil(time.Now().Add(150*time.Second)))
+		b.west.lend(t, slotUntil(time.Now().Add(slotMargin+90*time.Second)))
 		b.awaitLending(t, "west", true)
 		for _, part := range []struct {
 			name string
@@ -159,12 +159,11 @@ func (b *fleetBed) estimates(t *testing.T) {
 func (b *fleetBed) label(t *testing.T) {
 	b.awaitLending(t, "west", false)
 	b.awaitEstimate(t, "west", replicaOfCores(t, 1, ""), 0)
-	// Once that slot has closed, its nodes are no longer offered, and so would prove nothing.
-	b.east.lend(t, "max: {cpu: 3}, "+slotUntil(time.Now().Add(5*time.Minute)))
-	b.awaitEstimate(t, "east", replicaOfCores(t, 1, ""), 27)
-	if offered := b.west.Kubectl(t, "get", "node", "west-0", `--output=jsonpath={.status.allocatable.headroom\.dev/batch-cpu}`); offered == "0" {
-		t.Log("the slot closed before it was seen to be about to")
+	if offered := b.west.Kubectl(t, "get", "node", "west-0", `--output=jsonpath={.status.allocatable.headroom\.dev/batch-cpu}`); offered == "0" || offered == "" {
+		t.Errorf("before its slot has closed, west-0 offers %q", offered)
 	}
+	b.east.lend(t, "max: {cpu: 3}, "+slotUntil(time.Now().Add(2*slotMargin)))
+	b.awaitEstimate(t, "east", replicaOfCores(t, 1, ""), 27)
 	if got := b.events(t, "west"); got != "LendingStarted LendingStopped LendingStopped" {
 		t.Errorf("west's label changed as follows: %s", got)
 	}

@@ -49,6 +49,11 @@ func (c caller) patch(resource, name, patch string) error {
 		SubResource("status").Param("dryRun", metav1.DryRunAll).Body([]byte(patch)).Do(c.ctx).Error()
 }
 
+func (c caller) edit(pod, patch string) error {
+	return c.core.Patch(types.StrategicMergePatchType).Namespace("default").Resource("pods").Name(pod).
+		Param("dryRun", metav1.DryRunAll).Body([]byte(patch)).Do(c.ctx).Error()
+}
+
 func (c caller) delete(pod string) error {
 	return c.core.Delete().Namespace("default").Resource("pods").Name(pod).Param("dryRun", metav1.DryRunAll).Do(c.ctx).Error()
 }
@@ -71,7 +76,7 @@ func TestInstallKeepsAgentsToTheirNodes(t *testing.T) {
 			fmt.Sprintf(pod, "batch", "own", batch), fmt.Sprintf(pod, "foreign", "other", batch), fmt.Sprintf(pod, "waiting", "", batch))
 		agent := newCaller(t, c.AgentKubeconfig(t, "headroom", "own"))
 		unbound, server := newCaller(t, c.Kubeconfig(t, "headroom", "headroom-agent")), newCaller(t, c.Kubeconfig(t, "headroom", "headroom-server"))
-		admin := newCaller(t, c.AdminKubeconfig)
+		admin, hook := newCaller(t, c.AdminKubeconfig), newCaller(t, c.Kubeconfig(t, "headroom", "headroom-webhook"))
 		testbed.Eventually(t, "the policies to be enforced", func() error {
 			if agent.patch("nodes", "other", offerPatch) == nil || agent.delete("foreign") == nil {
 				return errors.New("the agent reaches another node")
@@ -120,6 +125,11 @@ func TestInstallKeepsAgentsToTheirNodes(t *testing.T) {
 			{"evict without a claim or a node", unbound.evict("waiting"), otherPod},
 			{"evict without a UID", agent.evictIf("batch", nil), "has to give the pod's UID"},
 			{"others evict", admin.evict("protected"), ""},
+
+			{"the webhook deletes a waiting pod", hook.delete("waiting"), ""},
+			{"the webhook deletes a pod that has a node", hook.delete("protected"), "only pods that have no node"},
+			{"the webhook annotates", hook.edit("waiting", `{"metadata": {"annotations": {"a": "b"}}}`), ""},
+			{"the webhook ends a pod by a deadline", hook.edit("protected", `{"spec": {"activeDeadlineSeconds": 1}}`), "only how a pod is scheduled"},
 		} {
 			if (tc.err == nil) != (tc.refusal == "") || tc.err != nil && (!apierrors.IsForbidden(tc.err) || !strings.Contains(tc.err.Error(), tc.refusal)) {
 				t.Errorf("%s: got %v, want %q", tc.name, tc.err, tc.refusal)

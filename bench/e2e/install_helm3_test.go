@@ -25,7 +25,8 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: held}}}
 func TestInstallWithHelm3(t *testing.T) {
 	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 40 * time.Second}, func(c *testbed.Cluster) {
 		r := newRelease(t, c, "helm3", "lending.enabled=true")
-		for _, part := range []func(){r.badValuesAreRefused, r.theDoctorExplainsPodsThatCannotStart, r.certificatesLast, r.lendingEndsAfterADrain, r.plansOutliveTheRelease} {
+		for _, part := range []func(){r.badValuesAreRefused, r.theDoctorExplainsPodsThatCannotStart, r.certificatesLast,
+			r.lendingEndsAfterADrain, r.karmadasPartsAreAccepted, r.plansOutliveTheRelease} {
 			part()
 		}
 	})
@@ -46,6 +47,15 @@ func (r *release) badValuesAreRefused() {
 			r.Errorf("%s gives %v\n%.200s", value, err, out)
 		}
 	}
+}
+
+func (r *release) karmadasPartsAreAccepted() {
+	const pinned = "headroom@sha256:0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
+	r.apply("--set=karmada.enabled=true,karmada.kubeconfigSecret=karmada,karmada.tlsSecret=estimator,image.repository=" + pinned)
+	r.await("its pod", func() string {
+		return r.get("pods", "{.items[*].spec.containers[*].image}", "--namespace="+home, "--selector=app.kubernetes.io/name=headroom-karmada")
+	}, "^"+pinned+" "+pinned+"$")
+	r.apply("--set=karmada.enabled=false")
 }
 
 func (r *release) theDoctorExplainsPodsThatCannotStart() {
@@ -103,6 +113,7 @@ func (r *release) lendingEndsAfterADrain() {
 	}
 	r.await("the doctor's consent", r.says("doctor", "--turn-off=lending"), `(?s)lending +ok +nothing depends on it.*error: <nil>`)
 	r.apply("--set=lending.enabled=false")
+	r.await("the doctor to see that", r.says("doctor", "--turn-off=lending"), `lending +ok +it is off already`)
 	if left := r.leftovers(); strings.Contains(left, "admissionregistration") || strings.Contains(left, "priorityclass") {
 		r.Errorf("with lending off, there is %s", left)
 	}

@@ -50,8 +50,7 @@ func (c *connection) addServerFlags(cmd *cobra.Command, servers []string, inClus
 
 func (c *connection) addTunnelFlags(cmd *cobra.Command) {
 	c.cluster.addFlags(cmd)
-	cmd.Flags().StringVar(&c.namespace, "headroom-namespace", cmp.Or(os.Getenv("HEADROOM_NAMESPACE"), kube.DefaultNamespace),
-		"the `namespace` that Headroom is installed in (also $HEADROOM_NAMESPACE)")
+	cmd.Flags().StringVar(&c.namespace, "headroom-namespace", installedIn(), installedInUsage)
 }
 
 func (c *connection) tunnels() bool {
@@ -129,3 +128,7 @@ func (c *connection) explain(err error) error {
 		return errors.New(s.Message())
 	}
 }
+
+const installedInUsage = "the `namespace` that Headroom is installed in (also $HEADROOM_NAMESPACE)"
+
+func installedIn() string { return cmp.Or(os.Getenv("HEADROOM_NAMESPACE"), kube.DefaultNamespace) }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -24,8 +23,7 @@ type installed struct{ connection }
 func (i *installed) addFlags(cmd *cobra.Command) {
 	i.inCluster = true
 	i.cluster.addFlags(cmd)
-	cmd.Flags().StringVarP(&i.namespace, "namespace", "n", cmp.Or(os.Getenv("HEADROOM_NAMESPACE"), kube.DefaultNamespace),
-		"the `namespace` that Headroom is installed in (also $HEADROOM_NAMESPACE)")
+	cmd.Flags().StringVarP(&i.namespace, "namespace", "n", installedIn(), installedInUsage)
 	// Commands whose --namespace is a workload's have this name for it.
 	cmd.Flags().StringVar(&i.namespace, "headroom-namespace", i.namespace, "the same as --`namespace`")
 }

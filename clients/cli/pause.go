@@ -32,7 +32,7 @@ type pauseSwitch struct {
 func (s *pauseSwitch) addFlags(cmd *cobra.Command) {
 	s.cluster.addFlags(cmd)
 	s.output.addFlags(cmd)
-	cmd.Flags().StringVar(&s.namespace, "namespace", kube.DefaultNamespace, "the `namespace` that Headroom runs in")
+	cmd.Flags().StringVar(&s.namespace, "namespace", installedIn(), installedInUsage)
 	cmd.Flags().StringVarP(&s.selector, "selector", "l", "", "the nodes with these `labels`, such as zone=a,pool!=gpu")
 }
 

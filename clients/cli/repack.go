@@ -69,7 +69,7 @@ func repackCommand() *cobra.Command {
 func (r *repacking) addClusterFlags(cmd *cobra.Command) {
 	r.conn.cluster.addFlags(cmd)
 	r.conn.addServerFlags(cmd, nil, false)
-	cmd.Flags().StringVar(&r.gather.Namespace, "namespace", kube.DefaultNamespace, "the `namespace` that Headroom is installed in")
+	cmd.Flags().StringVar(&r.gather.Namespace, "namespace", installedIn(), installedInUsage)
 }
 
 func (r *repacking) check(cmd *cobra.Command) error {

@@ -83,10 +83,11 @@ func (i *install) probe(ctx context.Context) {
 func (i *install) policies(ctx context.Context) error {
 	const group = "/apis/admissionregistration.k8s.io/v1/"
 	var wanted [][2]string
-	for _, p := range [][2]string{
-		{Lending, "headroom-batch-pods"}, {Lending, "headroom-node-status"}, {Lending, "headroom-agent-pods"}, {Repacking, "headroom-node-taints"},
+	for _, p := range [][]string{
+		{"headroom-batch-pods", Lending}, {"headroom-node-status", Lending}, {"headroom-agent-pods", Lending},
+		{"headroom-node-taints", Repacking}, {"headroom-waiting-pods", Lending, Repacking},
 	} {
-		if name := p[1]; i.has(p[0]) {
+		if name := p[0]; slices.ContainsFunc(p[1:], i.has) {
 			wanted = append(wanted, [2]string{"ValidatingAdmissionPolicy " + name, group + "validatingadmissionpolicies/" + name},
 				[2]string{"binding of the policy " + name, group + "validatingadmissionpolicybindings/" + name})
 		}

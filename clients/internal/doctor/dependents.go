@@ -1,6 +1,7 @@
 package doctor
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -33,13 +34,19 @@ func (d *Doctor) Dependents(ctx context.Context, features []string, drains bool)
 		s.undone, s.draining = Warning, "The uninstall takes care of it."
 		d.run(ctx, "release", d.release)
 	}
-	if err := s.look(ctx); err != nil {
+	// An install that is gone tells nothing, so then all may be on.
+	on := Features()
+	err := kube.List(ctx, s.apps, "statefulsets", "metadata.name="+serverName+",metadata.namespace="+d.namespace, func(o *appsv1.StatefulSet) { on = featuresOf(o) })
+	if err = cmp.Or(err, s.look(ctx)); err != nil {
 		return nil, err
 	}
 	reports := map[string]func(){Lending: s.lending, Placing: s.placing, SecondScheduler: s.scheduler, Repacking: s.repacking}
 	for _, feature := range Features() {
-		if slices.Contains(features, feature) {
-			d.check = feature
+		switch d.check = feature; {
+		case !slices.Contains(features, feature):
+		case !drains && !slices.Contains(on, feature):
+			d.ok("it is off already")
+		default:
 			reports[feature]()
 			d.ok("nothing depends on it")
 		}
@@ -51,9 +58,13 @@ func usesSecondScheduler(spec *corev1.PodSpec) bool {
 	return spec.SchedulerName == "headroom-spread" || spec.SchedulerName == "headroom-pack"
 }
 
+func ended(c batchv1.JobCondition) bool {
+	return c.Status == corev1.ConditionTrue && (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed)
+}
+
 func nameOf(p *corev1.Pod) string { return p.Namespace + "/" + workload.Of(p) }
 
-// look reads templates too, since a CronJob or a workload that is scaled to zero has no pod to show.
+// look reads templates too, since a suspended Job, a CronJob or a workload that is scaled to zero has no pod to show.
 func (s *dependents) look(ctx context.Context) (err error) {
 	s.Survey, err = drain.Look(ctx, s.core, s.headroom, func(p *corev1.Pod) {
 		// A bare pod that has its node never needs a scheduler again.
@@ -77,6 +88,11 @@ func (s *dependents) look(ctx context.Context) (err error) {
 		kube.List(ctx, s.apps, "deployments", "", func(o *appsv1.Deployment) { template("deployment", o, o.Spec.Template.Spec) }),
 		kube.List(ctx, s.apps, "statefulsets", "", func(o *appsv1.StatefulSet) { template("statefulset", o, o.Spec.Template.Spec) }),
 		kube.List(ctx, s.apps, "daemonsets", "", func(o *appsv1.DaemonSet) { template("daemonset", o, o.Spec.Template.Spec) }),
+		kube.List(ctx, s.batch, "jobs", "", func(o *batchv1.Job) {
+			if !slices.ContainsFunc(o.Status.Conditions, ended) && metav1.GetControllerOfNoCopy(o) == nil {
+				template("job", o, o.Spec.Template.Spec)
+			}
+		}),
 		kube.List(ctx, s.batch, "cronjobs", "", func(o *batchv1.CronJob) { template("cronjob", o, o.Spec.JobTemplate.Spec.Template.Spec) }))
 }
 

@@ -69,6 +69,10 @@ func (d *Doctor) Examine(ctx context.Context, connect Connect) []Finding {
 	return d.findings
 }
 
+func featuresOf(server *appsv1.StatefulSet) []string {
+	return strings.FieldsFunc(server.Annotations[featuresAnnotation], func(r rune) bool { return r == ',' })
+}
+
 func (i *install) has(feature string) bool { return slices.Contains(i.features, feature) }
 
 // getJSON reads a path whose type is not worth linking in.
@@ -108,7 +112,7 @@ func (i *install) find(ctx context.Context) error {
 		// It is not wrapped, since no other check can be made without this.
 		return errors.New(kube.Explain("read the namespace "+i.namespace, err).Error())
 	}
-	i.features = strings.FieldsFunc(i.server.Annotations[featuresAnnotation], func(r rune) bool { return r == ',' })
+	i.features = featuresOf(&i.server)
 	i.ok("in the namespace %s: %s", i.namespace, cmp.Or(strings.Join(i.features, ", "), "it only observes"))
 	return nil
 }

@@ -36,7 +36,7 @@ topologySpreadConstraints:
 
 {{- define "headroom.image" -}}
 {{- $repository := required "set image.repository to where you have pushed Headroom's image; see docs/install.md" .Values.image.repository -}}
-image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+image: {{ contains "@" $repository | ternary $repository (printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion)) | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 {{- end }}

@@ -85,7 +85,7 @@ spec:
             - {name: host, mountPath: /host, readOnly: true, mountPropagation: HostToContainer}
             {{- else }}
             - {name: cgroup, mountPath: /host-cgroup, readOnly: true, recursiveReadOnly: IfPossible}
-            - {name: kubelet, mountPath: {{ print "/host" .Values.agent.kubeletDir | quote }}, readOnly: true, mountPropagation: HostToContainer}
+            - {name: kubelet, mountPath: {{ print "/host" .Values.agent.kubeletDir | quote }}, readOnly: true, recursiveReadOnly: IfPossible}
             {{- end }}
       volumes:
         - {{ include "headroom.clientVolume" . | indent 10 | trim }}

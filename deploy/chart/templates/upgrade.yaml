@@ -22,7 +22,7 @@
 rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, statefulsets, daemonsets], verbs: [list]}
-  - {apiGroups: [batch], resources: [cronjobs], verbs: [list]}
+  - {apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list]}
   - {apiGroups: [headroom.dev], resources: [repacks], verbs: [list]}
 ---
 {{ include "headroom.hookJob" (list $ "headroom-check" "headroom-check" $events (list "doctor" (print "--turn-off=" (join "," $off)))) }}

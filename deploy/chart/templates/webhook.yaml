@@ -39,6 +39,29 @@ rules:
 rules:
   - {apiGroups: [""], resources: [secrets], resourceNames: [headroom-webhook], verbs: [get, update]}
   - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-pause], verbs: [list, watch]}
+{{- if or .Values.lending.enabled .Values.repacking.enabled }}
+---
+# RBAC cannot say which pods, or which of their fields.
+{{ include "headroom.policy" (list $ "headroom-waiting-pods") }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [pods], operations: [UPDATE, DELETE]}
+  matchConditions:
+    - name: from-headroom
+      expression: request.userInfo.username in [{{ include "headroom.user" $named }}, {{ include "headroom.user" (list $ "headroom-controller") }}]
+  validations:
+    - expression: |-
+        request.operation != 'UPDATE' ||
+        {{- include "headroom.changesOnly" (list "spec" "['schedulingGates', 'affinity', 'tolerations']") | nindent 8 }}
+      message: Headroom may change only how a pod is scheduled
+      reason: Forbidden
+    - expression: |-
+        request.operation != 'DELETE' || !has(oldObject.spec.nodeName) || oldObject.status.?phase.orValue('') == 'Pending' &&
+        {{- include "headroom.isBatch" "oldObject" | nindent 8 }}
+      message: Headroom may delete only pods that have no node, and batch pods that have not started
+      reason: Forbidden
+{{- end }}
 ---
 # The webhook fills this in. It is made here so that the webhook needs no right to create Secrets.
 apiVersion: v1

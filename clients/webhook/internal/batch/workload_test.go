@@ -75,3 +75,24 @@ func TestOnlyAJobThatMayBorrowGetsAFailurePolicy(t *testing.T) {
 		}
 	}
 }
+
+func TestTheFleetsFallbackReachesThePods(t *testing.T) {
+	const own = "headroom.dev/class: batch"
+	for name, tc := range map[string]struct {
+		labels, template string
+		batch            bool
+	}{
+		"lent":             {own, own, true},
+		"fallen back":      {own + ", headroom.dev/placement: fallback", own, false},
+		"back from there":  {own, own + ", headroom.dev/placement: fallback", true},
+		"between clusters": {own + ", headroom.dev/placement: moving", own, true},
+	} {
+		d := parse[appsv1.Deployment](t, "metadata: {labels: {"+tc.labels+"}}\nspec: {template: {metadata: {labels: {"+tc.template+"}}}}")
+		batchNamespace().admit(t, admit.Request{Object: d})
+		pod := jobPod(t, app("requests: {cpu: 2}"))
+		pod.Labels = d.Spec.Template.Labels
+		if batchNamespace().admit(t, admit.Request{Object: pod}); workload.IsBatch(pod) != tc.batch {
+			t.Errorf("%s: batch is %t", name, !tc.batch)
+		}
+	}
+}
