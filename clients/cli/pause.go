@@ -14,7 +14,6 @@ import (
 	"k8s.io/client-go/rest"
 
 	"headroom.dev/headroom/internal/flagtype"
-	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/pause"
 )
 

@@ -30,6 +30,22 @@ metadata: {name: headroom-karmada}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: headroom-karmada}
 subjects: [{kind: ServiceAccount, name: headroom-karmada, namespace: headroom}]
 ---
+# Karmada's proxy also passes on a caller's groups, but only those that are bound to some rule on clusters/proxy.
+# No request has this verb, so the groups gain nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata: {name: headroom-karmada-groups}
+rules:
+  - {apiGroups: [cluster.karmada.io], resources: [clusters/proxy], verbs: [nothing]}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata: {name: headroom-karmada-groups}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: headroom-karmada-groups}
+subjects:
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts"}
+  - {apiGroup: rbac.authorization.k8s.io, kind: Group, name: "system:serviceaccounts:headroom"}
+---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata: {name: headroom-karmada, namespace: headroom}

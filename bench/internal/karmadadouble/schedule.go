@@ -22,7 +22,7 @@ func (d *double) schedule(ctx context.Context) error {
 	for _, b := range bindings {
 		placement, _ := json.Marshal(field[fields](b.Object, "spec", "placement")) // It came from JSON.
 		placed, sum := placedOf(&b)
-		if b.GetAnnotations()["applied-placement"] == string(placement) && sum == field[int64](b.Object, "spec", "replicas") {
+		if b.GetAnnotations()["policy.karmada.io/applied-placement"] == string(placement) && sum == field[int64](b.Object, "spec", "replicas") {
 			continue
 		}
 		var candidates []string
@@ -36,7 +36,7 @@ func (d *double) schedule(ctx context.Context) error {
 		// With no cluster at all, it is taken from those that it had. With too little room, it is left as it was.
 		if ok || len(candidates) == 0 {
 			field[fields](next.Object, "spec")["clusters"] = targets
-			next.SetAnnotations(map[string]string{"applied-placement": string(placement)})
+			next.SetAnnotations(map[string]string{"policy.karmada.io/applied-placement": string(placement)})
 		}
 		err = errors.Join(err, d.save(ctx, &b, next, ok))
 	}

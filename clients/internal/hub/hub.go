@@ -47,11 +47,6 @@ type ResourceBinding struct {
 		Replicas     int32                  `json:"replicas"`
 		Requirements Requirements           `json:"replicaRequirements"`
 		Clusters     []Target               `json:"clusters"`
-		Placement    struct {
-			Affinity struct {
-				Selector metav1.LabelSelector `json:"labelSelector"`
-			} `json:"clusterAffinity"`
-		} `json:"placement"`
 	} `json:"spec"`
 	Status struct {
 		LastScheduled metav1.Time        `json:"lastScheduledTime"`
@@ -59,9 +54,12 @@ type ResourceBinding struct {
 	} `json:"status"`
 }
 
-// Held reports whether the policy that no cluster fits has taken the workload over.
+// AppliedAnnotation holds the placement by which Karmada's scheduler last placed a binding.
+const AppliedAnnotation = "policy.karmada.io/applied-placement"
+
+// Held reports whether the scheduler has applied the policy that no cluster fits, so that no earlier choice can still come.
 func (b *ResourceBinding) Held() bool {
-	return b.Spec.Placement.Affinity.Selector.MatchLabels[LendingLabel] == "no-cluster-has-this"
+	return strings.Contains(b.Annotations[AppliedAnnotation], "no-cluster-has-this")
 }
 
 // A Target is the replicas in one cluster.

@@ -13,6 +13,7 @@ import (
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
@@ -47,7 +48,7 @@ func New(config *rest.Config) (*Fleet, error) {
 		Resource: "resourcebindings", Example: &hub.ResourceBinding{},
 		Trim: func(object any) (any, error) {
 			if b, ok := object.(*hub.ResourceBinding); ok {
-				b.Annotations, b.ManagedFields = nil, nil
+				b.Annotations, b.ManagedFields = map[string]string{hub.AppliedAnnotation: b.Annotations[hub.AppliedAnnotation]}, nil
 			}
 			return object, nil
 		},
@@ -82,7 +83,9 @@ func (f *Fleet) join(ctx context.Context, workers *sync.WaitGroup) {
 		}
 	}
 	for name, m := range f.members {
-		if _, ok := f.Clusters.Get("", name); !ok {
+		if c, ok := f.Clusters.Get("", name); ok {
+			m.ready.Store(meta.IsStatusConditionTrue(c.Status.Conditions, "Ready"))
+		} else {
 			m.stop()
 			delete(f.members, name)
 		}

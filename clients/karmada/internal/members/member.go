@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	batchv1 "k8s.io/api/batch/v1"
@@ -30,6 +31,8 @@ type Member struct {
 	pods        *kube.Mirror[*Pod]
 	plans       *kube.Mirror[*v1alpha1.SharePlan]
 	stop        context.CancelFunc
+	// ready is what Karmada says. It notices a cluster that hangs, which a watch does not.
+	ready atomic.Bool
 }
 
 func newMember(config *rest.Config) (*Member, error) {
@@ -58,6 +61,9 @@ func (m *Member) start(ctx context.Context, workers *sync.WaitGroup) {
 
 // Problem is nil while the copy follows the cluster. A cluster without Headroom has none, and does not lend.
 func (m *Member) Problem() error {
+	if !m.ready.Load() {
+		return errors.New("it is not Ready in Karmada")
+	}
 	plans := m.plans.Current()
 	if apierrors.IsNotFound(plans) {
 		plans = nil
@@ -95,7 +101,7 @@ func (m *Member) room(until time.Time, pods []*Pod) *room.Room {
 	}
 	waiting := map[string][]*Pod{}
 	for _, p := range pods {
-		if p.Waiting() {
+		if p.Waiting() && room.IsBatch(p.needs) {
 			waiting[p.Namespace+"/"+p.owner] = append(waiting[p.Namespace+"/"+p.owner], p)
 		} else if !p.finished {
 			r.Bind(p.node, p.needs.Requests)

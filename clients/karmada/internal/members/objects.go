@@ -10,7 +10,6 @@ import (
 	"k8s.io/component-helpers/resource"
 
 	"headroom.dev/headroom/clients/internal/hub"
-	"headroom.dev/headroom/clients/karmada/internal/room"
 	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/internal/workload"
 )
@@ -26,8 +25,8 @@ type Pod struct {
 	finished, held        bool
 }
 
-// Waiting reports whether the pod needs lent capacity, and has none.
-func (p *Pod) Waiting() bool { return p.node == "" && !p.finished && !p.held && room.IsBatch(p.needs) }
+// Waiting reports whether the pod needs a node, and has none.
+func (p *Pod) Waiting() bool { return p.node == "" && !p.finished && !p.held }
 
 func (p *Pod) of(w corev1.ObjectReference) bool {
 	if p.Namespace != w.Namespace || w.Kind == "Job" {

@@ -67,7 +67,12 @@ func (m *Mover) carryOut(ctx context.Context, w *work, b *hub.ResourceBinding, n
 	if err := m.patchWork(ctx, w, next); err != nil || next.clusters == nil {
 		return err
 	}
-	return patch(ctx, m.Fleet.BindingAPI, "resourcebindings", b, object{}, object{"clusters": next.clusters})
+	// Karmada rewrites the binding in answer to the record, so only its clusters have to be as they were seen.
+	body, _ := json.Marshal([]object{ // It has only texts and numbers.
+		{"op": "test", "path": "/spec/clusters", "value": b.Spec.Clusters}, {"op": "replace", "path": "/spec/clusters", "value": next.clusters},
+	})
+	return kube.Explain("patch resourcebindings",
+		m.Fleet.BindingAPI.Patch(types.JSONPatchType).Namespace(b.Namespace).Resource("resourcebindings").Name(b.Name).Body(body).Do(ctx).Error())
 }
 
 // record changes the record alone.
@@ -96,16 +101,10 @@ func (m *Mover) patchWork(ctx context.Context, w *work, next *move) error {
 	if w.kind == "Deployment" {
 		client = m.apps
 	}
-	return patch(ctx, client, strings.ToLower(w.kind)+"s", w, object{"labels": labels, "annotations": annotations}, object{})
-}
-
-// patch fails with a conflict if the object has changed since it was seen.
-func patch(ctx context.Context, client rest.Interface, resource string, o metav1.Object, metadata, spec object) error {
-	metadata["resourceVersion"] = o.GetResourceVersion()
-	body, err := json.Marshal(object{"metadata": metadata, "spec": spec})
-	if err == nil {
-		err = client.Patch(types.MergePatchType).Namespace(o.GetNamespace()).Resource(resource).Name(o.GetName()).Body(body).Do(ctx).Error()
-	}
+	// With the version, it fails with a conflict if the workload has changed since it was seen.
+	body, _ := json.Marshal(object{"metadata": object{"labels": labels, "annotations": annotations, "resourceVersion": w.ResourceVersion}})
+	resource := strings.ToLower(w.kind) + "s"
+	err := client.Patch(types.MergePatchType).Namespace(w.Namespace).Resource(resource).Name(w.Name).Body(body).Do(ctx).Error()
 	return kube.Explain("patch "+resource, err)
 }
 

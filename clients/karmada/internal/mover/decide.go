@@ -129,14 +129,14 @@ func (s situation) lift() *move {
 	}
 	m := s.next(workload.PlacementMoving, strings.Join(reasons, ", and "), from)
 	if s.kind == "CronJob" {
-		m.Runs = runs
+		m.Runs = slices.Compact(slices.Sorted(slices.Values(append(runs, s.active...))))
 	}
 	return m
 }
 
 // land places a Job or CronJob again, once it cannot run twice or its owner allows that.
 func (s situation) land() *move {
-	if len(s.sites) > 0 || !s.gone && (!s.lost || !s.LeaveUnreachable) {
+	if s.ended || len(s.sites) > 0 || !s.gone && (!s.lost || !s.LeaveUnreachable) {
 		return nil
 	}
 	m := &move{record: s.last}
@@ -167,10 +167,12 @@ func (s situation) shed() *move {
 	}
 	m := s.next(workload.PlacementFallback, strings.Join(reasons, ", and "), from)
 	switch {
+	// Karmada would take every replica from a cluster that is out of reach, once it schedules any.
+	case !s.mayLeaveAll():
 	case stranded > 0 && m.Streak < maxStreak && s.roomFor(missing, from):
 		m.placement, m.clusters = "", kept
 		return m
-	case 2*missing >= s.replicas && s.canFallBack && s.mayLeaveAll():
+	case 2*missing >= s.replicas && s.canFallBack:
 		return m
 	}
 	return nil
@@ -187,7 +189,7 @@ func (r record) returning() bool { return r.Reason == returnReason }
 // comeBack returns what runs for ever to the lenders. Each move of a streak doubles the wait.
 func (s situation) comeBack() *move {
 	wait := s.ReturnAfter << min(max(s.last.Streak-1, 0), 5)
-	if s.kind == "Job" || s.ReturnAfter == 0 || s.resting || s.busy || s.welcome < s.ReturnAfter || s.now.Sub(s.last.At) < wait || !s.mayLeaveAll() {
+	if s.kind == "Job" || s.ReturnAfter == 0 || s.resting || len(s.active) > 0 || s.welcome < s.ReturnAfter || s.now.Sub(s.last.At) < wait || !s.mayLeaveAll() {
 		return nil
 	}
 	m := &move{record: record{At: s.now, Reason: returnReason, Streak: s.last.Streak}}

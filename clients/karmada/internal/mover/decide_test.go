@@ -42,7 +42,8 @@ func optedIn(s *situation)    { s.LeaveUnreachable = true }
 func gone(s *situation)       { s.gone = true }
 func lost(s *situation)       { s.lost = true }
 func resting(s *situation)    { s.resting = true }
-func busy(s *situation)       { s.busy = true }
+func busy(s *situation)       { s.active = []string{"other"} }
+func ended(s *situation)      { s.ended = true }
 func welcome(s *situation)    { s.welcome = 30 * time.Minute }
 
 func TestDecide(t *testing.T) {
@@ -74,6 +75,9 @@ func TestDecide(t *testing.T) {
 		"gone, and the fallback too":   {"Job", []change{held, gone, noFallback}, "lenders [] 1"},
 		"lost while held":              {"Job", []change{held, lost}, ""},
 		"lost while held, opted in":    {"Job", []change{held, lost, optedIn}, "fallback [] 1"},
+		"it ended while held":          {"Job", []change{held, gone, ended}, ""},
+		"a run without a pod":          {"CronJob", []change{in("a", 0, long), busy}, "moving [a] 1 again [other run]"},
+		"room, but part is away":       {"Deployment", []change{in("a", 1), away(long), in("b", 2, long), roomy}, ""},
 		"a Job never returns":          {"Job", []change{fallenBack, in("f", 1), welcome}, ""},
 		"a stranded run":               {"CronJob", []change{in("a", 0, long), moved("", 9*time.Hour, 2)}, "moving [a] 1 again [run]"},
 		"a CronJob between runs":       {"CronJob", []change{fallenBack, in("f", 1), welcome}, "moving [f] 1"},

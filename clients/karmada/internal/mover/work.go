@@ -44,20 +44,27 @@ type work struct {
 	metav1.ObjectMeta
 	kind string
 	last record
-	// resting says that it has finished or is suspended, and busy that a CronJob has a run under way.
-	resting, busy bool
-	jobTemplate   batchv1.JobTemplateSpec
+	// resting says that it has ended or is suspended.
+	resting, ended bool
+	// active are a CronJob's runs that are under way.
+	active      []string
+	jobTemplate batchv1.JobTemplateSpec
 }
 
 func trim(object any) (any, error) {
 	var w work
 	switch o := object.(type) {
 	case *batchv1.Job:
-		// Each of a Job's conditions means that it is suspended, ending or ended.
-		w = work{ObjectMeta: o.ObjectMeta, kind: "Job", resting: o.Spec.Suspend != nil && *o.Spec.Suspend ||
-			slices.ContainsFunc(o.Status.Conditions, func(c batchv1.JobCondition) bool { return c.Status == corev1.ConditionTrue })}
+		// Each of a Job's other conditions means that it is ending or has ended.
+		ended := slices.ContainsFunc(o.Status.Conditions, func(c batchv1.JobCondition) bool {
+			return c.Status == corev1.ConditionTrue && c.Type != batchv1.JobSuspended
+		})
+		w = work{ObjectMeta: o.ObjectMeta, kind: "Job", ended: ended, resting: ended || o.Spec.Suspend != nil && *o.Spec.Suspend}
 	case *batchv1.CronJob:
-		w = work{ObjectMeta: o.ObjectMeta, kind: "CronJob", resting: o.Spec.Suspend != nil && *o.Spec.Suspend, busy: len(o.Status.Active) > 0, jobTemplate: o.Spec.JobTemplate}
+		w = work{ObjectMeta: o.ObjectMeta, kind: "CronJob", resting: o.Spec.Suspend != nil && *o.Spec.Suspend, jobTemplate: o.Spec.JobTemplate}
+		for _, run := range o.Status.Active {
+			w.active = append(w.active, run.Name)
+		}
 	case *appsv1.Deployment:
 		w = work{ObjectMeta: o.ObjectMeta, kind: "Deployment"}
 	default:
