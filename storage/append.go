@@ -1,12 +1,14 @@
 package storage
 
 import (
+	"cmp"
 	"errors"
-	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/storage/internal/chunk"
 	"headroom.dev/headroom/storage/internal/disk"
 )
 
@@ -42,23 +44,38 @@ func (r *Receipt) refuse(reason error, sample *series.Sample, values int) {
 // Append stores samples, and returns once they are on disk. They may come in any order and more than once:
 // of two values for one second, the larger is kept. Names must hold no NUL. Rollups follow with RollUp.
 func (s *Store) Append(samples []series.Sample, now time.Time) (Receipt, error) {
+	return s.append(samples, now, s.opts.Outbox)
+}
+
+func (s *Store) append(samples []series.Sample, now time.Time, toSend bool) (Receipt, error) {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
-	a := appender{Store: s, now: now}
-	byNode := a.group(samples)
+	if err := s.Room(); err != nil {
+		return Receipt{}, err
+	}
+	a := appender{Store: s, now: now, toSend: toSend, scratch: scratches.Get().(*scratch)}
+	defer scratches.Put(a.scratch)
+	groups := a.group(samples)
 
 	// Nodes are locked in order, and stay locked until the one commit for them all.
 	var locked []*node
 	var err error
-	for _, name := range slices.Sorted(maps.Keys(byNode)) {
-		n := s.lock(name)
-		locked = append(locked, n)
-		if err = a.appendNode(n, byNode[name]); err != nil {
-			break
+	for i := 0; i < len(groups) && err == nil; i++ {
+		if i == 0 || groups[i].node != groups[i-1].node {
+			locked = append(locked, s.lock(groups[i].node))
 		}
+		err = a.appendShard(locked[len(locked)-1], groups[i])
 	}
+	if err = s.commit(&a.batch, locked, err); err == nil {
+		s.outbox.count(a.unsent, 1)
+	}
+	return a.receipt, err
+}
+
+// commit ends a change to some nodes, unless that has failed, and unlocks them.
+func (s *Store) commit(b *disk.Batch, locked []*node, err error) error {
 	if err == nil {
-		err = s.db.Commit(&a.batch)
+		err = s.db.Commit(b)
 	}
 	for _, n := range locked {
 		if err != nil {
@@ -66,54 +83,81 @@ func (s *Store) Append(samples []series.Sample, now time.Time) (Receipt, error) 
 		}
 		n.mu.Unlock()
 	}
-	return a.receipt, err
+	return err
 }
+
+// A scratch is memory that one call after another works in.
+type scratch struct {
+	news, stored chunk.Table
+	columns      []chunk.Column
+	rows         []chunk.Row
+}
+
+var scratches = sync.Pool{New: func() any { return new(scratch) }}
 
 type appender struct {
 	*Store
+	*scratch
 	now     time.Time
 	batch   disk.Batch
 	receipt Receipt
+	// With toSend, the segments also go into the outbox, and unsent has the day of each.
+	toSend bool
+	unsent []day
 }
 
-func (a *appender) group(samples []series.Sample) map[string]map[day][]*series.Sample {
+type nodeDay struct {
+	node string
+	day  day
+}
+
+// A group is the samples of one node's day, in the runs in which they came.
+type group struct {
+	nodeDay
+	runs [][]series.Sample
+}
+
+// group sorts its result.
+func (a *appender) group(samples []series.Sample) (groups []group) {
 	oldest := max(a.now.Add(-a.opts.RollupRetention).Unix(), secondsPerDay)
-	byNode := map[string]map[day][]*series.Sample{}
-	for i := range samples {
-		sample := &samples[i]
-		if sample.Time.Unix() < oldest {
-			a.receipt.refuse(ErrTooOld, sample, sample.Usage.Count())
+	index := map[nodeDay]int{}
+	for len(samples) > 0 {
+		id, n := nodeDay{samples[0].Node, dayOf(samples[0].Time.Unix())}, 0
+		for n < len(samples) && samples[n].Node == id.node && samples[n].Time.Unix() >= oldest && dayOf(samples[n].Time.Unix()) == id.day {
+			n++
+		}
+		if n == 0 {
+			a.receipt.refuse(ErrTooOld, &samples[0], samples[0].Usage.Count())
+			samples = samples[1:]
 			continue
 		}
-		days, d := byNode[sample.Node], dayOf(sample.Time.Unix())
-		if days == nil {
-			days = map[day][]*series.Sample{}
-			byNode[sample.Node] = days
+		i, ok := index[id]
+		if !ok {
+			i, index[id], groups = len(groups), len(groups), append(groups, group{nodeDay: id})
 		}
-		days[d] = append(days[d], sample)
+		groups[i].runs, samples = append(groups[i].runs, samples[:n]), samples[n:]
 	}
-	return byNode
+	slices.SortFunc(groups, func(a, b group) int { return cmp.Or(cmp.Compare(a.node, b.node), cmp.Compare(a.day, b.day)) })
+	return groups
 }
 
-func (a *appender) appendNode(n *node, days map[day][]*series.Sample) error {
-	for _, d := range slices.Sorted(maps.Keys(days)) {
-		h, err := a.head(n, d)
-		if err != nil {
-			return err
-		}
-		h.used = a.now
-		w := shardWrite{appender: a, node: n, h: h, points: columns{}, described: map[uint32]bool{}, from: series.Latest}
-		for _, sample := range days[d] {
-			if err := w.add(sample); err != nil {
+func (a *appender) appendShard(n *node, g group) error {
+	h, err := a.head(n, g.day)
+	if err != nil {
+		return err
+	}
+	h.used = a.now
+	a.news.Reset()
+	w := shardWrite{appender: a, node: n, h: h, from: series.Latest}
+	for _, run := range g.runs {
+		for i := range run {
+			if err := w.add(&run[i]); err != nil {
 				return err
 			}
 		}
-		if err := w.dropDuplicates(); err != nil {
-			return err
-		}
-		if err := w.write(); err != nil {
-			return err
-		}
 	}
-	return nil
+	if err := w.dropDuplicates(); err != nil {
+		return err
+	}
+	return w.write()
 }

@@ -40,6 +40,9 @@ func podIndexKey(d day, p Pod) key        { return dayKey(tagPodIndex, d).name(p
 func (s *Store) AddDecisions(decisions []Decision, now time.Time) error {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
+	if err := s.Room(); err != nil {
+		return err
+	}
 	var b disk.Batch
 	days := map[day]bool{}
 	for _, decision := range decisions {

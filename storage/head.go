@@ -1,9 +1,13 @@
 package storage
 
 import (
+	"errors"
+	"hash/maphash"
 	"maps"
+	"strings"
 	"sync"
 	"time"
+	"unique"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -25,6 +29,8 @@ func (s *Store) lock(name string) *node {
 	s.mu.Lock()
 	n := s.nodes[name]
 	if n == nil {
+		// Here and below, what is kept is copied, since a caller's names may be cut from a whole message.
+		name = strings.Clone(name)
 		n = &node{record: chunk.Node{Node: series.Node{Name: name}}}
 		s.nodes[name] = n
 	}
@@ -48,7 +54,10 @@ func (n *node) describe(sample *series.Sample) bool {
 	}
 	relabelled := !maps.Equal(newer.Labels, old.Labels)
 	if relabelled {
-		n.record.Labels = maps.Clone(newer.Labels)
+		n.record.Labels = make(map[string]string, len(newer.Labels))
+		for key, value := range newer.Labels {
+			n.record.Labels[unique.Make(key).Value()] = unique.Make(value).Value()
+		}
 	}
 	changed := relabelled || n.record.Capacity != old.Capacity || n.record.Allocatable != old.Allocatable
 	n.saved = n.saved && !changed
@@ -59,8 +68,9 @@ func (n *node) describe(sample *series.Sample) bool {
 type head struct {
 	shard
 	// series is indexed by series number. The node itself is the first.
-	series  []chunk.Series
-	numbers map[series.Identity]uint32
+	series []chunk.Series
+	// numbers finds them by a hash of their identity. After a collision, the next hash is used.
+	numbers map[uint32]uint32
 	// last is the latest time of any point.
 	last     int64
 	sequence uint32
@@ -70,6 +80,7 @@ type head struct {
 	pending series.Bucket
 	// final is what earlier generations rolled up. Their samples are gone, so those buckets cannot change.
 	final series.NodeHistory
+	late  chunk.Late
 	used  time.Time
 }
 
@@ -79,18 +90,47 @@ func lookupID(id series.Identity) series.Identity {
 	return id
 }
 
+var seed = maphash.MakeSeed()
+
+func (h *head) is(number uint32, id *series.Identity) bool {
+	if int(number) >= len(h.series) {
+		return false
+	}
+	s := &h.series[number]
+	return s.Pod == id.Pod && s.Container == id.Container && s.Namespace == id.Namespace && s.Batch == id.Batch
+}
+
+// find gives a series' number, or else the hash that is free for it.
+func (h *head) find(id *series.Identity) (number, hash uint32, found bool) {
+	for hash = uint32(maphash.Comparable(seed, lookupID(*id))); ; hash++ {
+		if number, found = h.numbers[hash]; !found || h.is(number, id) {
+			return number, hash, found
+		}
+	}
+}
+
+// owned copies the names into one piece of memory.
+func owned(id series.Identity) series.Identity {
+	text := strings.Clone(id.Namespace + id.Pod + id.Container + id.Workload)
+	for _, name := range [...]*string{&id.Namespace, &id.Pod, &id.Container, &id.Workload} {
+		*name, text = text[:len(*name)], text[len(*name):]
+	}
+	return id
+}
+
 // head needs the node's lock.
 func (s *Store) head(n *node, d day) (*head, error) {
 	if h := n.heads[d]; h != nil {
 		return h, nil
 	}
-	h := &head{shard: s.shard(n.record.Name, d), numbers: map[series.Identity]uint32{}, pending: series.Latest}
+	h := &head{shard: s.shard(n.record.Name, d), numbers: map[uint32]uint32{}, pending: series.Latest}
 	var err error
 	if h.series, err = s.readSeries(h.shard); err != nil {
 		return nil, err
 	}
-	for i, entry := range h.series {
-		h.numbers[lookupID(entry.Identity)] = uint32(i)
+	for i := range h.series {
+		_, hash, _ := h.find(&h.series[i].Identity)
+		h.numbers[hash] = uint32(i)
 	}
 	err = s.db.Scan(h.rawKey(tagSegment), func(k, _ []byte) error {
 		id := parseSegmentKey(k)
@@ -103,12 +143,10 @@ func (s *Store) head(n *node, d day) (*head, error) {
 	if err != nil {
 		return nil, err
 	}
-	if h.generation > 0 {
-		if h.final, err = s.readHistory(h.shard, true); err != nil {
-			return nil, err
-		}
+	if h.final, err = s.readHistory(h.shard, true); err != nil {
+		return nil, err
 	}
-	if err := h.loadPending(s.db); err != nil {
+	if err := h.loadMarks(s.db); err != nil {
 		return nil, err
 	}
 	if n.heads == nil {
@@ -118,14 +156,29 @@ func (s *Store) head(n *node, d day) (*head, error) {
 	return h, nil
 }
 
-func (h *head) loadPending(db *disk.DB) error {
-	value, err := db.Get(h.pendingKey())
-	if err != nil || value == nil {
+func (h *head) loadMarks(db *disk.DB) error {
+	return errors.Join(db.Read(h.pendingKey(), func(value []byte) error {
+		bucket, err := chunk.DecodeNumber(value)
+		h.pending = series.Bucket(bucket)
 		return err
+	}), db.Read(h.rawKey(tagLate), func(value []byte) (err error) {
+		h.late, err = chunk.DecodeLate(value)
+		return err
+	}))
+}
+
+// lateAfter is the age at which a sample counts as late. A backup since some time finds the others by their own times.
+const lateAfter = 5 * time.Minute
+
+func (h *head) markLate(b *disk.Batch, earliest, now time.Time) {
+	known := !h.late.Arrival.IsZero() && !earliest.Before(h.late.Earliest)
+	if now.Sub(earliest) < lateAfter || known && now.Sub(h.late.Arrival) < arrivalPrecision {
+		return
 	}
-	bucket, err := chunk.DecodeNumber(value)
-	h.pending = series.Bucket(bucket)
-	return err
+	if h.late.Arrival = now.Truncate(time.Second); !known {
+		h.late.Earliest = earliest
+	}
+	b.Set(h.rawKey(tagLate), h.late.Encode())
 }
 
 // markPending notes on disk that the rollups from a bucket on are out of date, so that a restart knows too.
@@ -137,7 +190,7 @@ func (h *head) markPending(b *disk.Batch, from series.Bucket) {
 }
 
 func (h *head) isFinal(r int, b series.Bucket) bool {
-	return h.generation > 0 && (h.final.Protected[r].At(b).Known() || h.final.Batch[r].At(b).Known())
+	return h.final.Protected[r].At(b).Known() || h.final.Batch[r].At(b).Known()
 }
 
 func (s *Store) readSeries(sh shard) (all []chunk.Series, err error) {

@@ -156,7 +156,7 @@ func TestAnOlderStoreIsKeptAndMarked(t *testing.T) {
 	add(t, s, monday, cpu("a", "p", monday, 100))
 	check(t, errors.Join(s.Close(), os.WriteFile(format, []byte("headroom store, format 1\n"), 0o600)))
 	kept := samples(t, open(t, dir, storage.Options{}), storage.Selection{})
-	if text, err := os.ReadFile(format); err != nil || string(text) != "headroom store, format 2\n" || len(kept) != 1 {
+	if text, err := os.ReadFile(format); err != nil || string(text) != "headroom store, format 3\n" || len(kept) != 1 {
 		t.Errorf("got %q, %v and %d samples", text, err, len(kept))
 	}
 }

@@ -1,8 +1,11 @@
 package storage
 
 import (
+	"cmp"
+	"context"
 	"maps"
 	"slices"
+	"strings"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -50,13 +53,19 @@ func (s *Store) NodeHistory(name string, p Period) (series.NodeHistory, error) {
 	return series.Join(days...).Slice(p.From, p.To), nil
 }
 
+// readGenerations calls f with the value of each generation that a key has. Those are few, and a seek costs more than they do.
+func (s *Store) readGenerations(prefix key, current uint32, onlyFinal bool, f func(value []byte) error) error {
+	err := s.db.Read(prefix.number(restored), f)
+	for generation := uint32(0); err == nil && (generation < current || generation == current && !onlyFinal); generation++ {
+		err = s.db.Read(prefix.number(generation), f)
+	}
+	return err
+}
+
 // readHistory joins the generations of a node's day.
 func (s *Store) readHistory(sh shard, onlyFinal bool) (series.NodeHistory, error) {
 	var generations []series.NodeHistory
-	err := s.db.Scan(dayKey(tagHistory, sh.day).name(sh.node), func(k, value []byte) error {
-		if onlyFinal && key(k).lastNumber() == sh.generation {
-			return nil
-		}
+	err := s.readGenerations(dayKey(tagHistory, sh.day).name(sh.node), sh.generation, onlyFinal, func(value []byte) error {
 		h, err := chunk.DecodeHistory(value)
 		generations = append(generations, h)
 		return err
@@ -69,37 +78,104 @@ func (s *Store) readHistory(sh shard, onlyFinal bool) (series.NodeHistory, error
 
 // Profile reads a workload's rollups over all nodes, as of the last RollUp.
 func (s *Store) Profile(w series.Workload, p Period) (series.Profile, error) {
-	return s.profile(p, func(d day) key { return profileKey(d, w) })
+	return s.profile(p, func(d day) (series.Profile, error) { return s.dayProfile(w, d, p.OnlyFinal) })
 }
 
-// ProfileOn is Profile for the replicas on one node.
+// ProfileOn is Profile for the replicas on one node. It is kept only for the times at which one of them was a batch pod.
 func (s *Store) ProfileOn(node string, w series.Workload, p Period) (series.Profile, error) {
-	return s.profile(p, func(d day) key { return profileKey(d, w).name(node) })
+	return s.profile(p, func(d day) (series.Profile, error) {
+		return s.readProfile(workloadKey(tagBatch, d, w).name(node), d, p.OnlyFinal)
+	})
 }
 
-func (s *Store) profile(p Period, prefix func(day) key) (series.Profile, error) {
+func (s *Store) profile(p Period, read func(day) (series.Profile, error)) (series.Profile, error) {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
 	var days []series.Profile
 	for _, d := range s.daysIn(p.From, p.To) {
-		current := s.shard("", d).generation
-		var nodes []series.Profile
-		err := s.db.Scan(prefix(d), func(k, value []byte) error {
-			if p.OnlyFinal && key(k).lastNumber() == current {
-				return nil
-			}
-			profile, err := chunk.DecodeProfile(value)
-			nodes = append(nodes, profile)
-			return err
-		})
+		profile, err := read(d)
 		if err != nil {
 			return nil, err
 		}
-		days = append(days, series.CombineProfiles(nodes...))
+		days = append(days, profile)
 	}
 	profile := series.CombineProfiles(days...)
 	for name, curves := range profile {
 		profile[name] = curves.Slice(p.From, p.To)
 	}
 	return profile, nil
+}
+
+func (s *Store) readProfile(prefix key, d day, onlyFinal bool) (series.Profile, error) {
+	var generations []series.Profile
+	err := s.readGenerations(prefix, s.shard("", d).generation, onlyFinal, func(value []byte) error {
+		profile, err := chunk.DecodeProfile(value)
+		generations = append(generations, profile)
+		return err
+	})
+	return series.CombineProfiles(generations...), err
+}
+
+func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Profile, error) {
+	prefix, open := workloadKey(tagProfile, d, w), s.openHours(d)
+	if onlyFinal || len(open) == 0 {
+		return s.readProfile(prefix, d, onlyFinal)
+	}
+	var current series.Profile
+	final, err := s.readProfile(prefix, d, true)
+	if err == nil {
+		err = s.db.Read(prefix.number(s.shard("", d).generation), func(value []byte) (err error) { current, err = chunk.DecodeProfile(value); return err })
+	}
+	return series.CombineProfiles(final, open.over(current, w, false)), err
+}
+
+// WholePods calls f with the rollups of each workload's whole pods, a UTC day at a time, from the day of some bucket on.
+// It is far quicker than Profile for each. f must not use the store.
+func (s *Store) WholePods(ctx context.Context, from series.Bucket, f func(w series.Workload, dayStart, dayEnd series.Bucket, usage series.Curves)) error {
+	for _, d := range s.daysIn(from, series.Latest) {
+		if err := cmp.Or(ctx.Err(), s.wholePodsOf(d, func(w series.Workload, usage series.Curves) { f(w, d.start(), d.end(), usage) })); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Store) wholePodsOf(d day, f func(series.Workload, series.Curves)) error {
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	open, generation := s.openHours(d), s.shard("", d).generation
+	unstored := open.workloads()
+	var last series.Workload
+	var current, final series.Curves
+	finish := func(w series.Workload) {
+		if delete(unstored, w); len(open) > 0 {
+			current = open.over(series.Profile{series.WholePod: current}, w, true)[series.WholePod]
+		}
+		if usage := series.Combine(final, current); !usage.Empty() {
+			f(w, usage)
+		}
+		current, final = series.Curves{}, series.Curves{}
+	}
+	err := s.db.Scan(dayKey(tagProfile, d), func(k, value []byte) error {
+		_, rest := key(k).cutDay()
+		if w, _ := rest.cutWorkload(); w != last {
+			finish(last)
+			last = w
+		}
+		curves, err := chunk.DecodeWholePod(value)
+		if key(k).lastNumber() == generation {
+			current = curves
+		} else {
+			final = series.Combine(final, curves)
+		}
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	finish(last)
+	for w := range unstored {
+		finish(series.Workload{Namespace: strings.Clone(w.Namespace), Name: strings.Clone(w.Name)})
+	}
+	return nil
 }

@@ -2,9 +2,12 @@ package storage
 
 import (
 	"context"
+	"errors"
+	"hash/maphash"
 	"maps"
 	"runtime"
 	"slices"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -16,9 +19,15 @@ import (
 // RollUp brings the rollups up to date with every Append that has returned. For each node that changed
 // or expired since it last returned, it gives a bucket before which nothing did.
 func (s *Store) RollUp(ctx context.Context) (map[string]series.Bucket, error) {
-	s.gate.RLock()
-	defer s.gate.RUnlock()
-	if err := s.rollUpPending(ctx); err != nil {
+	return s.RollUpOn(ctx, runtime.GOMAXPROCS(0))
+}
+
+// RollUpOn is RollUp on so many cores. With ErrFull, it still gives what has changed so far.
+func (s *Store) RollUpOn(ctx context.Context, cores int) (map[string]series.Bucket, error) {
+	s.rolling.Lock()
+	defer s.rolling.Unlock()
+	err := s.rollUpPending(ctx, cores, nil)
+	if err != nil && !errors.Is(err, ErrFull) {
 		return nil, err
 	}
 	s.mu.Lock()
@@ -28,7 +37,7 @@ func (s *Store) RollUp(ctx context.Context) (map[string]series.Bucket, error) {
 		changes[name] = d.start()
 	}
 	clear(s.changed)
-	return changes, nil
+	return changes, err
 }
 
 // noteChange needs s.mu.
@@ -38,81 +47,101 @@ func (s *Store) noteChange(name string, d day) {
 	}
 }
 
-func (s *Store) rollUpPending(ctx context.Context) error {
-	pending := map[string][]day{}
+// pending lists the shards whose rollups are out of date, by day and node.
+func (s *Store) pending() (all []nodeDay, _ error) {
 	err := s.db.Scan(key{tagPending}, func(k, _ []byte) error {
-		d, rest := key(k[1:]).cutNumber()
-		name := rest.firstName()
-		pending[name] = append(pending[name], day(d))
+		d, rest := key(k).cutDay()
+		all = append(all, nodeDay{rest.firstName(), d})
 		return nil
 	})
-	if err != nil {
-		return err
-	}
-	group, ctx := errgroup.WithContext(ctx)
-	// More workers than cores let Badger sync several commits at once.
-	group.SetLimit(2 * runtime.GOMAXPROCS(0))
-	for name, days := range pending {
-		group.Go(func() error {
-			for _, d := range days {
-				if err := ctx.Err(); err != nil {
-					return err
-				}
-				if err := s.update(name, d, s.rollUp); err != nil {
-					return err
-				}
-			}
-			return nil
-		})
-	}
-	return group.Wait()
+	return all, err
 }
 
-// update commits what f does to one shard. The gate must be held.
-func (s *Store) update(name string, d day, f func(*disk.Batch, *head) error) error {
-	n := s.lock(name)
-	defer n.mu.Unlock()
-	h, err := s.head(n, d)
+// rollUpPending needs s.rolling. If it is given days, it does only those, and leaves nothing of them in memory.
+func (s *Store) rollUpPending(ctx context.Context, cores int, ending []day) error {
+	pending, err := s.pending()
 	if err != nil {
 		return err
 	}
-	var b disk.Batch
-	if err = f(&b, h); err == nil {
-		err = s.db.Commit(&b)
+	pending = slices.DeleteFunc(pending, func(p nodeDay) bool { return ending != nil && !slices.Contains(ending, p.day) })
+	group, working := errgroup.WithContext(ctx)
+	group.SetLimit(cores)
+	for _, shards := range parts(pending) {
+		group.Go(func() error {
+			if err := working.Err(); err != nil {
+				return err
+			}
+			return s.update(shards, s.rollUp)
+		})
 	}
-	if err != nil {
-		n.heads = nil
+	if err = group.Wait(); err != nil && !errors.Is(err, ErrFull) {
+		return err
+	}
+	return errors.Join(err, s.poolHours(ctx, ending))
+}
+
+// parts cuts a sorted list into a few nodes of one day each.
+func parts(shards []nodeDay) (all [][]nodeDay) {
+	const most = 16
+	for len(shards) > 0 {
+		n := 1
+		for n < min(len(shards), most) && shards[n].day == shards[0].day {
+			n++
+		}
+		all, shards = append(all, shards[:n]), shards[n:]
+	}
+	return all
+}
+
+// update does something to the shards of a part, with as few commits as it can without keeping appends waiting.
+func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *head, *scratch) error) (err error) {
+	const patience = 20 * time.Millisecond
+	room := scratches.Get().(*scratch)
+	defer scratches.Put(room)
+	for len(shards) > 0 && err == nil {
+		var b disk.Batch
+		var locked []*node
+		for began := time.Now(); len(shards) > 0 && err == nil && (locked == nil || time.Since(began) < patience); shards = shards[1:] {
+			locked = append(locked, s.lock(shards[0].node))
+			var h *head
+			if h, err = s.head(locked[len(locked)-1], shards[0].day); err == nil {
+				err = f(&b, h, room)
+			}
+		}
+		err = s.commit(&b, locked, err)
 	}
 	return err
 }
 
 // rollUp replaces a shard's rollups from its first pending bucket on.
-func (s *Store) rollUp(b *disk.Batch, h *head) error {
+func (s *Store) rollUp(b *disk.Batch, h *head, room *scratch) error {
 	from := h.pending
 	if from == series.Latest {
 		return nil
 	}
-	raws, err := s.readWithLookback(h, from)
+	raws, err := s.readWithLookback(h, from, room)
 	if err != nil {
 		return err
 	}
 	var old series.NodeHistory
-	if value, err := s.db.Get(h.historyKey()); err != nil {
+	if err := s.db.Read(h.historyKey(), func(value []byte) (err error) { old, err = chunk.DecodeHistory(value); return err }); err != nil {
 		return err
-	} else if value != nil {
-		if old, err = chunk.DecodeHistory(value); err != nil {
-			return err
-		}
 	}
 	rollup := series.RollUp(raws, from, h.day.end())
-	// A workload may have lost its pods to another.
-	for _, p := range old.Pods {
-		if _, ok := rollup.Workloads[p.Workload]; !ok && p.Until.After(from.Time()) {
-			rollup.Workloads[p.Workload] = nil
+	if err := s.spliceRows(b, h, from, rollup.Workloads, room); err != nil {
+		return err
+	}
+	// The old pods count too, since a workload may have lost its pods to another.
+	batch := map[series.Workload]bool{}
+	for _, pods := range [...][]series.Placement{old.Pods, rollup.Pods} {
+		for i := range pods {
+			if p := &pods[i]; p.Batch && p.Until.After(from.Time()) {
+				batch[p.Workload] = true
+			}
 		}
 	}
-	for w, profile := range rollup.Workloads {
-		if err := s.spliceProfile(b, h, w, from, profile); err != nil {
+	for w := range batch {
+		if err := s.spliceBatch(b, h, w, from, rollup.Workloads[w]); err != nil {
 			return err
 		}
 	}
@@ -123,14 +152,16 @@ func (s *Store) rollUp(b *disk.Batch, h *head) error {
 	s.mu.Lock()
 	s.noteChange(h.node, h.day)
 	s.mu.Unlock()
-	if h.fresh >= maxFresh {
-		return s.merge(b, h, levelMerged)
+	// The hash keeps all nodes from merging in the same minute.
+	if h.fresh >= maxFresh-int(maphash.String(seed, h.node)%(maxFresh/4)) {
+		return s.merge(b, h, &room.stored, series.BucketOf(time.Unix(h.last, 0)).Time().Add(-series.Lookback).Unix())
 	}
 	return nil
 }
 
-func (s *Store) spliceProfile(b *disk.Batch, h *head, w series.Workload, from series.Bucket, tail series.Profile) error {
-	value, err := s.db.Get(h.profileKey(w))
+// spliceBatch keeps what a workload with batch pods used on this node, which the savings need.
+func (s *Store) spliceBatch(b *disk.Batch, h *head, w series.Workload, from series.Bucket, tail series.Profile) error {
+	value, err := s.db.Get(h.batchKey(w))
 	if err != nil {
 		return err
 	}
@@ -144,17 +175,17 @@ func (s *Store) spliceProfile(b *disk.Batch, h *head, w series.Workload, from se
 		old[name] = curves.Slice(h.day.start(), from)
 	}
 	if profile := series.CombineProfiles(old, tail); len(profile) > 0 {
-		b.Set(h.profileKey(w), chunk.EncodeProfile(profile))
+		b.Set(h.batchKey(w), chunk.EncodeProfile(profile))
 	} else if value != nil {
-		b.Delete(h.profileKey(w))
+		b.Delete(h.batchKey(w))
 	}
 	return nil
 }
 
 // readWithLookback reads what the buckets from some point on depend on, which may start in the day before.
-func (s *Store) readWithLookback(h *head, from series.Bucket) ([]series.Raw, error) {
+func (s *Store) readWithLookback(h *head, from series.Bucket, room *scratch) ([]series.Raw, error) {
 	start := from.Time().Add(-series.Lookback).Unix()
-	raws, err := s.readRaw(h.shard, h.series, start)
+	raws, err := s.readRaw(&room.stored, h.shard, h.series, start)
 	if err != nil || start >= h.day.unix() {
 		return raws, err
 	}
@@ -163,7 +194,7 @@ func (s *Store) readWithLookback(h *head, from series.Bucket) ([]series.Raw, err
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := s.readRaw(before, entries, start)
+	earlier, err := s.readRaw(&room.news, before, entries, start)
 	if err != nil {
 		return nil, err
 	}

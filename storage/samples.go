@@ -63,7 +63,7 @@ func (s *Store) readShard(name string, d day, sel Selection) ([]series.Raw, erro
 	if !slices.ContainsFunc(entries, func(e chunk.Series) bool { return match(e.Identity) }) {
 		return nil, nil
 	}
-	raws, err := s.readRaw(sh, entries, sel.Start.Unix())
+	raws, err := s.readRaw(new(chunk.Table), sh, entries, sel.Start.Unix())
 	raws = slices.DeleteFunc(raws, func(raw series.Raw) bool { return !match(raw.Identity) })
 	slices.SortStableFunc(raws, func(a, b series.Raw) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Pod, b.Pod), cmp.Compare(a.Container, b.Container))

@@ -2,8 +2,7 @@ package storage
 
 import (
 	"bytes"
-	"cmp"
-	"maps"
+	"iter"
 	"math"
 	"slices"
 
@@ -13,18 +12,19 @@ import (
 	"headroom.dev/headroom/storage/internal/disk"
 )
 
-// Each write adds a segment to its shard. Small ones compress badly, so they are merged twice.
+// Each write adds a segment to its shard. Small ones compress badly, so they are merged into dense ones.
 const (
 	levelFresh = iota
 	levelMerged
-	levelPacked
 )
 
 const (
-	// maxFresh is an hour of 15-second samples.
-	maxFresh = 240
+	// maxFresh is an hour and a half of 15-second samples. The newest are not merged, as rollups will read them again.
+	maxFresh = 360
 	// segmentPoints keeps a segment far below the size at which Badger moves values out of its tables.
 	segmentPoints = 1 << 15
+	// denseFrom is the points in a column from which a write, such as an import's, is not worth merging with others.
+	denseFrom = 200
 )
 
 type segmentID struct {
@@ -45,99 +45,93 @@ func parseSegmentKey(k key) (id segmentID) {
 	return id
 }
 
-// columns collects points in any order, until they are sorted.
-type columns map[chunk.ColumnID]*series.Points
-
-func (c columns) get(id chunk.ColumnID) *series.Points {
-	if c[id] == nil {
-		c[id] = &series.Points{}
+// spanOf gives the first and the last time of sorted columns.
+func spanOf(columns []chunk.Column) (first, last int64) {
+	first = math.MaxInt64
+	for i := range columns {
+		times := columns[i].Times
+		first, last = min(first, times[0]), max(last, times[len(times)-1])
 	}
-	return c[id]
+	return first, last
 }
 
-// readColumns merges the segments that end at or after from and that pass the filter, if there is one.
-func (s *Store) readColumns(sh shard, from int64, filter func(segmentID) bool) (columns, [][]byte, error) {
-	all, prefix := columns{}, sh.rawKey(tagSegment)
-	var keys [][]byte
+// readColumns fills a table with the segments that end at or after from, and that pass the filter. It gives the keys of those only with a filter.
+func (s *Store) readColumns(t *chunk.Table, sh shard, known int, from int64, filter func(segmentID) bool) (_ []chunk.Column, keys [][]byte, _ error) {
+	t.Reset()
+	prefix := sh.rawKey(tagSegment)
 	err := s.db.ScanFrom(prefix, prefix.number(uint32(max(from, 0))), func(k, value []byte) error {
-		if filter != nil && !filter(parseSegmentKey(k)) {
-			return nil
-		}
-		keys = append(keys, bytes.Clone(k))
-		segment, err := chunk.DecodeSegment(value)
-		for _, c := range segment {
-			if p := all.get(c.ColumnID); p.Times == nil {
-				*p = c.Points
-			} else {
-				p.Times, p.Values = append(p.Times, c.Times...), append(p.Values, c.Values...)
+		if filter != nil {
+			if !filter(parseSegmentKey(k)) {
+				return nil
 			}
+			keys = append(keys, bytes.Clone(k))
 		}
-		return err
+		return t.Decode(value, known)
 	})
-	for _, p := range all {
-		*p = p.Sorted()
-	}
-	return all, keys, err
+	return t.Sort(nil), keys, err
 }
 
-// writeColumns adds sorted columns to the shard as one or more segments.
-func (h *head) writeColumns(b *disk.Batch, all columns, level uint32) {
-	ids := slices.SortedFunc(maps.Keys(all), func(a, b chunk.ColumnID) int {
-		return cmp.Or(cmp.Compare(a.Series, b.Series), cmp.Compare(a.Kind, b.Kind))
-	})
-	for len(ids) > 0 {
-		var segment []chunk.Column
-		id := segmentID{first: math.MaxInt64, level: level, sequence: h.sequence + 1}
-		for points := 0; len(ids) > 0 && points < segmentPoints; ids = ids[1:] {
-			p := *all[ids[0]]
-			segment = append(segment, chunk.Column{ColumnID: ids[0], Points: p})
-			id.first, id.last = min(id.first, p.Times[0]), max(id.last, p.Times[len(p.Times)-1])
-			points += len(p.Times)
-		}
-		b.Set(id.key(h.shard), chunk.EncodeSegment(segment))
-		h.sequence, h.last = id.sequence, max(h.last, id.last)
-		if level == levelFresh {
-			h.fresh++
+// segments encodes sorted columns as the shard's next.
+func (h *head) segments(columns []chunk.Column, level uint32) iter.Seq2[segmentID, []byte] {
+	return func(yield func(segmentID, []byte) bool) {
+		for len(columns) > 0 {
+			n, points := 0, 0
+			for ; n < len(columns) && points < segmentPoints; n++ {
+				points += len(columns[n].Times)
+			}
+			id, encode := segmentID{level: levelMerged, sequence: h.sequence + 1}, chunk.EncodeDense
+			if level == levelFresh && points < denseFrom*n {
+				id.level, encode = levelFresh, chunk.EncodeSegment
+				h.fresh++
+			}
+			id.first, id.last = spanOf(columns[:n])
+			if h.sequence, h.last = id.sequence, max(h.last, id.last); !yield(id, encode(columns[:n])) {
+				return
+			}
+			columns = columns[n:]
 		}
 	}
 }
 
-// merge rewrites the segments below a level at that level. The new ones are written first:
+// merge rewrites the fresh segments that end before some time. The new ones are written first:
 // after a crash in between, points are there twice, and reads take them once.
-func (s *Store) merge(b *disk.Batch, h *head, level uint32) error {
-	all, keys, err := s.readColumns(h.shard, 0, func(id segmentID) bool { return id.level < level })
-	if err != nil || len(keys) < 2 {
+func (s *Store) merge(b *disk.Batch, h *head, t *chunk.Table, before int64) error {
+	if h.fresh == 0 {
+		return nil
+	}
+	all, keys, err := s.readColumns(t, h.shard, len(h.series), 0, func(id segmentID) bool { return id.level == levelFresh && id.last < before })
+	if err != nil {
 		return err
 	}
-	h.writeColumns(b, all, level)
+	for id, value := range h.segments(all, levelMerged) {
+		b.Set(id.key(h.shard), value)
+	}
 	for _, k := range keys {
 		b.Delete(k)
 	}
-	h.fresh = 0
+	h.fresh -= len(keys)
 	return nil
 }
 
-// readRaw gives the points of a shard from some time on, by series.
-func (s *Store) readRaw(sh shard, entries []chunk.Series, from int64) ([]series.Raw, error) {
-	all, _, err := s.readColumns(sh, from, nil)
-	if err != nil {
-		return nil, err
-	}
-	var raws []series.Raw
-	for i, entry := range entries {
-		raw, points := series.Raw{Identity: entry.Identity, Requests: entry.Requests}, 0
-		for kind, p := range rawColumns(&raw) {
-			if stored := all[chunk.ColumnID{Series: uint32(i), Kind: uint8(kind)}]; stored != nil {
-				first, _ := slices.BinarySearch(stored.Times, from)
-				*p = series.Points{Times: stored.Times[first:], Values: stored.Values[first:]}
-				points += len(p.Times)
-			}
+// readRaw gives the points of a shard from some time on, by series. They are the table's.
+func (s *Store) readRaw(t *chunk.Table, sh shard, entries []chunk.Series, from int64) ([]series.Raw, error) {
+	all, _, err := s.readColumns(t, sh, len(entries), from, nil)
+	return rawsOf(all, entries, from), err
+}
+
+func rawsOf(sorted []chunk.Column, entries []chunk.Series, from int64) []series.Raw {
+	raws, last := make([]series.Raw, 0, len(sorted)/2+1), -1
+	for _, c := range sorted {
+		first, _ := slices.BinarySearch(c.Times, from)
+		if first == len(c.Times) {
+			continue
 		}
-		if points > 0 {
-			raws = append(raws, raw)
+		if int(c.Series) != last {
+			raws, last = append(raws, series.Raw{Identity: entries[c.Series].Identity, Requests: entries[c.Series].Requests}), int(c.Series)
 		}
+		*rawColumns(&raws[len(raws)-1])[c.Kind] = series.Points{Times: c.Times[first:], Values: c.Values[first:]}
 	}
-	return raws, nil
+	return raws
 }
 
 // rawColumns is indexed by kind.

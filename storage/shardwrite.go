@@ -1,10 +1,8 @@
 package storage
 
 import (
-	"cmp"
-	"maps"
-	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
@@ -15,18 +13,19 @@ import (
 // A shardWrite is what one call adds to one shard.
 type shardWrite struct {
 	*appender
-	node   *node
-	h      *head
-	points columns
+	node *node
+	h    *head
+	// next is the series that is likely to come next, since sources keep to an order.
+	next uint32
 	// described holds the series that are new or changed.
-	described map[uint32]bool
+	described []uint32
 	// from is the first bucket that changes.
 	from series.Bucket
 }
 
 func (w *shardWrite) add(sample *series.Sample) error {
 	bucket, usage := series.BucketOf(sample.Time), sample.Usage
-	if w.h.generation > 0 {
+	if !w.h.final.Protected.Empty() || !w.h.final.Batch.Empty() {
 		var ok bool
 		if usage, ok = w.withoutFinal(sample, bucket); !ok {
 			return nil
@@ -41,19 +40,16 @@ func (w *shardWrite) add(sample *series.Sample) error {
 		w.from = min(w.from, bucket)
 	}
 	w.describe(number, sample, bucket)
+	w.next = number + 1
 
-	put := func(kind uint8, v units.Steps) {
-		p := w.points.get(chunk.ColumnID{Series: number, Kind: kind})
-		p.Times, p.Values = append(p.Times, sample.Time.Unix()), append(p.Values, v)
-	}
 	for _, r := range units.Resources() {
 		if v := usage.Get(r); v.Known() {
-			put(uint8(r), r.ToSteps(v))
+			w.news.Put(chunk.ColumnID{Series: number, Kind: uint8(r)}, sample.Time.Unix(), r.ToSteps(v))
 			w.receipt.Duplicate++ // Until dropDuplicates finds it new.
 		}
 	}
-	if usage.Count() == 0 {
-		put(chunk.Seen, 0)
+	if usage == (units.Amounts{}) {
+		w.news.Put(chunk.ColumnID{Series: number, Kind: chunk.Seen}, sample.Time.Unix(), 0)
 	}
 	return nil
 }
@@ -76,7 +72,10 @@ func (w *shardWrite) withoutFinal(sample *series.Sample, b series.Bucket) (units
 // number finds or starts the sample's series, unless that would pass the limit.
 func (w *shardWrite) number(sample *series.Sample) (uint32, bool, error) {
 	id := sample.WithDefaults()
-	if number, ok := w.h.numbers[lookupID(id)]; ok {
+	if w.h.is(w.next, &id) {
+		return w.next, true, nil
+	}
+	if number, _, ok := w.h.find(&id); ok {
 		return number, true, nil
 	}
 	if len(w.h.series) == 0 && !id.IsNode() {
@@ -88,8 +87,9 @@ func (w *shardWrite) number(sample *series.Sample) (uint32, bool, error) {
 		return 0, false, err
 	}
 	number := uint32(len(w.h.series))
-	w.h.series, w.h.numbers[lookupID(id)] = append(w.h.series, chunk.Series{Identity: id}), number
-	w.described[number] = true
+	_, hash, _ := w.h.find(&id)
+	w.h.series, w.h.numbers[hash] = append(w.h.series, chunk.Series{Identity: owned(id)}), number
+	w.described = append(w.described, number)
 	return number, true, nil
 }
 
@@ -99,55 +99,51 @@ func (w *shardWrite) describe(number uint32, sample *series.Sample, bucket serie
 		return
 	}
 	entry := &w.h.series[number]
-	old := *entry
+	requests, renamed := entry.Requests, false
 	if sample.Time.Before(entry.AsOf) {
-		entry.Requests = entry.Requests.Or(sample.Requests)
+		entry.Requests = requests.Or(sample.Requests)
 	} else {
-		entry.Requests, entry.Workload = sample.Requests.Or(entry.Requests), cmp.Or(sample.Workload, entry.Workload)
-		entry.AsOf = sample.Time.Truncate(time.Second)
+		entry.Requests, entry.AsOf = sample.Requests.Or(requests), time.Unix(sample.Time.Unix(), 0)
+		renamed = sample.Workload != "" && sample.Workload != entry.Workload
 	}
-	if entry.Workload != old.Workload {
+	if renamed {
 		// The whole day's usage moves to the other workload.
-		bucket = w.h.day.start()
+		entry.Workload, bucket = strings.Clone(sample.Workload), w.h.day.start()
 	}
-	if entry.Workload != old.Workload || entry.Requests != old.Requests {
-		w.described[number], w.from = true, min(w.from, bucket)
+	if renamed || entry.Requests != requests {
+		w.described, w.from = append(w.described, number), min(w.from, bucket)
 	}
 }
 
 // dropDuplicates reads the shard only if the new points do not all come after it.
 func (w *shardWrite) dropDuplicates() error {
-	first, last := int64(math.MaxInt64), int64(0)
-	for _, p := range w.points {
-		*p = p.Sorted()
-		first, last = min(first, p.Times[0]), max(last, p.Times[len(p.Times)-1])
-	}
-	var stored columns
-	if first <= w.h.last {
-		var err error
-		if stored, _, err = w.readColumns(w.h.shard, first, func(id segmentID) bool { return id.first <= last }); err != nil {
+	w.columns = w.news.Sort(w.columns[:0])
+	first, last := spanOf(w.columns)
+	overlaps := first <= w.h.last
+	if overlaps {
+		if _, _, err := w.readColumns(&w.stored, w.h.shard, len(w.h.series), first, func(id segmentID) bool { return id.first <= last }); err != nil {
 			return err
 		}
 	}
-	for id, p := range w.points {
-		if old := stored[id]; old != nil {
-			keepNews(p, old)
+	news := w.columns[:0]
+	for _, c := range w.columns {
+		if overlaps {
+			keepNews(&c.Points, w.stored.Get(c.ColumnID))
 		}
-		if len(p.Times) == 0 {
-			delete(w.points, id)
+		if len(c.Times) == 0 {
 			continue
 		}
-		w.from = min(w.from, series.BucketOf(time.Unix(p.Times[0], 0)))
-		if id.Kind != chunk.Seen {
-			w.receipt.Stored += len(p.Times)
-			w.receipt.Duplicate -= len(p.Times)
+		if news, w.from = append(news, c), min(w.from, series.BucketOf(time.Unix(c.Times[0], 0))); c.Kind != chunk.Seen {
+			w.receipt.Stored += len(c.Times)
+			w.receipt.Duplicate -= len(c.Times)
 		}
 	}
+	w.columns = news
 	return nil
 }
 
 // keepNews removes the points for which old has a value that is no smaller.
-func keepNews(p, old *series.Points) {
+func keepNews(p *series.Points, old series.Points) {
 	n := 0
 	for i, t := range p.Times {
 		if j, found := slices.BinarySearch(old.Times, t); !found || old.Values[j] < p.Values[i] {
@@ -171,23 +167,31 @@ func (w *shardWrite) write() error {
 		w.node.stored, w.node.saved = true, true
 	}
 	w.h.markPending(&w.batch, w.from)
+	first, last := spanOf(w.columns)
+	if len(w.columns) > 0 {
+		w.h.markLate(&w.batch, time.Unix(first, 0), w.now)
+	}
 	// The end of a day is held into the next, whose rollups may exist already.
-	for _, p := range w.points {
-		if p.Times[len(p.Times)-1] < w.h.day.end().Time().Add(-series.Lookback).Unix() {
-			continue
-		}
+	if last >= w.h.day.end().Time().Add(-series.Lookback).Unix() {
 		next, err := w.head(w.node, w.h.day+1)
 		if err != nil {
 			return err
 		}
-		if len(next.series) > 0 {
+		if next.used = w.now; len(next.series) > 0 {
 			next.markPending(&w.batch, next.day.start())
 		}
-		break
 	}
-	for _, number := range slices.Sorted(maps.Keys(w.described)) {
+	slices.Sort(w.described)
+	for _, number := range slices.Compact(w.described) {
 		w.batch.Set(w.h.rawKey(tagSeries).number(number), w.h.series[number].Encode())
 	}
-	w.h.writeColumns(&w.batch, w.points, levelFresh)
+	for id, value := range w.h.segments(w.columns, levelFresh) {
+		if w.toSend {
+			// It comes first, since a sample that is stored already is never queued again.
+			w.batch.Set(w.outbox.key(w.h.shard), value)
+			w.unsent = append(w.unsent, w.h.day)
+		}
+		w.batch.Set(id.key(w.h.shard), value)
+	}
 	return nil
 }

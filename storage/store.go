@@ -24,6 +24,9 @@ var (
 	ErrInUse   = disk.ErrInUse
 )
 
+// ErrFull means that a write was refused for lack of disk space. Reads go on, and writes do once there is room.
+var ErrFull = disk.ErrFull
+
 // The defaults of Options.
 const (
 	DefaultRawRetention    = 2 * 24 * time.Hour
@@ -39,7 +42,9 @@ type Options struct {
 	RollupRetention time.Duration
 	// MaxSeries limits the nodes and containers in one UTC day.
 	MaxSeries int
-	Logger    *slog.Logger
+	// Outbox keeps each sample that is appended until Send has passed it on.
+	Outbox bool
+	Logger *slog.Logger
 }
 
 // A Store is safe for concurrent use. Whatever depends on the time takes it as an argument.
@@ -47,16 +52,23 @@ type Store struct {
 	db   *disk.DB
 	opts Options
 
-	// gate is held exclusively while days expire, which Badger cannot do beside reads and writes.
+	// These three are taken in this order. copying is shared by backups and restores, which put expiry off.
+	copying sync.RWMutex
+	// rolling is held while rollups are made or added.
+	rolling sync.Mutex
+	// gate is held exclusively, with the other two, while days expire, which Badger cannot do beside reads and writes.
 	gate sync.RWMutex
 	// swept says that expiry has run since Open.
-	swept bool
+	swept  bool
+	outbox outbox
 
 	mu    sync.Mutex
 	days  map[day]*dayState
 	nodes map[string]*node
 	// changed holds the first day of each node whose rollups changed since RollUp last returned.
-	changed    map[string]day
+	changed map[string]day
+	// unpooled has the hours whose rows are not in the stored profiles yet.
+	unpooled   map[hour]*pool
 	exclusions map[string]series.Exclusion
 }
 
@@ -75,9 +87,12 @@ func Open(dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", dir, err)
 	}
-	s := &Store{db: db, opts: opts, days: map[day]*dayState{}, nodes: map[string]*node{}, changed: map[string]day{}}
+	s := &Store{db: db, opts: opts, days: map[day]*dayState{}, nodes: map[string]*node{}, changed: map[string]day{}, unpooled: map[hour]*pool{}}
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w: %w", dir, ErrDamaged, err), db.Close())
+	}
+	if err := s.migrate(); err != nil {
+		return nil, errors.Join(fmt.Errorf("data directory %s: migrating it: %w", dir, err), db.Close())
 	}
 	return s, nil
 }
@@ -88,7 +103,7 @@ func (s *Store) load() error {
 		s.days[day(key(k).lastNumber())] = &dayState{Day: record, series: -1}
 		return err
 	})
-	return errors.Join(days, s.loadExclusions(), s.db.Scan(key{tagNode}, func(k, value []byte) error {
+	return errors.Join(days, s.loadExclusions(), s.loadUnpooled(), s.loadOutbox(), s.db.Scan(key{tagNode}, func(k, value []byte) error {
 		name := key(k[1:]).firstName()
 		record, err := chunk.DecodeNode(name, value)
 		s.nodes[name] = &node{record: record, stored: true, saved: true}
@@ -98,10 +113,24 @@ func (s *Store) load() error {
 
 // Close waits for the calls in progress, and releases the directory.
 func (s *Store) Close() error {
-	s.gate.Lock()
-	defer s.gate.Unlock()
+	s.copying.Lock()
+	defer s.copying.Unlock()
+	defer s.exclusively()()
 	return s.db.Close()
 }
+
+// exclusively waits until nothing else uses the database, and gives the function that ends that. It needs s.copying.
+func (s *Store) exclusively() (done func()) {
+	s.rolling.Lock()
+	s.gate.Lock()
+	return func() {
+		s.gate.Unlock()
+		s.rolling.Unlock()
+	}
+}
+
+// Room gives ErrFull while samples are refused.
+func (s *Store) Room() error { return s.db.Room() }
 
 // Bytes is the disk space that the store takes.
 func (s *Store) Bytes() int64 { return s.db.Bytes() }
@@ -164,7 +193,7 @@ func (s *Store) noteArrival(d day, now time.Time) error {
 	if !record.Packed && now.Sub(record.Arrival) < arrivalPrecision {
 		return nil
 	}
-	return s.saveDay(d, chunk.Day{Generation: record.Generation, Arrival: now.Truncate(time.Second)})
+	return s.saveDay(d, chunk.Day{Generation: record.Generation, Arrival: later(record.Arrival, now.Truncate(time.Second))})
 }
 
 // addSeries counts a new series, unless the day is full.
@@ -184,4 +213,11 @@ func (s *Store) addSeries(d day) (bool, error) {
 	}
 	state.series++
 	return true, nil
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }

@@ -1,6 +1,8 @@
 package forecast
 
 import (
+	"time"
+
 	"headroom.dev/headroom/predictor/internal/follow"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -8,40 +10,45 @@ import (
 
 // Profiles holds the workloads' usage per replica at one moment. The zero value knows none.
 type Profiles struct {
-	byWorkload map[series.Workload]*[3]follow.Profile
+	byWorkload map[series.Workload][3]*follow.Profile
 }
 
 // NewProfiles prepares the workloads of all nodes, given the usage of their whole pods.
 // Use them with the same options.
-func NewProfiles(nodes []series.NodeHistory, usage map[series.Workload]series.Curves, opts Options) Profiles {
-	all := make(map[series.Workload]*[3]follow.Profile, len(usage))
+func NewProfiles(nodes []series.NodeHistory, usage map[series.Workload]series.Curves, opts Options) (all Profiles) {
+	started := make(map[series.Workload]time.Time, len(usage))
 	for _, h := range nodes {
 		for i := range h.Pods {
-			p := &h.Pods[i]
-			profiles := all[p.Workload]
-			if profiles == nil {
-				profiles = new([3]follow.Profile)
-				all[p.Workload] = profiles
-				exclude := opts.excluded("", p.Workload)
-				for r, history := range usage[p.Workload].Slice(series.Earliest, opts.end()) {
-					profiles[r] = follow.Profile{History: history, End: opts.end(), Exclude: exclude}
-				}
-			}
-			for r := range profiles {
-				if p.First.After(profiles[r].Started) {
-					profiles[r].Started = p.First
-				}
+			if p := &h.Pods[i]; !p.First.Before(started[p.Workload]) {
+				started[p.Workload] = p.First
 			}
 		}
 	}
-	return Profiles{all}
+	for w, at := range started {
+		c := usage[w].Slice(series.Earliest, series.Latest)
+		all.add(w, [...]follow.History{follow.Plain(c[0]), follow.Plain(c[1]), follow.Plain(c[2])}, at, opts)
+	}
+	return all
+}
+
+// Add prepares one workload, given the usage of its whole pods and the start of the newest. No forecast may run meanwhile.
+func (p *Profiles) Add(w series.Workload, usage [3]series.Packed, started time.Time, opts Options) {
+	p.add(w, [...]follow.History{usage[0], usage[1], usage[2]}, started, opts)
+}
+
+func (p *Profiles) add(w series.Workload, usage [3]follow.History, started time.Time, opts Options) {
+	if p.byWorkload == nil {
+		p.byWorkload = map[series.Workload][3]*follow.Profile{}
+	}
+	var profiles [3]*follow.Profile
+	exclude := opts.excluded("", w)
+	for r, history := range usage {
+		profiles[r] = follow.NewProfile(history, opts.end(), exclude)
+		profiles[r].Started = started
+	}
+	p.byWorkload[w] = profiles
 }
 
 func (p Profiles) of(r units.Resource) func(series.Workload) *follow.Profile {
-	return func(w series.Workload) *follow.Profile {
-		if profiles := p.byWorkload[w]; profiles != nil {
-			return &profiles[r]
-		}
-		return nil
-	}
+	return func(w series.Workload) *follow.Profile { return p.byWorkload[w][r] }
 }

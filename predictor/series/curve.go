@@ -16,7 +16,13 @@ const bucketSeconds = int64(BucketLength / time.Second)
 type Bucket int64
 
 // BucketOf returns the bucket that holds t.
-func BucketOf(t time.Time) Bucket { return Bucket(t.Truncate(BucketLength).Unix() / bucketSeconds) }
+func BucketOf(t time.Time) Bucket {
+	unix := t.Unix()
+	if unix < 0 {
+		unix -= bucketSeconds - 1
+	}
+	return Bucket(unix / bucketSeconds)
+}
 
 // BucketFrom returns the first bucket that starts at or after t.
 func BucketFrom(t time.Time) Bucket { return BucketOf(t.Add(BucketLength - 1)) }
@@ -73,11 +79,11 @@ func (c Curve) Slice(from, to Bucket) Curve {
 
 // Summary gives the mean of the means and the highest peak in [from, to).
 func (c Curve) Summary(from, to Bucket) Cell {
-	var t tally
+	var t Tally
 	for _, cell := range c.Slice(from, to).Cells {
-		t.add(cell)
+		t.Add(cell)
 	}
-	return t.cell()
+	return t.Cell()
 }
 
 // Slice returns the part of each curve in [from, to).
@@ -126,32 +132,34 @@ func combine(curves []Curve) Curve {
 		}
 		return Curve{start, cells}
 	}
-	tallies := make([]tally, len(cells))
+	tallies := make([]Tally, len(cells))
 	for _, c := range curves {
 		for i, cell := range c.Cells {
-			tallies[int(c.Start-start)+i].add(cell)
+			tallies[int(c.Start-start)+i].Add(cell)
 		}
 	}
 	for i, t := range tallies {
-		cells[i] = t.cell()
+		cells[i] = t.Cell()
 	}
 	return Curve{start, cells}
 }
 
-// A tally sums cells exactly, so that rounding happens once.
-type tally struct {
+// A Tally sums cells exactly, so that rounding happens once.
+type Tally struct {
 	sum   int64
 	count int32
 	peak  units.Steps
 }
 
-func (t *tally) add(c Cell) {
+// Add counts a cell in.
+func (t *Tally) Add(c Cell) {
 	t.sum += int64(c.Mean) * int64(c.Count)
 	t.count += c.Count
 	t.peak = max(t.peak, c.Max)
 }
 
-func (t *tally) cell() Cell {
+// Cell gives the mean per replica, and the highest peak.
+func (t *Tally) Cell() Cell {
 	if t.count == 0 {
 		return Cell{}
 	}

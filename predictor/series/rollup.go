@@ -1,6 +1,7 @@
 package series
 
 import (
+	"maps"
 	"slices"
 
 	"headroom.dev/headroom/predictor/units"
@@ -61,7 +62,11 @@ func RollUp(raws []Raw, from, to Bucket) Rollup {
 		}
 	}
 	for w, replicas := range profiles {
-		out.Workloads[w] = CombineProfiles(replicas...)
+		if out.Workloads[w] = replicas[0]; len(replicas) > 1 {
+			out.Workloads[w] = CombineProfiles(replicas...)
+		} else {
+			maps.DeleteFunc(replicas[0], func(_ string, c Curves) bool { return c.Empty() })
+		}
 	}
 	return out
 }
@@ -70,6 +75,9 @@ func RollUp(raws []Raw, from, to Bucket) Rollup {
 type span struct{ from, to int64 }
 
 func (s span) sum(series ...Points) Curve {
+	if !slices.ContainsFunc(series, func(p Points) bool { return len(p.Times) > 0 }) {
+		return Curve{}
+	}
 	return sumAt(ticksOf(s.from, s.to, series...), series...).Curve()
 }
 
@@ -122,20 +130,20 @@ func less(total Points, parts []Points) Points {
 
 func (s span) profile(containers []*Raw) Profile {
 	var pod Curves
-	profile := Profile{}
+	usage := make([]Points, len(containers))
 	for _, r := range units.Resources() {
-		usage := make([]Points, len(containers))
 		for i, c := range containers {
 			usage[i] = c.Usage[r]
 		}
 		pod[r] = s.sum(usage...)
-		for _, c := range containers {
-			curves := profile[c.Container]
-			if curves[r] = pod[r]; len(containers) > 1 {
-				curves[r] = s.sum(c.Usage[r])
-			}
-			profile[c.Container] = curves
+	}
+	profile := Profile{}
+	for _, c := range containers {
+		curves := pod
+		if len(containers) > 1 {
+			curves = Curves{s.sum(c.Usage[0]), s.sum(c.Usage[1]), s.sum(c.Usage[2])}
 		}
+		profile[c.Container] = curves
 	}
 	profile[WholePod] = pod
 	return profile

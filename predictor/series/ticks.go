@@ -66,15 +66,23 @@ func (p Points) heldUntil(i int) int64 {
 
 func tickOf(unix int64) int64 { return unix - unix%tickSeconds }
 
+// lastTickBefore gives the first point of the last tick before a time that has any. Earlier ones hold no longer.
+func (p Points) lastTickBefore(t int64) int {
+	i, _ := slices.BinarySearch(p.Times, t)
+	for i = max(i-1, 0); i > 0 && tickOf(p.Times[i-1]) == tickOf(p.Times[i]); {
+		i--
+	}
+	return i
+}
+
 // ticksOf lists the ticks in [from, to) in which any of the series has a sample.
 func ticksOf(from, to int64, series ...Points) []int64 {
 	used, n := make([]uint64, (to-from)/tickSeconds/64+1), 0
 	for _, p := range series {
-		for _, t := range p.Times {
-			if t >= from && t < to {
-				i := (t - from) / tickSeconds
-				used[i/64] |= 1 << (i % 64)
-			}
+		first, end := span{from, to}.within(p)
+		for _, t := range p.Times[first:end] {
+			i := uint64(t-from) / tickSeconds
+			used[i/64] |= 1 << (i % 64)
 		}
 	}
 	for _, word := range used {
@@ -96,7 +104,10 @@ func sumAt(ticks []int64, series ...Points) Points {
 		sum.Values[i] = units.Gap
 	}
 	for _, p := range series {
-		next, value, until := 0, units.Gap, int64(0)
+		if len(ticks) == 0 || len(p.Times) == 0 {
+			continue
+		}
+		next, value, until := p.lastTickBefore(ticks[0]), units.Gap, int64(0)
 		for i, tick := range ticks {
 			for ; next < len(p.Times) && p.Times[next] < tick+tickSeconds; next++ {
 				if next == 0 || tickOf(p.Times[next-1]) != tickOf(p.Times[next]) {
@@ -120,12 +131,12 @@ func (p Points) Curve() Curve {
 	start := p.Times[0] / bucketSeconds
 	c := Curve{Start: Bucket(start), Cells: make([]Cell, p.Times[len(p.Times)-1]/bucketSeconds-start+1)}
 	for i := 0; i < len(p.Times); {
-		var t tally
+		var t Tally
 		bucket := p.Times[i] / bucketSeconds
 		for end := (bucket + 1) * bucketSeconds; i < len(p.Times) && p.Times[i] < end; i++ {
-			t.add(Cell{p.Values[i], p.Values[i], 1})
+			t.Add(Cell{p.Values[i], p.Values[i], 1})
 		}
-		cell := t.cell()
+		cell := t.Cell()
 		cell.Count = 1
 		c.Cells[bucket-start] = cell
 	}

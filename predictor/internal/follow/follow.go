@@ -73,14 +73,14 @@ func (res *Result) describe(t *tenant, r units.Resource) {
 	case t.profile.known():
 		res.ByProfile += t.fresh
 	default:
-		if extra := t.requests - r.FromSteps(units.Steps(t.profile.last()))*units.Amount(t.replicas); extra > 0 {
+		if extra := t.requests - r.FromSteps(t.profile.last())*units.Amount(t.replicas); extra > 0 {
 			res.ByRequests, res.Extra = res.ByRequests+t.replicas, res.Extra+extra
 		}
 	}
 	if t.profile == nil {
 		return
 	}
-	for _, e := range t.profile.Exclude {
+	for _, e := range t.profile.exclude {
 		for _, s := range t.stays {
 			if both := (model.Period{From: max(e.From, s.From), To: min(e.To, s.To)}); both.From < both.To {
 				res.Exclude = append(res.Exclude, both)
@@ -91,7 +91,7 @@ func (res *Result) describe(t *tenant, r units.Resource) {
 
 // borrowFrom is where the history of a node under a week old starts: as far back as four fifths of its usage is known.
 func borrowFrom(tenants []tenant, own model.Period) series.Bucket {
-	older := func(t tenant) bool { return t.replicas > 0 && t.profile.History.Start < own.From-hour }
+	older := func(t tenant) bool { return t.replicas > 0 && t.profile.seen.From < own.From-hour }
 	if own.To-own.From >= week || !slices.ContainsFunc(tenants, older) {
 		return own.From
 	}
@@ -101,10 +101,10 @@ func borrowFrom(tenants []tenant, own model.Period) series.Bucket {
 		total += size(t)
 	}
 	for _, t := range slices.SortedStableFunc(slices.Values(tenants), func(a, b tenant) int {
-		return cmp.Compare(a.profile.History.Start, b.profile.History.Start)
+		return cmp.Compare(a.profile.seen.From, b.profile.seen.From)
 	}) {
 		if known += size(t); t.replicas > 0 && known >= 0.8*total {
-			return max(min(t.profile.History.Start, own.From), own.To-model.Memory)
+			return max(min(t.profile.seen.From, own.From), own.To-model.Memory)
 		}
 	}
 	return own.From

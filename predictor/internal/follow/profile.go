@@ -7,10 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"gonum.org/v1/gonum/blas/gonum"
-
 	"headroom.dev/headroom/predictor/internal/model"
 	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // Lengths in buckets.
@@ -20,86 +19,124 @@ const (
 	week = 7 * day
 )
 
+// A History is a series.Packed, or a Plain.
+type History interface {
+	Span() (from, to series.Bucket)
+	CopyTo(series.Curve)
+}
+
+// A Plain is a curve as a History.
+type Plain series.Curve
+
+// Span implements History.
+func (p Plain) Span() (from, to series.Bucket) { return p.Start, series.Curve(p).End() }
+
+// CopyTo implements History, but copies gaps too.
+func (p Plain) CopyTo(c series.Curve) {
+	if from, to := max(p.Start, c.Start), min(series.Curve(p).End(), c.End()); from < to {
+		copy(c.Cells[from-c.Start:], p.Cells[from-p.Start:to-p.Start])
+	}
+}
+
 // A Profile is what one replica of a workload uses of one resource. It is safe for concurrent use.
 type Profile struct {
-	// History ends before End, the bucket after the present one.
-	History series.Curve
-	End     series.Bucket
-	Exclude []model.Period
 	// Started is when the workload's newest pod did.
 	Started time.Time
 
+	history History
+	// seen is the history's span before end, the bucket after the present one.
+	seen    model.Period
+	end     series.Bucket
+	exclude []model.Period
+	// enough says that the workload has been watched for long enough to count for more than its requests.
+	enough bool
+	// newest is the newest mean, if it is from the last few minutes.
+	newest units.Steps
+
 	once sync.Once
-	// means and variances run from start to End, without gaps, for a day at least.
-	start            series.Bucket
-	means, variances []float32
+	// With the patches, the history runs from start to end without gaps, for a day at least.
+	start   series.Bucket
+	patches series.Packed
 	// size is the mean of the last day.
 	size float64
 }
 
-// known reports whether the workload has been watched for long enough to count for more than its requests.
-func (p *Profile) known() bool {
-	if p == nil {
-		return false
-	}
+// NewProfile gives the profile as of the bucket before end.
+func NewProfile(history History, end series.Bucket, exclude []model.Period) *Profile {
+	p := &Profile{history: history, end: end, exclude: exclude}
+	p.seen.From, p.seen.To = history.Span()
+	p.seen.To = min(p.seen.To, end)
 	var hours time.Duration
-	for end := p.History.End(); end > p.History.Start && hours < MinHistory; end -= hour {
-		if p.History.Summary(end-hour, end).Known() {
-			hours += time.Duration(min(end-p.History.Start, hour)) * series.BucketLength
+	for to := p.seen.To; to > p.seen.From && hours < MinHistory; {
+		var cells [hour]series.Cell
+		read := series.Curve{Start: to - hour, Cells: cells[:]}
+		history.CopyTo(read)
+		if read = read.Slice(read.Start, to); hours == 0 && read.End() != to {
+			// The hours count back from the last cell.
+			to = max(read.End(), to-hour)
+			p.seen.To = to
+			continue
 		}
+		if hours == 0 && to >= end-2 {
+			p.newest = read.At(to - 1).Mean
+		}
+		if len(read.Cells) > 0 {
+			hours += time.Duration(min(to-p.seen.From, hour)) * series.BucketLength
+		}
+		to -= hour
 	}
-	return hours >= MinHistory
+	p.enough = hours >= MinHistory
+	return p
 }
 
-func (p *Profile) empty() bool { return p == nil || len(p.History.Cells) == 0 }
+func (p *Profile) known() bool { return p != nil && p.enough }
+func (p *Profile) empty() bool { return p == nil || p.seen.From >= p.seen.To }
 
-// last is the newest mean, if it is from the last few minutes.
-func (p *Profile) last() float64 {
-	if p.empty() || p.History.End() < p.End-2 {
+func (p *Profile) last() units.Steps {
+	if p == nil {
 		return 0
 	}
-	return float64(p.History.At(p.History.End() - 1).Mean)
+	return p.newest
 }
+
+var scratches = sync.Pool{New: func() any { return new([]series.Cell) }}
 
 func (p *Profile) prepare() *Profile {
 	p.once.Do(func() {
-		history := p.History.Slice(p.History.End()-model.Memory, p.End)
-		p.start = min(history.Start, p.End-day)
-		p.means, p.variances = slices.Repeat([]float32{-1}, int(p.End-p.start)), make([]float32, p.End-p.start)
-		var top float32
-		for i, cell := range history.Cells {
-			if at := int(history.Start-p.start) + i; cell.Known() {
-				p.means[at], p.variances[at] = float32(cell.Mean), variance(cell)
-				top = max(top, p.means[at])
+		from := max(p.seen.From, p.seen.To-model.Memory)
+		scratch := scratches.Get().(*[]series.Cell)
+		defer scratches.Put(scratch)
+		n := int(p.end - min(from, p.end-day))
+		*scratch = slices.Grow((*scratch)[:0], 2*n)[:2*n]
+		clear(*scratch)
+		whole := series.Curve{Start: p.end - series.Bucket(n), Cells: (*scratch)[:n]}
+		p.history.CopyTo(series.Curve{Start: from, Cells: whole.Cells[from-whole.Start:]})
+		p.start = min(whole.Slice(from, p.end).Start, p.end-day)
+		cells := whole.Cells[p.start-whole.Start:]
+		var top units.Steps
+		for _, cell := range cells {
+			top = max(top, cell.Mean)
+		}
+		for _, e := range p.exclude {
+			for b := max(e.From, p.start); b < min(e.To, p.end); b++ {
+				cells[b-p.start] = series.Cell{}
 			}
 		}
-		for _, e := range p.Exclude {
-			for b := max(e.From, p.start); b < min(e.To, p.End); b++ {
-				p.means[b-p.start] = -1
-			}
-		}
-		p.fill(top)
-		for _, v := range p.means[len(p.means)-int(day):] {
-			p.size += float64(v) / float64(day)
+		patches := series.Curve{Start: p.start, Cells: (*scratch)[n:][:len(cells)]}
+		fill(cells, patches.Cells, top)
+		p.patches = p.patches.With(series.Earliest, series.Latest, patches)
+		for _, cell := range cells[len(cells)-int(day):] {
+			p.size += float64(float32(cell.Mean)) / float64(day)
 		}
 	})
 	return p
 }
 
-// variance says how far one replica's peak strays from the mean. The highest of n is about √(2 ln n) deviations up.
-func variance(cell series.Cell) float32 {
-	excess := float32(cell.Max - cell.Mean)
-	if cell.Count == 1 {
-		return excess * excess
-	}
-	return excess * excess / float32(2*math.Log(float64(cell.Count)))
-}
-
 // fill holds the last value for an hour, and then repeats the day before. What comes before any value is top.
-func (p *Profile) fill(top float32) {
+func fill(cells, patches []series.Cell, top units.Steps) {
 	silent := 0
-	for i, v := range p.means {
-		if silent++; v >= 0 {
+	for i, cell := range cells {
+		if silent++; cell.Known() {
 			silent = 0
 			continue
 		}
@@ -107,9 +144,10 @@ func (p *Profile) fill(top float32) {
 		if silent > int(hour) && i >= int(day) {
 			from = i - int(day)
 		}
-		if p.means[i], p.variances[i] = top, 0; from >= 0 {
-			p.means[i], p.variances[i] = p.means[from], p.variances[from]
+		if cells[i] = (series.Cell{Mean: top, Max: top, Count: 1}); from >= 0 {
+			cells[i] = cells[from]
 		}
+		patches[i] = cells[i]
 	}
 }
 
@@ -117,21 +155,41 @@ func (p *Profile) fill(top float32) {
 func (p *Profile) addTo(c *change, from, to series.Bucket, replicas int) {
 	p.prepare()
 	cycle := day
-	if p.End-p.start >= week {
+	if p.end-p.start >= week {
 		cycle = week
 	}
-	var blas gonum.Implementation
 	for from < to {
-		at, n := from-p.start, to-from
+		at, n := from-p.start, min(to-from, series.Bucket(len(c.cells)))
 		if at < 0 {
 			at = (at%cycle + cycle) % cycle
 			n = min(n, cycle-at)
 		}
-		blas.Saxpy(int(n), float32(replicas), p.means[at:], 1, c.means[from-c.start:], 1)
-		if replicas > 0 {
-			blas.Saxpy(int(n), float32(replicas), p.variances[at:], 1, c.variances[from-c.start:], 1)
-		}
+		part := series.Curve{Start: p.start + at, Cells: c.cells[:n]}
+		p.history.CopyTo(part)
+		p.patches.CopyTo(part)
+		c.add(part.Cells, int(from-c.start), float32(replicas))
 		from += n
+	}
+}
+
+// add also adds how far each replica's peak strays from the mean. The highest of n is about √(2 ln n) deviations up.
+func (c *change) add(cells []series.Cell, at int, replicas float32) {
+	means, variances := c.means[at:][:len(cells)], c.variances[at:][:len(cells)]
+	for i, cell := range cells {
+		means[i] += replicas * float32(cell.Mean)
+	}
+	if replicas <= 0 {
+		return
+	}
+	count, squared := int32(1), float32(1)
+	for i, cell := range cells {
+		if cell.Count != count {
+			if count, squared = cell.Count, 1; count > 1 {
+				squared = float32(2 * math.Log(float64(count)))
+			}
+		}
+		excess := float32(cell.Max - cell.Mean)
+		variances[i] += replicas * (excess * excess / squared)
 	}
 }
 
@@ -139,6 +197,8 @@ func (p *Profile) addTo(c *change, from, to series.Bucket, replicas int) {
 type change struct {
 	start            series.Bucket
 	means, variances []float32
+	// cells is room to unpack a profile in.
+	cells [2 * day]series.Cell
 }
 
 // changes saves a refresh from allocating hundreds of megabytes.

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/klauspost/compress/zstd"
@@ -19,6 +20,8 @@ var ErrCorrupt = errors.New("corrupt value")
 const (
 	plain byte = iota
 	compressed
+	// arithmetic is for segments only.
+	arithmetic
 )
 
 const (
@@ -33,7 +36,10 @@ var (
 	zstdReader, _ = zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxDecodedBytes))
 )
 
+// A writer's bytes are a plain value at all times.
 type writer struct{ buf []byte }
+
+func newWriter(size int) writer { return writer{append(make([]byte, 0, size+1), plain)} }
 
 func (w *writer) uint(v int)  { w.buf = binary.AppendUvarint(w.buf, uint64(v)) }
 func (w *writer) int(v int64) { w.buf = binary.AppendVarint(w.buf, v) }
@@ -63,64 +69,95 @@ func (w *writer) amounts(a units.Amounts) {
 }
 
 func (w *writer) finish() []byte {
-	if len(w.buf) >= minCompressedBytes {
-		if packed := zstdWriter.EncodeAll(w.buf, []byte{compressed}); len(packed) <= len(w.buf) {
+	if len(w.buf) > minCompressedBytes {
+		if packed := zstdWriter.EncodeAll(w.buf[1:], append(make([]byte, 0, len(w.buf)*2/3), compressed)); len(packed) < len(w.buf) {
 			return packed
 		}
 	}
-	return append([]byte{plain}, w.buf...)
+	return w.buf
 }
 
 // A reader remembers its first error, and reads zeros from then on.
 type reader struct {
 	buf []byte
 	err error
+	// text, if not empty, ends with a copy of buf, from which strings are cut.
+	text string
+	// unpacked is the memory of a value that was compressed.
+	unpacked *[]byte
 }
+
+var buffers = sync.Pool{New: func() any { return new([]byte) }}
 
 func newReader(value []byte) *reader {
 	r := &reader{}
+	r.open(value)
+	return r
+}
+
+func (r *reader) open(value []byte) {
 	switch {
 	case len(value) > 0 && value[0] == plain:
 		r.buf = value[1:]
 	case len(value) > 0 && value[0] == compressed:
 		var err error
-		if r.buf, err = zstdReader.DecodeAll(value[1:], nil); err != nil {
+		r.unpacked = buffers.Get().(*[]byte)
+		if r.buf, err = zstdReader.DecodeAll(value[1:], (*r.unpacked)[:0]); err != nil {
 			r.fail(err.Error())
 		}
+		*r.unpacked = r.buf
 	default:
 		r.fail("unknown compression")
 	}
-	return r
+}
+
+func (r *reader) shareText() { r.text = string(r.buf) }
+
+func (r *reader) release() {
+	if r.buf = nil; r.unpacked != nil {
+		buffers.Put(r.unpacked)
+		r.unpacked = nil
+	}
 }
 
 func (r *reader) fail(cause string) {
 	if r.buf = nil; r.err == nil {
-		r.err = fmt.Errorf("%w: %s", ErrCorrupt, cause)
+		r.err = corrupt(cause)
 	}
 }
+
+func corrupt(cause string) error { return fmt.Errorf("%w: %s", ErrCorrupt, cause) }
 
 // uint reads a number that must not pass limit.
 func (r *reader) uint(limit int) int {
-	v, n := binary.Uvarint(r.buf)
-	if n <= 0 || v > uint64(limit) {
+	v := r.varint()
+	if v > uint64(limit) {
 		r.fail("bad number")
 		return 0
 	}
-	r.buf = r.buf[n:]
 	return int(v)
 }
 
-// count reads the length of a list. Every item takes a byte, so a bad length cannot exhaust memory.
-func (r *reader) count() int { return r.uint(max(len(r.buf)-1, 0)) }
-
-func (r *reader) int() int64 {
-	v, n := binary.Varint(r.buf)
+func (r *reader) varint() uint64 {
+	if b := r.buf; len(b) > 0 && b[0] < 0x80 {
+		r.buf = b[1:]
+		return uint64(b[0])
+	}
+	v, n := binary.Uvarint(r.buf)
 	if n <= 0 {
 		r.fail("cut short")
 		return 0
 	}
 	r.buf = r.buf[n:]
 	return v
+}
+
+// count reads the length of a list. Every item takes a byte, so a bad length cannot exhaust memory.
+func (r *reader) count() int { return r.uint(max(len(r.buf)-1, 0)) }
+
+func (r *reader) int() int64 {
+	v := r.varint()
+	return int64(v>>1) ^ -int64(v&1)
 }
 
 func (r *reader) bool() bool { return r.uint(1) == 1 }
@@ -131,9 +168,11 @@ func (r *reader) string() string {
 		r.fail("cut short")
 		return ""
 	}
-	s := string(r.buf[:n])
-	r.buf = r.buf[n:]
-	return s
+	all := r.buf
+	if r.buf = r.buf[n:]; r.text != "" {
+		return r.text[len(r.text)-len(all):][:n]
+	}
+	return string(all[:n])
 }
 
 func (r *reader) time() time.Time {
@@ -154,5 +193,6 @@ func (r *reader) finish() error {
 	if len(r.buf) > 0 {
 		r.fail("bytes left over")
 	}
+	r.release()
 	return r.err
 }

@@ -15,8 +15,9 @@ import (
 
 var column = rapid.Custom(func(t *rapid.T) Column {
 	c := Column{ColumnID: ColumnID{Series: rapid.Uint32Range(0, 500).Draw(t, "series"), Kind: rapid.Uint8Range(0, Seen).Draw(t, "kind")}}
-	at := int64(1_700_000_000)
+	at, unit := int64(1_700_000_000), rapid.SampledFrom([]int32{1, 1, 200}).Draw(t, "unit")
 	for _, v := range rapid.SliceOfN(rapid.Int32Range(0, math.MaxInt32), 1, 200).Draw(t, "values") {
+		v -= v % unit
 		if at += rapid.SampledFrom([]int64{15, 15, 15, 1, 300}).Draw(t, "spacing"); c.Kind == Seen {
 			v = 0
 		}
@@ -27,10 +28,20 @@ var column = rapid.Custom(func(t *rapid.T) Column {
 
 func TestSegmentsRoundTrip(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		want := rapid.SliceOfN(column, 1, 5).Draw(t, "columns")
-		got, err := DecodeSegment(EncodeSegment(want))
-		if err != nil || !reflect.DeepEqual(got, want) {
-			t.Fatalf("got %v, %v", got, err)
+		want := rapid.SliceOfNDistinct(column, 1, 5, func(c Column) ColumnID { return c.ColumnID }).Draw(t, "columns")
+		for _, encode := range []func([]Column) []byte{EncodeSegment, EncodeDense} {
+			var table Table
+			if err := table.Decode(encode(want), 400); err != nil {
+				t.Fatal(err)
+			}
+			for _, c := range want {
+				if c.Series >= 400 {
+					c.Points = series.Points{}
+				}
+				if got := table.Get(c.ColumnID); !reflect.DeepEqual(got, c.Points) {
+					t.Fatalf("got %v for %v", got, c)
+				}
+			}
 		}
 	})
 }
@@ -42,6 +53,8 @@ var (
 		{Start: series.BucketOf(noon) + 1, Cells: []series.Cell{{Mean: 7, Max: math.MaxInt32, Count: 1}}},
 	}
 	aProfile = series.Profile{series.WholePod: curves, "app": curves, "sidecar": {units.Disk: curves[1]}}
+	anHour   = [3][Hour]series.Cell{{1: curves[0].Cells[0], 11: {Count: 1}}, {curves[1].Cells[0]}}
+	someRows = []*Row{{series.Workload{Name: "a"}, "", anHour}, {series.Workload{Name: "a"}, "app", anHour}, {Container: "none"}}
 	aHistory = series.NodeHistory{Protected: curves, Measured: [3]time.Time{noon}, Pods: []series.Placement{{
 		Pod: "web-1", Workload: series.Workload{Namespace: "shop", Name: "deployment/web"}, First: noon, Until: noon.Add(time.Hour),
 		Measured: [3]bool{true}, Containers: []series.Container{{Name: "app", Requests: units.Amounts{}.With(units.CPU, 0)}},
@@ -56,6 +69,13 @@ func TestRollupsRoundTrip(t *testing.T) {
 	}
 	if got, err := DecodeProfile(EncodeProfile(aProfile)); err != nil || !reflect.DeepEqual(got, aProfile) {
 		t.Errorf("profile: got %+v, %v", got, err)
+	}
+	if got, err := DecodeWholePod(EncodeProfile(aProfile)); err != nil || !reflect.DeepEqual(got, curves) {
+		t.Errorf("whole pods: got %+v, %v", got, err)
+	}
+	var got []*Row
+	if err := DecodeRows(EncodeRows(someRows, true), func(r *Row) { got = append(got, new(*r)) }); err != nil || !reflect.DeepEqual(got, someRows) {
+		t.Errorf("rows: got %+v, %v", got, err)
 	}
 }
 
@@ -76,6 +96,7 @@ func FuzzDecode(f *testing.F) {
 	for _, seed := range [][]byte{
 		EncodeHistory(aHistory), EncodeProfile(aProfile), EncodeSegment([]Column{column.Example(1)}),
 		Node{AsOf: noon, Node: series.Node{Labels: map[string]string{"a": "b"}}}.Encode(), Series{AsOf: noon}.Encode(), Day{Arrival: noon}.Encode(),
+		EncodeDense([]Column{column.Example(2), column.Example(3)}), EncodeRows(someRows, false), Late{noon, noon}.Encode(),
 		PastBound{Start: noon}.Encode(), EncodeExclusion(series.Exclusion{Start: noon, Reason: "test"}),
 	} {
 		f.Add(seed)
@@ -83,7 +104,8 @@ func FuzzDecode(f *testing.F) {
 	f.Fuzz(func(t *testing.T, value []byte) {
 		failure := func(_ any, err error) error { return err }
 		for _, err := range []error{
-			failure(DecodeHistory(value)), failure(DecodeProfile(value)), failure(DecodeSegment(value)),
+			failure(DecodeHistory(value)), failure(DecodeProfile(value)), new(Table).Decode(value, 100),
+			failure(DecodeWholePod(value)), DecodeRows(value, func(*Row) {}), failure(DecodeLate(value)), failure(DecodeNumber(value)),
 			failure(DecodeNode("", value)), failure(DecodeSeries(value)), failure(DecodeDay(value)),
 			failure(DecodePastBound(value)), failure(DecodeExclusion(value)),
 		} {

@@ -18,7 +18,7 @@ type Node struct {
 
 // Encode packs the node, except for its name.
 func (n Node) Encode() []byte {
-	var w writer
+	w := newWriter(64)
 	w.time(n.AsOf)
 	w.amounts(n.Capacity)
 	w.amounts(n.Allocatable)
@@ -53,7 +53,7 @@ type Series struct {
 
 // Encode packs the description.
 func (s Series) Encode() []byte {
-	var w writer
+	w := newWriter(64)
 	for _, name := range []string{s.Namespace, s.Pod, s.Container, s.Workload} {
 		w.string(name)
 	}
@@ -66,6 +66,7 @@ func (s Series) Encode() []byte {
 // DecodeSeries reverses Series.Encode.
 func DecodeSeries(value []byte) (Series, error) {
 	r := newReader(value)
+	r.shareText()
 	id := series.Identity{Namespace: r.string(), Pod: r.string(), Container: r.string(), Workload: r.string(), Batch: r.bool()}
 	s := Series{Identity: id, Requests: r.amounts(), AsOf: r.time()}
 	return s, r.finish()
@@ -83,7 +84,7 @@ type Day struct {
 
 // Encode packs the record.
 func (d Day) Encode() []byte {
-	var w writer
+	w := newWriter(64)
 	w.uint(int(d.Generation))
 	w.time(d.Arrival)
 	w.bool(d.Packed)
@@ -99,7 +100,7 @@ func DecodeDay(value []byte) (Day, error) {
 
 // EncodeNumber packs a single number.
 func EncodeNumber(v int64) []byte {
-	var w writer
+	w := newWriter(64)
 	w.int(v)
 	return w.finish()
 }
@@ -111,9 +112,27 @@ func DecodeNumber(value []byte) (int64, error) {
 	return v, r.finish()
 }
 
+// A Late says when the last late samples came to a shard, and how far back any of them lay.
+type Late struct{ Arrival, Earliest time.Time }
+
+// Encode packs the record.
+func (l Late) Encode() []byte {
+	w := newWriter(16)
+	w.time(l.Arrival)
+	w.time(l.Earliest)
+	return w.finish()
+}
+
+// DecodeLate reverses Late.Encode.
+func DecodeLate(value []byte) (Late, error) {
+	r := newReader(value)
+	l := Late{Arrival: r.time(), Earliest: r.time()}
+	return l, r.finish()
+}
+
 // EncodeExclusion packs an exclusion.
 func EncodeExclusion(e series.Exclusion) []byte {
-	var w writer
+	w := newWriter(64)
 	w.time(e.Start)
 	w.time(e.End)
 	for _, text := range []string{e.Node, e.Workload.Namespace, e.Workload.Name, e.Reason} {
@@ -140,7 +159,7 @@ type PastBound struct {
 
 // Encode packs the bound.
 func (b PastBound) Encode() []byte {
-	var w writer
+	w := newWriter(64)
 	w.time(b.Start)
 	w.amounts(b.Bound)
 	for _, risk := range b.Risk {

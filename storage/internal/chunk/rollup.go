@@ -12,7 +12,7 @@ import (
 
 // EncodeHistory packs a node's rollups and placements.
 func EncodeHistory(h series.NodeHistory) []byte {
-	var w writer
+	w := newWriter(12*len(h.Protected[units.CPU].Cells) + 160*len(h.Pods))
 	w.curves(h.Protected)
 	w.curves(h.Batch)
 	for _, t := range h.Measured {
@@ -39,9 +39,10 @@ func EncodeHistory(h series.NodeHistory) []byte {
 	return w.finish()
 }
 
-// DecodeHistory reverses EncodeHistory.
+// DecodeHistory reverses EncodeHistory. Its names share their memory.
 func DecodeHistory(value []byte) (series.NodeHistory, error) {
 	r := newReader(value)
+	r.shareText()
 	h := series.NodeHistory{Protected: r.curves(), Batch: r.curves(), Measured: [...]time.Time{r.time(), r.time(), r.time()}}
 	for n := r.count(); n > 0 && r.err == nil; n-- {
 		p := series.Placement{
@@ -66,7 +67,7 @@ func DecodeHistory(value []byte) (series.NodeHistory, error) {
 
 // EncodeProfile packs a workload's rollups. Those of a pod's only container are not repeated.
 func EncodeProfile(p series.Profile) []byte {
-	var w writer
+	w := newWriter(64)
 	w.uint(len(p))
 	var previous series.Curves
 	for _, name := range slices.Sorted(maps.Keys(p)) {
@@ -96,6 +97,16 @@ func DecodeProfile(value []byte) (series.Profile, error) {
 		p[name] = curves
 	}
 	return p, r.finish()
+}
+
+// DecodeWholePod is DecodeProfile for the curves of whole pods alone, which come first.
+func DecodeWholePod(value []byte) (curves series.Curves, _ error) {
+	r := newReader(value)
+	defer r.release()
+	if r.count() > 0 && r.string() == series.WholePod && !r.bool() {
+		curves = r.curves()
+	}
+	return curves, r.err
 }
 
 // curves writes counts, means and peaks apart, since like numbers compress better together.

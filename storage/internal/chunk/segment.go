@@ -1,7 +1,6 @@
 package chunk
 
 import (
-	"math"
 	"slices"
 
 	"headroom.dev/headroom/predictor/series"
@@ -23,10 +22,10 @@ type Column struct {
 	series.Points
 }
 
-// EncodeSegment packs columns. A node's series are mostly sampled together, so a column
-// that has the times of the one before does not repeat them.
+// EncodeSegment packs columns quickly, as for a segment that will be merged. A node's series are mostly sampled together,
+// so a column that has the times of the one before does not repeat them.
 func EncodeSegment(columns []Column) []byte {
-	var w writer
+	w := newWriter(8 * len(columns))
 	w.uint(len(columns))
 	var previous Column
 	var start int64
@@ -47,7 +46,7 @@ func EncodeSegment(columns []Column) []byte {
 		}
 		previous = c
 	}
-	return w.finish()
+	return w.buf
 }
 
 // times writes the changes in spacing, which are zero for a regular series.
@@ -61,49 +60,18 @@ func (w *writer) times(times []int64, base int64) {
 	}
 }
 
-// DecodeSegment unpacks columns. They may share their times, which must not be changed.
-func DecodeSegment(value []byte) ([]Column, error) {
-	r := newReader(value)
-	columns := make([]Column, r.count())
-	var previous Column
-	var start int64
-	for i := range columns {
-		c := Column{ColumnID: ColumnID{Series: previous.Series + uint32(r.int()), Kind: uint8(r.uint(Seen))}}
-		if c.Times = previous.Times; !r.bool() {
-			c.Times = r.times(start)
-		}
-		if len(c.Times) == 0 {
-			r.fail("empty column")
-			break
-		}
-		start, c.Values = c.Times[0], make([]units.Steps, len(c.Times))
-		if c.Kind != Seen {
-			var v int64
-			for j := range c.Values {
-				if v += r.int(); v < 0 || v > math.MaxInt32 {
-					r.fail("value out of range")
-				}
-				c.Values[j] = units.Steps(v)
-			}
-		}
-		columns[i], previous = c, c
-	}
-	return columns, r.finish()
-}
-
-func (r *reader) times(base int64) []int64 {
-	times := make([]int64, r.count())
+func (r *reader) times(times []int64, base int64) []int64 {
 	var spacing int64
-	for i := range times {
+	for i := range r.count() {
 		if i == 0 {
-			times[0] = base + r.int()
+			times = append(times, base+r.int())
 			continue
 		}
 		if spacing += r.int(); spacing <= 0 {
 			r.fail("times out of order")
 			return nil
 		}
-		times[i] = times[i-1] + spacing
+		times = append(times, times[i-1]+spacing)
 	}
-	return slices.Clip(times)
+	return times
 }

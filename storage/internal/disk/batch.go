@@ -9,21 +9,31 @@ import (
 // A Batch is a list of writes. It is not atomic, but it is ordered: a crash leaves a prefix of it.
 type Batch struct {
 	writes []write
+	bytes  int64
 }
 
 type write struct{ key, value []byte }
 
 // Set adds a write. The value must not be empty.
-func (b *Batch) Set(key, value []byte) { b.writes = append(b.writes, write{key, value}) }
+func (b *Batch) Set(key, value []byte) {
+	b.writes, b.bytes = append(b.writes, write{key, value}), b.bytes+int64(len(key)+len(value))
+}
+
+// Large reports whether the batch is worth a commit of its own.
+func (b *Batch) Large() bool { return b.bytes > 1<<20 }
 
 // Delete adds a deletion.
 func (b *Batch) Delete(key []byte) { b.Set(key, nil) }
 
-// Commit returns once the batch is on disk.
+// Commit returns once the batch is on disk, and empties it.
 func (db *DB) Commit(b *Batch) error {
 	if len(b.writes) == 0 {
 		return nil
 	}
+	if err := room(db.Opts().Dir, b.bytes, 2); err != nil {
+		return err
+	}
+	defer func() { *b = Batch{} }()
 	for rest := b.writes; len(rest) > 0; {
 		err := db.Update(func(txn *badger.Txn) (err error) {
 			rest, err = fill(txn, rest)

@@ -31,8 +31,12 @@ const lockWait = 2 * time.Second
 // A DB is a Badger database in a checked directory. Write to it through a Batch only.
 type DB struct {
 	*badger.DB
+	Reader
 	lock    *flock.Flock
 	witness *witness
+	// unchecked are the tables whose blocks Scrub has yet to check, and damage what it has found.
+	unchecked []string
+	damage    error
 }
 
 // Open opens the store in dir, or makes one if dir is empty or missing.
@@ -62,9 +66,9 @@ func Open(dir string, logger *slog.Logger) (_ *DB, err error) {
 	}
 	fresh := version == 0
 	if fresh {
-		err = os.RemoveAll(tables)
+		err = errors.Join(os.RemoveAll(tables), room(dir, 0, 4))
 	} else {
-		err = prepare(dir, tables)
+		err = db.prepare(dir, tables)
 	}
 	if err != nil {
 		return nil, err
@@ -75,11 +79,15 @@ func Open(dir string, logger *slog.Logger) (_ *DB, err error) {
 	if db.DB, err = badger.Open(badgerOptions(tables).WithLogger(badgerLogger{logger})); err != nil {
 		return nil, err
 	}
+	db.Reader = Reader{db.View}
 	return db, finishFormat(dir, version)
 }
 
-func prepare(dir, tables string) error {
-	if err := verify(dir, tables); errors.As(err, &unchecked{}) || errors.Is(err, fs.ErrPermission) {
+func (db *DB) prepare(dir, tables string) (err error) {
+	if err := room(tables, 0, 4); errors.Is(err, ErrFull) {
+		return err
+	}
+	if db.unchecked, err = verify(dir, tables); errors.As(err, &unchecked{}) || errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("cannot be checked: %w", err)
 	} else if err != nil {
 		return fmt.Errorf("%w: %w. Nothing was changed; restore a copy, or move the directory away to start afresh", ErrDamaged, err)
@@ -135,6 +143,10 @@ func badgerOptions(dir string) badger.Options {
 func (db *DB) Close() error {
 	var errs []error
 	if db.DB != nil {
+		// Without room to flush, the logs stay, as after a crash.
+		if err := room(db.Opts().Dir, 0, 4); errors.Is(err, ErrFull) {
+			return fmt.Errorf("not closed, but nothing is lost: %w", err)
+		}
 		errs = append(errs, db.DB.Close())
 	}
 	if db.witness != nil {
@@ -145,6 +157,9 @@ func (db *DB) Close() error {
 
 // Drop removes every key with one of the prefixes, and frees its space. No other call may run meanwhile.
 func (db *DB) Drop(prefixes ...[]byte) error {
+	if err := room(db.Opts().Dir, 0, 2); err != nil {
+		return err
+	}
 	if err := db.DropPrefix(prefixes...); err != nil {
 		return err
 	}
@@ -152,18 +167,6 @@ func (db *DB) Drop(prefixes ...[]byte) error {
 		return err
 	}
 	return nil
-}
-
-// Bytes is the space that the store's files take.
-func (db *DB) Bytes() int64 {
-	var total int64
-	entries, _ := os.ReadDir(db.Opts().Dir) // An unreadable directory shows in every other call.
-	for _, e := range entries {
-		if info, err := e.Info(); err == nil {
-			total += allocated(info)
-		}
-	}
-	return total
 }
 
 func missing(err error) bool { return errors.Is(err, fs.ErrNotExist) }

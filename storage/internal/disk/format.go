@@ -8,7 +8,7 @@ import (
 )
 
 // Version is the format that this release writes. docs/storage.md describes it.
-const Version = 2
+const Version = 3
 
 const (
 	formatFile = "FORMAT"

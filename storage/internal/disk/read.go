@@ -6,29 +6,45 @@ import (
 	"github.com/dgraph-io/badger/v4"
 )
 
-// Get returns a key's value, or nil if there is none.
-func (db *DB) Get(key []byte) (value []byte, err error) {
-	err = db.View(func(txn *badger.Txn) error {
-		item, err := txn.Get(key)
-		if err == nil {
-			value, err = item.ValueCopy(nil)
-		}
-		return err
+// A Reader reads the latest commit, or a snapshot.
+type Reader struct {
+	view func(func(*badger.Txn) error) error
+}
+
+// Snapshot calls f with a reader that sees no later commit.
+func (db *DB) Snapshot(f func(Reader) error) error {
+	return db.View(func(txn *badger.Txn) error {
+		return f(Reader{func(read func(*badger.Txn) error) error { return read(txn) }})
 	})
-	if errors.Is(err, badger.ErrKeyNotFound) {
-		return nil, nil
-	}
+}
+
+// Read calls f with a key's value, if there is one. The value is valid until f returns.
+func (r Reader) Read(key []byte, f func(value []byte) error) error {
+	return r.view(func(txn *badger.Txn) error {
+		item, err := txn.Get(key)
+		if errors.Is(err, badger.ErrKeyNotFound) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		return item.Value(f)
+	})
+}
+
+// Get returns a key's value, or nil if there is none.
+func (r Reader) Get(key []byte) (value []byte, _ error) {
+	err := r.Read(key, func(v []byte) error { value = append(value, v...); return nil })
 	return value, err
 }
 
 // Scan calls f in order for the keys that have the prefix. Key and value are valid until f returns.
-func (db *DB) Scan(prefix []byte, f func(key, value []byte) error) error {
-	return db.ScanFrom(prefix, prefix, f)
+func (r Reader) Scan(prefix []byte, f func(key, value []byte) error) error {
+	return r.ScanFrom(prefix, prefix, f)
 }
 
 // ScanFrom is Scan without the keys before start.
-func (db *DB) ScanFrom(prefix, start []byte, f func(key, value []byte) error) error {
-	return db.View(func(txn *badger.Txn) error {
+func (r Reader) ScanFrom(prefix, start []byte, f func(key, value []byte) error) error {
+	return r.view(func(txn *badger.Txn) error {
 		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
 		defer it.Close()
 		for it.Seek(start); it.Valid(); it.Next() {

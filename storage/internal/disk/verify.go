@@ -1,46 +1,71 @@
 package disk
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math"
 	"os"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 
 	"github.com/dgraph-io/badger/v4"
 	"github.com/dgraph-io/badger/v4/table"
 	"github.com/dgraph-io/ristretto/v2/z"
 )
 
+// checkedAtOnce keeps a large store quick to open. Of its older tables, only the indexes are checked then.
+var checkedAtOnce int64 = 512 << 20
+
 // verify looks for damage without writing. Badger itself would truncate logs and delete tables as it opens.
-func verify(dir, tables string) error {
+// It gives the tables whose blocks it has not read.
+func verify(dir, tables string) (unread []string, _ error) {
 	acknowledged, err := readWitness(dir)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	listed, err := readManifest(tables)
 	if err != nil {
-		return fmt.Errorf("%s: %w", badger.ManifestFilename, err)
+		return nil, fmt.Errorf("%s: %w", badger.ManifestFilename, err)
 	}
 	var flushed uint64
-	for id := range listed {
+	budget := checkedAtOnce
+	for _, id := range slices.Backward(slices.Sorted(maps.Keys(listed))) {
 		name := table.NewFilename(id, tables)
-		version, err := verifyTable(name)
-		if err != nil {
-			return fmt.Errorf("%s: %w", filepath.Base(name), err)
+		if budget <= 0 {
+			unread = append(unread, name)
 		}
-		flushed = max(flushed, version)
+		version, size, err := verifyTable(name, budget > 0)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", filepath.Base(name), err)
+		}
+		flushed, budget = max(flushed, version), budget-size
 	}
 	firstLogged, lastLogged, err := replayLogs(tables)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if found := max(flushed, lastLogged); found < acknowledged {
-		return fmt.Errorf("commit %d was acknowledged, but %s and the .mem files end at commit %d",
+		return nil, fmt.Errorf("commit %d was acknowledged, but %s and the .mem files end at commit %d",
 			acknowledged, badger.ManifestFilename, found)
 	}
-	return verifyUnlisted(tables, listed, flushed, firstLogged)
+	return unread, verifyUnlisted(tables, listed, flushed, firstLogged)
+}
+
+// Scrub checks some more of the tables that Open has passed over, and repeats any damage that it has found. Call it from one goroutine.
+func (db *DB) Scrub() error {
+	for budget := checkedAtOnce; budget > 0 && len(db.unchecked) > 0 && db.damage == nil; db.unchecked = db.unchecked[1:] {
+		_, size, err := verifyTable(db.unchecked[0], true)
+		// A compaction may have removed it, for which it is first cut to nothing.
+		if info, gone := os.Stat(db.unchecked[0]); err != nil && gone == nil && info.Size() > 0 {
+			db.damage = fmt.Errorf("%w: %s: %w. Restore a backup into an empty directory", ErrDamaged, filepath.Base(db.unchecked[0]), err)
+		}
+		budget -= size
+	}
+	return db.damage
 }
 
 // verifyUnlisted tells a table that a crash left over, whose commits are also elsewhere, from one that the manifest lost.
@@ -51,7 +76,7 @@ func verifyUnlisted(tables string, listed map[uint64]badger.TableManifest, flush
 		if _, ok := listed[id]; ok {
 			continue
 		}
-		if version, err := verifyTable(name); err == nil && version > flushed && version < firstLogged {
+		if version, _, err := verifyTable(name, true); err == nil && version > flushed && version < firstLogged {
 			return fmt.Errorf("%s does not list %s", badger.ManifestFilename, filepath.Base(name))
 		}
 	}
@@ -68,21 +93,22 @@ func readManifest(tables string) (map[uint64]badger.TableManifest, error) {
 	return manifest.Tables, err
 }
 
-// verifyTable returns the table's last commit.
-func verifyTable(name string) (version uint64, err error) {
+// verifyTable checks a table's index, and its blocks if asked to. It returns the table's last commit.
+func verifyTable(name string, blocks bool) (version uint64, size int64, err error) {
 	f, err := os.Open(name)
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	defer f.Close()
 	info, err := f.Stat()
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
 	data, err := z.Mmap(f, false, info.Size())
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
+	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
 	defer func() {
 		// Badger reports most damage to a table by panicking.
 		if recover() != nil || err != nil {
@@ -92,9 +118,12 @@ func verifyTable(name string) (version uint64, err error) {
 	}()
 	t, err := table.OpenInMemoryTable(data, 0, &table.Options{})
 	if err != nil {
-		return 0, err
+		return 0, 0, err
 	}
-	return t.MaxVersion(), t.VerifyChecksum()
+	if blocks {
+		err = t.VerifyChecksum()
+	}
+	return t.MaxVersion(), info.Size(), err
 }
 
 // replayLogs opens copies of the write-ahead logs, which only a crash leaves, and returns the commits they span.
@@ -139,13 +168,21 @@ func copyLog(name, dir string) error {
 		return err
 	}
 	defer from.Close()
-	if info, err := from.Stat(); err != nil || info.Size() == 0 {
+	info, err := from.Stat()
+	if err != nil || info.Size() == 0 {
 		return err
 	}
 	to, err := os.Create(filepath.Join(dir, filepath.Base(name)))
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(to, from)
-	return errors.Join(err, to.Close())
+	// Most of a log is a hole, for which a disk that is nearly full has no room.
+	part, zeros := make([]byte, 1<<16), make([]byte, 1<<16)
+	for at := int64(0); at < info.Size() && err == nil; at += int64(len(part)) {
+		part = part[:min(int64(len(part)), info.Size()-at)]
+		if _, err = io.ReadFull(from, part); err == nil && !bytes.Equal(part, zeros[:len(part)]) {
+			_, err = to.WriteAt(part, at)
+		}
+	}
+	return errors.Join(err, to.Truncate(info.Size()), to.Close())
 }

@@ -1,0 +1,165 @@
+package series
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+	"math/bits"
+	"slices"
+
+	"headroom.dev/headroom/predictor/units"
+)
+
+const bucketsPerDay = Bucket(24 * 60 * 60 / bucketSeconds)
+
+// A Packed is a Curve in about a fifth of the memory, of which any part is quick to read. It is never changed.
+// The zero value is empty.
+type Packed struct {
+	// blocks has one for each UTC day that is not all gaps, oldest first.
+	blocks []block
+}
+
+// A block is a header, and then each cell as three numbers of fixed widths: its mean, its peak above that, and its count,
+// each less the block's lowest.
+type block []byte
+
+const (
+	headerBytes = 4 + 2 + 3*4 + 3
+	// padding lets the last number be read as 64 bits.
+	padding = 8
+)
+
+func (b block) start() Bucket { return Bucket(int32(binary.LittleEndian.Uint32(b))) }
+func (b block) end() Bucket   { return b.start() + Bucket(binary.LittleEndian.Uint16(b[4:])) }
+
+func numbersOf(c Cell) [3]int32 { return [...]int32{int32(c.Mean), int32(c.Max - c.Mean), c.Count} }
+
+// pack appends the block of a curve without gaps at its ends.
+func pack(b block, c Curve) block {
+	low, high := numbersOf(c.Cells[0]), numbersOf(c.Cells[0])
+	for _, cell := range c.Cells {
+		if !cell.Known() {
+			low[2] = 0
+			continue
+		}
+		mean, excess := int32(cell.Mean), int32(cell.Max-cell.Mean)
+		low[0], low[1], low[2] = min(low[0], mean), min(low[1], excess), min(low[2], cell.Count)
+		high[0], high[1], high[2] = max(high[0], mean), max(high[1], excess), max(high[2], cell.Count)
+	}
+	b = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint32(b, uint32(c.Start)), uint16(len(c.Cells)))
+	var widths [3]int
+	for i := range widths {
+		widths[i], b = bits.Len32(uint32(high[i]-low[i])), binary.LittleEndian.AppendUint32(b, uint32(low[i]))
+	}
+	b = append(b, byte(widths[0]), byte(widths[1]), byte(widths[2]))
+	var pending uint64
+	count := 0
+	for _, cell := range c.Cells {
+		numbers := low
+		if cell.Known() {
+			numbers = numbersOf(cell)
+		}
+		for i, v := range numbers {
+			pending |= uint64(uint32(v-low[i])) << (count & 63)
+			if count += widths[i]; count >= 32 {
+				b, pending, count = binary.LittleEndian.AppendUint32(b, uint32(pending)), pending>>32, count-32
+			}
+		}
+	}
+	return append(binary.LittleEndian.AppendUint64(b, pending)[:len(b)+count/8], byte(pending>>(count/8*8)), 0, 0, 0, 0, 0, 0, 0)
+}
+
+// copyTo starts at a cell of the block, and must not pass its end.
+func (b block) copyTo(cells []Cell, first int) {
+	number := func(at int) int32 { return int32(binary.LittleEndian.Uint32(b[at:])) }
+	lowMean, lowExcess, lowCount := number(6), number(10), number(14)
+	w0, w1, w2 := uint(b[18])&63, uint(b[19])&63, uint(b[20])&63
+	m0, m1, m2, width := uint64(1)<<w0-1, uint64(1)<<w1-1, uint64(1)<<w2-1, w0+w1+w2
+	data, at := b[headerBytes:], uint(first)*width
+	load := func(at uint) uint64 { return binary.LittleEndian.Uint64(data[at>>3:]) >> (at & 7) }
+	for i := range cells {
+		mean := load(at)
+		excess := mean >> w0
+		count := excess >> w1
+		if width > 56 {
+			excess, count = load(at+w0), load(at+w0+w1)
+		}
+		if n := lowCount + int32(count&m2); n > 0 {
+			v := lowMean + int32(mean&m0)
+			cells[i] = Cell{Mean: units.Steps(v), Max: units.Steps(v + lowExcess + int32(excess&m1)), Count: n}
+		}
+		at += width
+	}
+}
+
+// With gives a copy whose UTC days in [from, to) are those of a curve. It shares the days that are the same.
+// The ends must be those of days, Earliest or Latest.
+func (p Packed) With(from, to Bucket, c Curve) Packed {
+	first, end := p.find(from), p.find(to)
+	c = c.Slice(from, to)
+	blocks := append(make([]block, 0, len(p.blocks)-(end-first)+len(c.Cells)/int(bucketsPerDay)+1), p.blocks[:first]...)
+	var scratch [headerBytes + 12*bucketsPerDay + padding]byte
+	for at := c.Start - c.Start%bucketsPerDay; at < c.End(); at += bucketsPerDay {
+		day := c.Slice(at, at+bucketsPerDay)
+		if len(day.Cells) == 0 {
+			continue
+		}
+		if b, i := pack(scratch[:0], day), p.find(at); i < end && bytes.Equal(b, p.blocks[i]) {
+			blocks = append(blocks, p.blocks[i])
+		} else {
+			blocks = append(blocks, append(make(block, 0, len(b)), b...))
+		}
+	}
+	return Packed{append(blocks, p.blocks[end:]...)}
+}
+
+// find gives the first block that ends after a bucket. It guesses first, since each block that it looks at is a cache miss.
+func (p Packed) find(b Bucket) int {
+	if len(p.blocks) == 0 || b >= Latest {
+		return len(p.blocks)
+	}
+	i := int(min(max(b/bucketsPerDay-p.blocks[0].start()/bucketsPerDay, 0), Bucket(len(p.blocks)-1)))
+	if p.blocks[i].start() > b {
+		i, _ = slices.BinarySearchFunc(p.blocks[:i], b, func(x block, b Bucket) int { return int(min(x.end()-1-b, math.MaxInt32)) })
+	} else if p.blocks[i].end() <= b {
+		i++
+	}
+	return i
+}
+
+// Span is the buckets from the first cell that is no gap to the last. Of an empty curve, both ends are 0.
+func (p Packed) Span() (from, to Bucket) {
+	if len(p.blocks) == 0 {
+		return 0, 0
+	}
+	return p.blocks[0].start(), p.blocks[len(p.blocks)-1].end()
+}
+
+// CopyTo sets the cells of a curve that this one has, and leaves the others as they are.
+func (p Packed) CopyTo(c Curve) {
+	for _, b := range p.blocks[p.find(c.Start):] {
+		from, to := max(b.start(), c.Start), min(b.end(), c.End())
+		if from >= to {
+			return
+		}
+		if b.copyTo(c.Cells[from-c.Start:to-c.Start], int(from-b.start())); to == c.End() {
+			return
+		}
+	}
+}
+
+// Slice unpacks the part in [from, to), as Curve.Slice gives it.
+func (p Packed) Slice(from, to Bucket) Curve {
+	start, end := p.Span()
+	from, to = max(from, start), min(to, end)
+	c := Curve{from, make([]Cell, max(to-from, 0))}
+	p.CopyTo(c)
+	return c.Slice(from, to)
+}
+
+// At returns one cell.
+func (p Packed) At(b Bucket) Cell {
+	var cells [1]Cell
+	p.CopyTo(Curve{b, cells[:]})
+	return cells[0]
+}

@@ -1,0 +1,105 @@
+package chunk
+
+import (
+	"math"
+	"slices"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+)
+
+const kinds = Seen + 1
+
+// A Table collects the points of one node's series in any order, until they are sorted. It keeps its memory for the next use.
+type Table struct {
+	// points is indexed by series and then kind. used lists those that are not empty.
+	points []series.Points
+	used   []int
+}
+
+// Reset empties the table.
+func (t *Table) Reset() {
+	for _, i := range t.used {
+		t.points[i] = series.Points{Times: t.points[i].Times[:0], Values: t.points[i].Values[:0]}
+	}
+	t.used = t.used[:0]
+}
+
+// Get gives a column's points, which are valid until the next Reset.
+func (t *Table) Get(id ColumnID) series.Points {
+	if i := int(id.Series)*kinds + int(id.Kind); i < len(t.points) {
+		return t.points[i]
+	}
+	return series.Points{}
+}
+
+// column must be added to.
+func (t *Table) column(id ColumnID) *series.Points {
+	i := int(id.Series)*kinds + int(id.Kind)
+	if i >= len(t.points) {
+		t.points = append(t.points, make([]series.Points, i+1-len(t.points))...)
+	}
+	if len(t.points[i].Times) == 0 {
+		t.used = append(t.used, i)
+	}
+	return &t.points[i]
+}
+
+// Put adds one point.
+func (t *Table) Put(id ColumnID, time int64, v units.Steps) {
+	p := t.column(id)
+	p.Times, p.Values = append(p.Times, time), append(p.Values, v)
+}
+
+// Sort orders each column's points, and appends the columns to a list, in order.
+func (t *Table) Sort(all []Column) []Column {
+	slices.Sort(t.used)
+	for _, i := range t.used {
+		t.points[i] = t.points[i].Sorted()
+		all = append(all, Column{ColumnID{uint32(i / kinds), uint8(i % kinds)}, t.points[i]})
+	}
+	return all
+}
+
+// Decode adds a segment's points. It passes over the series from some number on, which a reader may not know of yet.
+func (t *Table) Decode(value []byte, known int) error {
+	if len(value) > 0 && value[0] == arithmetic {
+		columns, err := decodeDense(value[1:])
+		for _, c := range columns {
+			if int(c.Series) < known {
+				p := t.column(c.ColumnID)
+				p.Times, p.Values = append(p.Times, c.Times...), append(p.Values, c.Values...)
+			}
+		}
+		return err
+	}
+	r := newReader(value)
+	var id ColumnID
+	var start int64
+	var unknown series.Points
+	times := make([]int64, 0, 8)
+	for range r.count() {
+		if id = (ColumnID{Series: id.Series + uint32(r.int()), Kind: uint8(r.uint(Seen))}); !r.bool() {
+			times = r.times(times[:0], start)
+		}
+		if len(times) == 0 || r.err != nil {
+			r.fail("empty column")
+			break
+		}
+		p := &unknown
+		if start = times[0]; int(id.Series) < known {
+			p = t.column(id)
+		}
+		var v int64
+		for _, at := range times {
+			if id.Kind != Seen {
+				v += r.int()
+			}
+			if v < 0 || v > math.MaxInt32 {
+				r.fail("value out of range")
+			}
+			p.Times, p.Values = append(p.Times, at), append(p.Values, units.Steps(v))
+		}
+	}
+	return r.finish()
+}

@@ -1,0 +1,50 @@
+//go:build unix
+
+package disk
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"syscall"
+)
+
+// ErrFull means that a write was refused, to leave the room that Badger needs. It writes through mapped files, where a lack of room is a crash.
+var ErrFull = errors.New("the disk is full")
+
+// The reserve is for flushes and compactions, which rewrite much of a small store, and a few tables of a large one.
+const minReserve, maxReserve = 8 << 20, 1 << 30
+
+// Room says whether new data may come in. The rest of the work, such as expiry, goes on into half of the reserve.
+func (db *DB) Room() error { return room(db.Opts().Dir, 0, 1) }
+
+func room(dir string, need, divisor int64) error {
+	var stat syscall.Statfs_t
+	if err := syscall.Statfs(dir, &stat); err != nil {
+		return &fs.PathError{Op: "statfs", Path: dir, Err: err}
+	}
+	free := int64(stat.Bavail * uint64(stat.Bsize))
+	// A file system that tells no size has no limit to keep to.
+	if stat.Blocks == 0 || free-need >= minReserve+maxReserve {
+		return nil
+	}
+	if need += (minReserve + min(2*bytesIn(dir), maxReserve)) / divisor; free < need {
+		return fmt.Errorf("%w: %d MiB are free, and the store needs %d to work in. Grow the volume, or shorten the retention", ErrFull, free>>20, need>>20+1)
+	}
+	return nil
+}
+
+// Bytes is the space that the store's files take.
+func (db *DB) Bytes() int64 { return bytesIn(db.Opts().Dir) }
+
+func bytesIn(dir string) (total int64) {
+	entries, _ := os.ReadDir(dir) // An unreadable directory shows in every other call.
+	for _, e := range entries {
+		// Blocks leave out the holes in Badger's logs, which are sized in advance.
+		if info, err := e.Info(); err == nil {
+			total += info.Sys().(*syscall.Stat_t).Blocks * 512
+		}
+	}
+	return total
+}

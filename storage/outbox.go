@@ -1,0 +1,163 @@
+package storage
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/storage/internal/chunk"
+	"headroom.dev/headroom/storage/internal/disk"
+)
+
+// An outbox counts the copies of segments that wait for Send. They need their day's series, so that day's samples do not expire.
+type outbox struct {
+	last atomic.Uint64
+	// cursor spares Send the keys that it has deleted, which Badger has to step over.
+	cursor key
+
+	mu   sync.Mutex
+	days map[day]int
+}
+
+func (o *outbox) key(sh shard) key {
+	return key(binary.BigEndian.AppendUint64(key{tagUnsent}, o.last.Add(1))).number(uint32(sh.day)).number(sh.generation).name(sh.node)
+}
+
+func parseUnsentKey(k key) (number uint64, sh shard) {
+	d, rest := k[9:].cutNumber()
+	sh.generation, rest = rest.cutNumber()
+	sh.day, sh.node = day(d), rest.firstName()
+	return binary.BigEndian.Uint64(k[1:]), sh
+}
+
+func (o *outbox) count(days []day, change int) {
+	if len(days) == 0 {
+		return
+	}
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	for _, d := range days {
+		if o.days[d] += change; o.days[d] == 0 {
+			delete(o.days, d)
+		}
+	}
+}
+
+func (o *outbox) holds(d day) bool {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	return o.days[d] > 0
+}
+
+// loadOutbox empties the outbox of a store that is opened without one.
+func (s *Store) loadOutbox() error {
+	s.outbox.days = map[day]int{}
+	err := s.db.Scan(key{tagUnsent}, func(k, _ []byte) error {
+		number, sh := parseUnsentKey(k)
+		s.outbox.last.Store(number)
+		s.outbox.days[sh.day]++
+		return nil
+	})
+	if err != nil || s.opts.Outbox || len(s.outbox.days) == 0 {
+		return err
+	}
+	clear(s.outbox.days)
+	return s.db.Drop(key{tagUnsent})
+}
+
+// Unsent is the number of writes, each of one node and day, that wait for Send.
+func (s *Store) Unsent() (writes int) {
+	s.outbox.mu.Lock()
+	defer s.outbox.mu.Unlock()
+	for _, n := range s.outbox.days {
+		writes += n
+	}
+	return writes
+}
+
+// A Parcel is some samples of one node.
+type Parcel struct {
+	Node   series.Node
+	Series []series.Raw
+}
+
+// Send passes the oldest samples of the outbox on, about so many values of them, and removes them if that succeeds.
+// After a crash they may be passed on again. Call it from one goroutine.
+func (s *Store) Send(values int, to func([]Parcel) error) error {
+	parcels, keys, err := s.readOutbox(values)
+	if err != nil || len(keys) == 0 {
+		// An append that was slow to commit may lie before the cursor.
+		if s.Unsent() > 0 {
+			s.outbox.cursor = nil
+		}
+		return err
+	}
+	if err := to(parcels); err != nil {
+		return err
+	}
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	var b disk.Batch
+	days := make([]day, len(keys))
+	for i, k := range keys {
+		_, sh := parseUnsentKey(k)
+		b.Delete(k)
+		days[i] = sh.day
+	}
+	if err := s.db.Commit(&b); err != nil {
+		return err
+	}
+	s.outbox.count(days, -1)
+	s.outbox.cursor = keys[len(keys)-1]
+	return nil
+}
+
+func (s *Store) readOutbox(values int) (parcels []Parcel, keys []key, _ error) {
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	segments := map[shard][][]byte{}
+	start := s.outbox.cursor
+	if start == nil {
+		start = key{tagUnsent}
+	}
+	err := s.db.ScanFrom(key{tagUnsent}, start, func(k, value []byte) error {
+		_, sh := parseUnsentKey(k)
+		keys, segments[sh] = append(keys, bytes.Clone(k)), append(segments[sh], bytes.Clone(value))
+		// A value takes about a byte.
+		if values -= len(value); values <= 0 {
+			return errEnough
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(err, errEnough) {
+		return nil, nil, err
+	}
+	for sh, values := range segments {
+		p, err := s.parcel(sh, values)
+		if err != nil {
+			return nil, nil, err
+		}
+		parcels = append(parcels, p)
+	}
+	return parcels, keys, nil
+}
+
+// parcel is empty for a day that has passed the retention of rollups.
+func (s *Store) parcel(sh shard, segments [][]byte) (Parcel, error) {
+	n := s.lock(sh.node)
+	defer n.mu.Unlock()
+	h, err := s.head(n, sh.day)
+	if err != nil || h.generation != sh.generation {
+		return Parcel{Node: n.record.Node}, err
+	}
+	var t chunk.Table
+	for _, value := range segments {
+		if err := t.Decode(value, len(h.series)); err != nil {
+			return Parcel{}, err
+		}
+	}
+	return Parcel{n.record.Node, rawsOf(t.Sort(nil), h.series, 0)}, nil
+}
