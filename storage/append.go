@@ -34,11 +34,16 @@ type Refusal struct {
 }
 
 func (r *Receipt) refuse(reason error, sample *series.Sample, values int) {
-	i := slices.IndexFunc(r.Refusals, func(f Refusal) bool { return errors.Is(f.Reason, reason) })
+	r.Refusals = addRefusal(r.Refusals, reason, sample, values)
+}
+
+func addRefusal(all []Refusal, reason error, sample *series.Sample, values int) []Refusal {
+	i := slices.IndexFunc(all, func(f Refusal) bool { return errors.Is(f.Reason, reason) })
 	if i < 0 {
-		i, r.Refusals = len(r.Refusals), append(r.Refusals, Refusal{Reason: reason, First: *sample})
+		i, all = len(all), append(all, Refusal{Reason: reason, First: *sample})
 	}
-	r.Refusals[i].Count += max(values, 1)
+	all[i].Count += max(values, 1)
+	return all
 }
 
 // Append stores samples, and returns once they are on disk. They may come in any order and more than once:

@@ -64,6 +64,19 @@ func (n *node) describe(sample *series.Sample) bool {
 	return changed
 }
 
+func (n *node) save(b *disk.Batch) {
+	if !n.saved {
+		b.Set(nodeKey(n.record.Name), n.record.Encode())
+		n.stored, n.saved = true, true
+	}
+}
+
+// merge takes another store's description.
+func (n *node) merge(b *disk.Batch, other chunk.Node) {
+	n.describe(&series.Sample{Time: other.AsOf, Capacity: other.Capacity, Allocatable: other.Allocatable, Labels: other.Labels})
+	n.save(b)
+}
+
 // A head indexes one shard.
 type head struct {
 	shard
@@ -188,6 +201,8 @@ func (h *head) markPending(b *disk.Batch, from series.Bucket) {
 		b.Set(h.pendingKey(), chunk.EncodeNumber(int64(from)))
 	}
 }
+
+func (h *head) hasFinal() bool { return !h.final.Protected.Empty() || !h.final.Batch.Empty() }
 
 func (h *head) isFinal(r int, b series.Bucket) bool {
 	return h.final.Protected[r].At(b).Known() || h.final.Batch[r].At(b).Known()

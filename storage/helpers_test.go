@@ -29,7 +29,7 @@ func check(t fataler, err error) {
 	}
 }
 
-func open(t *testing.T, dir string, opts storage.Options) *storage.Store {
+func open(t testing.TB, dir string, opts storage.Options) *storage.Store {
 	t.Helper()
 	opts.Logger = slog.New(slog.DiscardHandler)
 	s, err := storage.Open(dir, opts)
@@ -62,7 +62,7 @@ func samples(t fataler, s *storage.Store, sel storage.Selection) []series.Sample
 	return all
 }
 
-func history(t *testing.T, s *storage.Store, node string) series.NodeHistory {
+func history(t testing.TB, s *storage.Store, node string) series.NodeHistory {
 	t.Helper()
 	_, err := s.RollUp(t.Context())
 	check(t, err)

@@ -28,7 +28,7 @@ var (
 )
 
 // fillWithEverything leaves a day of rollups only, a packed day, and a day under way with samples that are not rolled up.
-func fillWithEverything(t *testing.T, s *storage.Store) {
+func fillWithEverything(t testing.TB, s *storage.Store) {
 	amounts := func(n int) units.Amounts {
 		return units.Amounts{}.With(units.CPU, units.Amount(n)).With(units.Memory, units.Amount(2*n)*units.MiB)
 	}

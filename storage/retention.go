@@ -60,7 +60,10 @@ func (s *Store) pack(ctx context.Context, d day) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		if err := s.update(part, func(b *disk.Batch, h *head, room *scratch) error { return s.merge(b, h, &room.stored, math.MaxInt64) }); err != nil {
+		err := s.update(part, func(b *disk.Batch, _ *node, h *head, room *scratch) error {
+			return s.merge(b, h, &room.stored, math.MaxInt64)
+		})
+		if err != nil {
 			return err
 		}
 	}

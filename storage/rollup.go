@@ -94,7 +94,7 @@ func parts(shards []nodeDay) (all [][]nodeDay) {
 }
 
 // update does something to the shards of a part, with as few commits as it can without keeping appends waiting.
-func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *head, *scratch) error) (err error) {
+func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *node, *head, *scratch) error) (err error) {
 	const patience = 20 * time.Millisecond
 	room := scratches.Get().(*scratch)
 	defer scratches.Put(room)
@@ -102,10 +102,11 @@ func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *head, *scratch) er
 		var b disk.Batch
 		var locked []*node
 		for began := time.Now(); len(shards) > 0 && err == nil && (locked == nil || time.Since(began) < patience); shards = shards[1:] {
-			locked = append(locked, s.lock(shards[0].node))
+			n := s.lock(shards[0].node)
+			locked = append(locked, n)
 			var h *head
-			if h, err = s.head(locked[len(locked)-1], shards[0].day); err == nil {
-				err = f(&b, h, room)
+			if h, err = s.head(n, shards[0].day); err == nil {
+				err = f(&b, n, h, room)
 			}
 		}
 		err = s.commit(&b, locked, err)
@@ -114,7 +115,7 @@ func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *head, *scratch) er
 }
 
 // rollUp replaces a shard's rollups from its first pending bucket on.
-func (s *Store) rollUp(b *disk.Batch, h *head, room *scratch) error {
+func (s *Store) rollUp(b *disk.Batch, _ *node, h *head, room *scratch) error {
 	from := h.pending
 	if from == series.Latest {
 		return nil

@@ -25,7 +25,7 @@ type shardWrite struct {
 
 func (w *shardWrite) add(sample *series.Sample) error {
 	bucket, usage := series.BucketOf(sample.Time), sample.Usage
-	if !w.h.final.Protected.Empty() || !w.h.final.Batch.Empty() {
+	if w.h.hasFinal() {
 		var ok bool
 		if usage, ok = w.withoutFinal(sample, bucket); !ok {
 			return nil
@@ -83,7 +83,7 @@ func (w *shardWrite) number(sample *series.Sample) (uint32, bool, error) {
 			return 0, false, err
 		}
 	}
-	if ok, err := w.addSeries(w.h.day); !ok {
+	if ok, err := w.addSeries(w.h.day, 1); !ok {
 		return 0, false, err
 	}
 	number := uint32(len(w.h.series))
@@ -162,10 +162,7 @@ func (w *shardWrite) write() error {
 	if err := w.noteArrival(w.h.day, w.now); err != nil {
 		return err
 	}
-	if !w.node.saved {
-		w.batch.Set(nodeKey(w.h.node), w.node.record.Encode())
-		w.node.stored, w.node.saved = true, true
-	}
+	w.node.save(&w.batch)
 	w.h.markPending(&w.batch, w.from)
 	first, last := spanOf(w.columns)
 	if len(w.columns) > 0 {

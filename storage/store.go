@@ -196,8 +196,8 @@ func (s *Store) noteArrival(d day, now time.Time) error {
 	return s.saveDay(d, chunk.Day{Generation: record.Generation, Arrival: later(record.Arrival, now.Truncate(time.Second))})
 }
 
-// addSeries counts a new series, unless the day is full.
-func (s *Store) addSeries(d day) (bool, error) {
+// addSeries counts new series, unless the day has no room for them.
+func (s *Store) addSeries(d day, count int) (bool, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	state := s.dayState(d)
@@ -208,10 +208,10 @@ func (s *Store) addSeries(d day) (bool, error) {
 		}
 		state.series = n
 	}
-	if state.series >= s.opts.MaxSeries {
+	if state.series+count > s.opts.MaxSeries {
 		return false, nil
 	}
-	state.series++
+	state.series += count
 	return true, nil
 }
 
