@@ -52,7 +52,7 @@ func (s *Server) clusterShelf() (plans.Shelf, error) {
 		}
 		return nodes.Sweep(ctx, func(node string) (reported time.Time) {
 			if n := snapshot.Node(node); n != nil {
-				reported = n.History.Reported
+				reported = n.Reported
 			}
 			return reported
 		})

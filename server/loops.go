@@ -12,11 +12,13 @@ import (
 const (
 	// refreshEvery lets forecasts follow the clock when no samples come.
 	refreshEvery = 10 * time.Second
-	// Between refreshes the loop rests, and for longer after a slow one, so that it takes a fifth of the time at most.
+	// Between refreshes the loop rests, and for longer after a slow one, up to a minute.
 	minRest    = 500 * time.Millisecond
-	restFactor = 4
+	restFactor = 10
 
 	maintainEvery = time.Minute
+	// clockJump is a step of the clock, as after a suspend, that is not left until the next turn.
+	clockJump = 24 * time.Hour
 )
 
 func (s *Server) refreshLoop(ctx context.Context) {
@@ -39,8 +41,10 @@ func (s *Server) maintenanceLoop(ctx context.Context) {
 		s.maintenance.record(ctx, s.opts.Logger, "retention", s.store.Maintain(ctx, now))
 		s.state.Written()
 		// A short retention is checked as often as it takes to keep it.
-		if !wait(ctx, min(maintainEvery, max(s.opts.RawRetention, time.Second)), nil) {
-			return
+		for due := time.Now().Add(min(maintainEvery, max(s.opts.RawRetention, time.Second))); time.Now().Before(due) && s.opts.Clock().Sub(now) < clockJump; {
+			if !wait(ctx, minRest, nil) {
+				return
+			}
 		}
 	}
 }

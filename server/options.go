@@ -44,6 +44,11 @@ type Options struct {
 	// MaxSeries limits the nodes and containers in one UTC day.
 	MaxSeries int
 
+	// Peers are the gRPC addresses of the replicas to catch up from. This one may be among them.
+	Peers []string
+	// PeerCAFile, PeerName and PeerTokenFile are for calling them: the authorities to trust, the name in their certificates, and an admin's token.
+	PeerCAFile, PeerName, PeerTokenFile string
+
 	// TimeZone is the IANA name of the zone that daily and weekly cycles follow.
 	TimeZone string
 	// StaleAfter is the age at which a node's last sample is no longer trusted.

@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,6 +10,9 @@ import (
 	"net/http"
 	"strings"
 	"sync/atomic"
+
+	"headroom.dev/headroom/server/internal/ingest"
+	"headroom.dev/headroom/storage"
 )
 
 // An outcome is the result of a loop's latest turn.
@@ -46,7 +50,22 @@ func (s *Server) readiness() (report string, ready bool) {
 	if snapshot == nil && forecasts == nil {
 		forecasts = errors.New("history is still loading")
 	}
-	check("storage", s.maintenance.last())
+	// A server that is not ready is not read from either, so neither a full disk nor a peer that is away may fail.
+	warn := func(name string, err error) {
+		if err != nil {
+			fmt.Fprintf(&b, "[!] %s: %v\n", name, err)
+		}
+	}
+	if err := cmp.Or(s.maintenance.last(), s.store.Room()); errors.Is(err, storage.ErrFull) {
+		warn("storage", err)
+	} else {
+		check("storage", err)
+	}
+	if s.replica.Behind() {
+		check("history", ingest.ErrCatchingUp)
+		return b.String(), ready
+	}
+	warn("history", s.replica.Problem())
 	check("forecasts", forecasts)
 	if s.opts.Plans == PlansKubernetes {
 		// Without its plans the server still takes samples, and a Service must go on sending them.
@@ -64,7 +83,7 @@ func (s *Server) readiness() (report string, ready bool) {
 	}
 	stale := 0
 	for _, n := range snapshot.Nodes {
-		if n.Summary.GetStale() {
+		if n.Stale {
 			stale++
 		}
 	}

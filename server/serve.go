@@ -29,7 +29,9 @@ import (
 	"headroom.dev/headroom/server/internal/api"
 	"headroom.dev/headroom/server/internal/dashboard"
 	"headroom.dev/headroom/server/internal/gateway"
+	"headroom.dev/headroom/server/internal/ingest"
 	"headroom.dev/headroom/server/internal/metrics"
+	"headroom.dev/headroom/server/internal/throttle"
 )
 
 // shutdownGrace is how long calls in progress may take to finish.
@@ -56,10 +58,13 @@ func (s *Server) serve(ctx context.Context) error {
 		return err
 	}
 
-	group.Go(func() error { return ignore(grpcServer.Serve(s.secured(s.grpcListener, "h2")), grpc.ErrServerStopped) })
+	large := throttle.New()
+	group.Go(func() error {
+		return ignore(grpcServer.Serve(s.secured(large.Listener(s.grpcListener), "h2")), grpc.ErrServerStopped)
+	})
 	group.Go(func() error { return ignore(grpcServer.Serve(pipe), grpc.ErrServerStopped) })
 	group.Go(func() error {
-		return ignore(httpServer.Serve(s.secured(s.httpListener, "h2", "http/1.1")), http.ErrServerClosed)
+		return ignore(httpServer.Serve(s.secured(large.Listener(s.httpListener), "h2", "http/1.1")), http.ErrServerClosed)
 	})
 	group.Go(func() error {
 		<-ctx.Done()
@@ -83,15 +88,18 @@ func ignore(err, expected error) error {
 }
 
 func (s *Server) grpcServer(ctx context.Context, counting []grpc.ServerOption) *grpc.Server {
-	server := grpc.NewServer(append(slices.Concat(counting, s.guard.Interceptors()),
+	server := grpc.NewServer(append(slices.Concat(throttle.Interceptors(), counting, s.guard.Interceptors(), s.replica.Interceptors()),
+		grpc.ForceServerCodecV2(ingest.Codec()),
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
 		grpc.WaitForHandlers(true),
+		// Each agent has two connections, which are idle most of the time.
+		grpc.ReadBufferSize(4<<10), grpc.SharedWriteBuffer(true),
 		// By default gRPC hangs up on clients that ping as often as the SDK does.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.PingAfter / 2}),
 	)...)
 	api.Register(server, &api.Backend{
 		Store: s.store, Ingester: s.ingester, State: s.state, Plans: s.plans, Lender: s.lender, Clock: s.opts.Clock, Stopping: ctx.Done(),
-		Ledger: s.ledger, Prices: s.opts.prices(), Repacks: &s.repacks, Guard: s.guard,
+		Ledger: s.ledger, Prices: s.opts.prices(), Repacks: &s.repacks, Guard: s.guard, Replica: s.replica,
 		Info: &headroomv1.GetServerInfoResponse{
 			Version: version.String(), TimeZone: s.opts.TimeZone, Simulated: s.opts.Simulated, MaxSeries: uint32(min(s.opts.MaxSeries, math.MaxUint32)),
 			RawRetention: durationpb.New(s.opts.RawRetention), RollupRetention: durationpb.New(s.opts.RollupRetention),
@@ -110,7 +118,7 @@ func (s *Server) httpServer(ctx context.Context, conn *grpc.ClientConn, refused 
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
 	mux.HandleFunc("GET /readyz", s.serveReadiness)
 	return &http.Server{
-		Handler:           browser.Guard(mux, s.opts.hostScope(), s.opts.AllowedHosts...),
+		Handler:           throttle.Handler(browser.Guard(mux, s.opts.hostScope(), s.opts.AllowedHosts...)),
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.opts.Logger.Handler(), slog.LevelWarn),

@@ -25,6 +25,7 @@ import (
 	"headroom.dev/headroom/server/internal/metrics"
 	"headroom.dev/headroom/server/internal/plans"
 	"headroom.dev/headroom/server/internal/repacks"
+	"headroom.dev/headroom/server/internal/replica"
 	"headroom.dev/headroom/server/internal/savings"
 	"headroom.dev/headroom/storage"
 )
@@ -43,6 +44,7 @@ type Server struct {
 	ledger                     *savings.Ledger
 	repacks                    repacks.Repacks
 	guard                      *access.Guard
+	replica                    *replica.Replica
 	// certificate is nil without TLS.
 	certificate *reload.Value[tls.Certificate]
 	// clusterLoops run only where plans are in a cluster.
@@ -90,6 +92,9 @@ func New(opts Options) (_ *Server, err error) {
 	if err := errors.Join(s.prepareLending(), s.prepareSavings()); err != nil {
 		return nil, err
 	}
+	if err := s.prepareReplica(); err != nil {
+		return nil, err
+	}
 	s.registerMetrics()
 	return s, nil
 }
@@ -125,9 +130,24 @@ func (s *Server) HTTPAddress() string { return s.httpListener.Addr().String() }
 func (s *Server) Run(ctx context.Context) error {
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return s.serve(ctx) })
-	group.Go(func() error { s.refreshLoop(ctx); return nil })
-	group.Go(func() error { s.maintenanceLoop(ctx); return nil })
-	for _, loop := range s.clusterLoops {
+	group.Go(func() error {
+		// What follows would act on a history with a hole in it.
+		if s.replica.CatchUp(ctx); ctx.Err() == nil {
+			s.work(ctx, group)
+		}
+		return nil
+	})
+	s.opts.Logger.Info("serving", "grpc", s.GRPCAddress(), "http", s.HTTPAddress(), "tls", s.certificate != nil, "authentication", !s.guard.Open(),
+		"data", s.opts.DataDir, "version", version.String())
+	if err := errors.Join(group.Wait(), s.release()); err != nil {
+		return err
+	}
+	s.opts.Logger.Info("stopped")
+	return nil
+}
+
+func (s *Server) work(ctx context.Context, group *errgroup.Group) {
+	for _, loop := range append(s.clusterLoops, s.refreshLoop, s.maintenanceLoop, s.replica.Run) {
 		group.Go(func() error { loop(logr.NewContextWithSlogLogger(ctx, s.opts.Logger)); return nil })
 	}
 	if s.poller != nil {
@@ -138,16 +158,12 @@ func (s *Server) Run(ctx context.Context) error {
 			return nil
 		})
 	}
-	s.opts.Logger.Info("serving", "grpc", s.GRPCAddress(), "http", s.HTTPAddress(), "tls", s.certificate != nil, "authentication", !s.guard.Open(),
-		"data", s.opts.DataDir, "version", version.String())
-	if err := errors.Join(group.Wait(), s.release()); err != nil {
-		return err
-	}
-	s.opts.Logger.Info("stopped")
-	return nil
 }
 
 func (s *Server) release() error {
+	if s.replica != nil {
+		s.replica.Close()
+	}
 	for _, l := range []net.Listener{s.grpcListener, s.httpListener} {
 		if l != nil {
 			_ = l.Close() // Serving has closed it already, if it started.

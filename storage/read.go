@@ -131,9 +131,9 @@ func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Pro
 
 // WholePods calls f with the rollups of each workload's whole pods, a UTC day at a time, from the day of some bucket on.
 // It is far quicker than Profile for each. f must not use the store.
-func (s *Store) WholePods(ctx context.Context, from series.Bucket, f func(w series.Workload, dayStart, dayEnd series.Bucket, usage series.Curves)) error {
+func (s *Store) WholePods(ctx context.Context, from series.Bucket, f func(w series.Workload, dayEnd series.Bucket, usage series.Curves)) error {
 	for _, d := range s.daysIn(from, series.Latest) {
-		if err := cmp.Or(ctx.Err(), s.wholePodsOf(d, func(w series.Workload, usage series.Curves) { f(w, d.start(), d.end(), usage) })); err != nil {
+		if err := cmp.Or(ctx.Err(), s.wholePodsOf(d, func(w series.Workload, usage series.Curves) { f(w, d.end(), usage) })); err != nil {
 			return err
 		}
 	}

@@ -63,7 +63,7 @@ func (c *Client) NewWriter(ctx context.Context, onReceipt func(*headroomv1.Recei
 func (c *Client) writeError(replica int, err error) error {
 	s := status.Convert(err)
 	message := s.Message()
-	if s.Code() == codes.ResourceExhausted {
+	if s.Code() == codes.ResourceExhausted && strings.Contains(message, "larger than max") {
 		message += fmt.Sprintf("; send batches of at most %d MiB", wire.MaxMessageBytes>>20)
 	}
 	if len(c.writers) > 1 {

@@ -25,6 +25,7 @@ func serveCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.Logger = newLogger(level)
+			go paceCollector(cmd.Context())
 			s, err := server.New(opts)
 			if err != nil {
 				return err
@@ -40,6 +41,7 @@ func serveCommand() *cobra.Command {
 	f.Var((*flagtype.Duration)(&opts.RawRetention), "raw-retention", "how long to keep raw samples")
 	f.Var((*flagtype.Duration)(&opts.RollupRetention), "rollup-retention", "how long to keep 5-minute rollups")
 	f.IntVar(&opts.MaxSeries, "max-series", opts.MaxSeries, "the most nodes and containers in one UTC day")
+	addReplicaFlags(f, &opts)
 	f.StringVar(&opts.TimeZone, "time-zone", opts.TimeZone, "the IANA `zone` that daily and weekly cycles follow")
 	f.Var((*flagtype.Duration)(&opts.StaleAfter), "stale-after", "the age at which a node's last sample is no longer trusted")
 	f.Var((*flagtype.Shares)(&opts.Risk), "risk", "the probability that a peak exceeds its bound")
@@ -69,6 +71,13 @@ func addSecurityFlags(f *pflag.FlagSet, opts *server.Options) {
 	f.StringVar(&opts.ProxyGroupsHeader, "proxy-groups-header", opts.ProxyGroupsHeader, "the `header` in which the proxy lists the user's groups")
 	f.StringArrayVar(&opts.ProxyAdminGroups, "proxy-admin-group", nil, "a `group` of the proxy's whose members are admins; may be repeated")
 	f.StringSliceVar(&opts.AllowedHosts, "allowed-host", nil, "the `names` that HTTP requests may use, besides addresses and localhost")
+}
+
+func addReplicaFlags(f *pflag.FlagSet, opts *server.Options) {
+	f.StringSliceVar(&opts.Peers, "peer", nil, "the gRPC `addresses` of the replicas to catch up from; this one may be among them")
+	f.StringVar(&opts.PeerCAFile, "peer-ca-file", "", "call peers with TLS, and trust the authorities in this `file`")
+	f.StringVar(&opts.PeerName, "peer-name", "", "the `name` in the peers' certificates (default the host of their addresses)")
+	f.StringVar(&opts.PeerTokenFile, "peer-token-file", "", "the `file` with an admin's token for the peers")
 }
 
 func newLogger(level slog.Level) *slog.Logger {

@@ -61,6 +61,9 @@ var rules = map[string]rule{
 	v1.LendingService_GetQuota_FullMethodName:        {right: read, agents: true},
 	v1.LendingService_ListDecisions_FullMethodName:   {right: read},
 
+	v1.BackupService_Backup_FullMethodName:  {right: right{"create", "backups", ""}},
+	v1.BackupService_Restore_FullMethodName: {right: right{"create", "restores", ""}},
+
 	v1.PlanService_CreatePlan_FullMethodName:  {right: right{"create", plans, ""}, logged: true},
 	v1.PlanService_UpdatePlan_FullMethodName:  {right: right{"update", plans, ""}, logged: true},
 	v1.PlanService_DeletePlan_FullMethodName:  {right: right{"delete", plans, ""}, logged: true},

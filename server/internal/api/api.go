@@ -19,6 +19,7 @@ import (
 	"headroom.dev/headroom/server/internal/overview"
 	"headroom.dev/headroom/server/internal/plans"
 	"headroom.dev/headroom/server/internal/repacks"
+	"headroom.dev/headroom/server/internal/replica"
 	"headroom.dev/headroom/server/internal/savings"
 	"headroom.dev/headroom/storage"
 )
@@ -35,6 +36,7 @@ type Backend struct {
 	Prices  *headroomv1.Prices
 	Repacks *repacks.Repacks
 	Guard   *access.Guard
+	Replica *replica.Replica
 	Clock   func() time.Time
 	Info    *headroomv1.GetServerInfoResponse
 	// Stopping is closed when the server shuts down, so that endless streams end.
@@ -55,6 +57,7 @@ func Register(server grpc.ServiceRegistrar, b *Backend) {
 	headroomv1.RegisterSavingsServiceServer(server, savingsService{Backend: b})
 	headroomv1.RegisterRepackServiceServer(server, repackService{Backend: b})
 	headroomv1.RegisterFleetServiceServer(server, &fleetService{})
+	headroomv1.RegisterBackupServiceServer(server, backupService{Backend: b})
 }
 
 var errStopping = status.Error(codes.Unavailable, "the server is shutting down")
@@ -71,6 +74,10 @@ func failed(err error) error {
 		return nil
 	case errors.Is(err, context.Canceled), errors.Is(err, context.DeadlineExceeded):
 		return status.FromContextError(err).Err()
+	case errors.Is(err, ingest.ErrOverloaded), errors.Is(err, ingest.ErrCatchingUp):
+		return status.Error(codes.Unavailable, err.Error())
+	case errors.Is(err, storage.ErrFull):
+		return status.Error(codes.ResourceExhausted, err.Error())
 	default:
 		return status.Errorf(codes.Internal, "storage: %v", err)
 	}

@@ -125,8 +125,8 @@ func (s forecastService) GetScore(ctx context.Context, req *headroomv1.GetScoreR
 	if err != nil {
 		return nil, err
 	}
-	resp := &headroomv1.GetScoreResponse{Scores: n.Summary.GetScores()}
-	for _, b := range n.Bounds() {
+	resp := &headroomv1.GetScoreResponse{Scores: n.Summary().GetScores()}
+	for b := range n.Bounds() {
 		resp.Bounds = append(resp.Bounds, &headroomv1.PastBound{Time: timestamppb.New(b.Start), Bound: wire.Resources(b.Bound)})
 	}
 	return resp, nil

@@ -23,7 +23,6 @@ func (s ingestService) WriteSamples(_ context.Context, req *headroomv1.WriteSamp
 }
 
 func (s ingestService) StreamSamples(stream headroomv1.IngestService_StreamSamplesServer) error {
-	defer s.State.Promise()
 	// Receiving cannot be interrupted, so it runs apart. That also decodes one batch while another is stored.
 	batches := make(chan *headroomv1.StreamSamplesRequest)
 	var recvErr error
@@ -47,6 +46,8 @@ func (s ingestService) StreamSamples(stream headroomv1.IngestService_StreamSampl
 			return errStopping
 		case req, ok := <-batches:
 			if !ok && errors.Is(recvErr, io.EOF) {
+				// One that breaks off, as an agent's does now and then, must not make every reader wait for a refresh.
+				s.State.Promise()
 				return nil
 			} else if !ok {
 				return recvErr

@@ -64,7 +64,7 @@ func (s inventoryService) ListNodes(ctx context.Context, req *headroomv1.ListNod
 	}
 	matches := make([]*headroomv1.Node, len(found))
 	for i, n := range found {
-		matches[i] = n.Summary
+		matches[i] = n.Summary()
 	}
 	nodes, next, err := page(req, matches, (*headroomv1.Node).GetName)
 	return &headroomv1.ListNodesResponse{Nodes: nodes, NextPageToken: next, TotalSize: int32(len(matches))}, err
@@ -79,7 +79,7 @@ func (s inventoryService) GetNode(ctx context.Context, req *headroomv1.GetNodeRe
 	if err != nil {
 		return nil, err
 	}
-	return &headroomv1.GetNodeResponse{Node: n.Summary}, nil
+	return &headroomv1.GetNodeResponse{Node: n.Summary()}, nil
 }
 
 func (s inventoryService) ListWorkloads(ctx context.Context, req *headroomv1.ListWorkloadsRequest) (*headroomv1.ListWorkloadsResponse, error) {

@@ -47,8 +47,9 @@ func (b *Backend) subject(ctx context.Context, req subjectRequest) (*subject, er
 	if err != nil {
 		return nil, err
 	}
-	return &subject{snapshot, n.History.Protected, n.History.Batch, func(r units.Resource) *forecast.Forecast {
-		return snapshot.Forecast(n, r)
+	history := n.Unpacked()
+	return &subject{snapshot, history.Protected, live.Unpack(n.Batch, series.Earliest, series.Latest), func(r units.Resource) *forecast.Forecast {
+		return snapshot.Forecast(n, history, r)
 	}}, nil
 }
 

@@ -17,7 +17,7 @@ func (s inventoryService) WatchNodes(req *headroomv1.WatchNodesRequest, stream h
 		return err
 	}
 	w := watcher{stream: stream}
-	return s.follow(stream.Context(), func(snapshot *live.Snapshot) error {
+	return s.follow(stream.Context(), func(snapshot *live.Snapshot) func() error {
 		nodes := snapshot.Nodes
 		if req.GetName() != "" {
 			if nodes = nil; snapshot.Node(req.GetName()) != nil {
@@ -27,22 +27,25 @@ func (s inventoryService) WatchNodes(req *headroomv1.WatchNodesRequest, stream h
 		var matches []*headroomv1.Node
 		for _, n := range nodes {
 			if selector.Matches(labels.Set(n.Labels)) {
-				matches = append(matches, n.Summary)
+				matches = append(matches, n.Summary())
 			}
 		}
-		return w.update(matches)
+		return func() error { return w.update(matches) }
 	})
 }
 
-// follow calls send with the latest snapshot whenever there is a new one.
-func (b *Backend) follow(ctx context.Context, send func(*live.Snapshot) error) error {
-	snapshot, err := b.snapshot(ctx)
-	for ; err == nil; snapshot = b.State.Latest() {
-		if err = send(snapshot); err != nil {
+// follow calls prepare with the latest snapshot whenever there is a new one, and then the function that it gives.
+// That must not keep the snapshot, or each reader that stalls would hold one in memory.
+func (b *Backend) follow(ctx context.Context, prepare func(*live.Snapshot) (send func() error)) error {
+	_, err := b.snapshot(ctx)
+	for err == nil {
+		snapshot := b.State.Latest()
+		replaced := snapshot.Replaced
+		if err = prepare(snapshot)(); err != nil {
 			break
 		}
 		select {
-		case <-snapshot.Replaced:
+		case <-replaced:
 		case <-b.Stopping:
 			err = errStopping
 		case <-ctx.Done():

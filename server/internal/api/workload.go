@@ -46,13 +46,9 @@ func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWo
 
 func staysOf(snapshot *live.Snapshot, w *live.Workload) (stays []*headroomv1.WorkloadPod) {
 	for _, n := range snapshot.Nodes {
-		for i := range n.History.Pods {
-			p := &n.History.Pods[i]
-			if p.Workload != w.Workload {
-				continue
-			}
+		for _, p := range n.PodsOf(w.Workload) {
 			stay := &headroomv1.WorkloadPod{Name: p.Pod, Node: n.Name, Batch: p.Batch, Start: timestamppb.New(p.First)}
-			if n.Summary.GetStale() || !p.Current(n.History.LastHeard()) {
+			if n.Stale || !p.Current(n.LastHeard) {
 				stay.End = timestamppb.New(p.Until)
 			}
 			stays = append(stays, stay)

@@ -26,12 +26,14 @@ const (
 
 // A checker turns messages into samples, and notes in the receipt what it leaves out.
 type checker struct {
-	now     time.Time
-	receipt *headroomv1.Receipt
+	// latest is as far ahead as a sample may be.
+	now, latest time.Time
+	receipt     *headroomv1.Receipt
 }
 
-func (c *checker) convert(m *headroomv1.Sample) (series.Sample, bool) {
-	s := series.Sample{
+// convert fills s in, and reports whether it is to be stored.
+func (c *checker) convert(m *headroomv1.Sample, s *series.Sample) bool {
+	*s = series.Sample{
 		Time: m.GetTime().AsTime(),
 		Node: m.GetNode(),
 		Identity: series.Identity{
@@ -45,24 +47,24 @@ func (c *checker) convert(m *headroomv1.Sample) (series.Sample, bool) {
 			values++
 		}
 	}
-	if rule := badName(&s); rule != "" {
-		c.refuse(headroomv1.RefusalReason_REFUSAL_REASON_BAD_NAME, values, &s, func() string { return rule })
-		return s, false
+	if rule := badName(s); rule != "" {
+		c.refuse(headroomv1.RefusalReason_REFUSAL_REASON_BAD_NAME, values, s, func() string { return rule })
+		return false
 	}
-	if !m.GetTime().IsValid() || s.Time.Sub(c.now) > MaxAhead {
-		c.refuse(headroomv1.RefusalReason_REFUSAL_REASON_BAD_TIME, values, &s, func() string {
+	if !m.GetTime().IsValid() || s.Time.After(c.latest) {
+		c.refuse(headroomv1.RefusalReason_REFUSAL_REASON_BAD_TIME, values, s, func() string {
 			if !m.GetTime().IsValid() {
 				return "its time is missing or invalid"
 			}
 			return "more than 10 minutes ahead of the server's clock, " + c.now.UTC().Format(time.RFC3339)
 		})
-		return s, false
+		return false
 	}
-	s.Usage = c.amounts(m.GetUsage(), "usage", &s)
-	s.Requests = c.amounts(m.GetRequests(), "request", &s)
-	s.Capacity = c.amounts(m.GetCapacity(), "capacity", &s)
-	s.Allocatable = c.amounts(m.GetAllocatable(), "allocatable", &s)
-	return s, true
+	s.Usage = c.amounts(m.GetUsage(), "usage", s)
+	s.Requests = c.amounts(m.GetRequests(), "request", s)
+	s.Capacity = c.amounts(m.GetCapacity(), "capacity", s)
+	s.Allocatable = c.amounts(m.GetAllocatable(), "allocatable", s)
+	return true
 }
 
 func (c *checker) amounts(m *headroomv1.Resources, what string, s *series.Sample) (a units.Amounts) {
@@ -117,6 +119,14 @@ func badName(s *series.Sample) string {
 
 // IsText reports whether s is printable, and at most limit bytes long.
 func IsText(s string, limit int) bool {
+	plain := len(s) <= limit
+	for i := 0; i < len(s) && plain; i++ {
+		plain = s[i]-' ' < 0x7f-' '
+	}
+	return plain || isUnicodeText(s, limit)
+}
+
+func isUnicodeText(s string, limit int) bool {
 	return len(s) <= limit && utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) })
 }
 

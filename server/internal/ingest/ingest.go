@@ -2,18 +2,34 @@
 package ingest
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"golang.org/x/sync/semaphore"
 
 	"headroom.dev/headroom/predictor/series"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/storage"
+)
+
+// The reasons, besides the store's, why a whole batch is not taken. It should be sent again.
+var (
+	ErrOverloaded = errors.New("the server is overloaded; send the samples again later")
+	ErrCatchingUp = errors.New("the server is catching up on its history; try again later")
+)
+
+const (
+	// maxAtWork is the samples that are being stored at one time. More wait their turn, for maxWait at most.
+	maxAtWork = 50_000
+	maxWait   = 8 * time.Second
 )
 
 // An Ingester is the one way into the store.
@@ -21,6 +37,8 @@ type Ingester struct {
 	store  *storage.Store
 	limits storage.Options
 	values *prometheus.CounterVec
+	atWork *semaphore.Weighted
+	closed atomic.Bool
 }
 
 // New makes an Ingester. The limits are those of the store, and serve to explain its refusals.
@@ -29,6 +47,7 @@ func New(store *storage.Store, limits storage.Options, registry prometheus.Regis
 		Name: "headroom_ingested_values_total",
 		Help: "Usage values received, by outcome: stored, duplicate, or the reason for refusing them.",
 	}, []string{"outcome"})}
+	in.atWork = semaphore.NewWeighted(maxAtWork)
 	in.count(&headroomv1.Receipt{})
 	for reason := range headroomv1.RefusalReason_name {
 		if reason != 0 {
@@ -40,11 +59,30 @@ func New(store *storage.Store, limits storage.Options, registry prometheus.Regis
 
 // Write returns once the samples that it takes are on disk.
 func (in *Ingester) Write(messages []*headroomv1.Sample, now time.Time) (*headroomv1.Receipt, error) {
-	c := checker{now: now, receipt: &headroomv1.Receipt{}}
-	samples := make([]series.Sample, 0, len(messages))
+	if in.closed.Load() {
+		return nil, ErrCatchingUp
+	}
+	weight := int64(min(len(messages), maxAtWork))
+	if !in.atWork.TryAcquire(weight) {
+		ctx, cancel := context.WithTimeout(context.Background(), maxWait)
+		defer cancel()
+		if in.atWork.Acquire(ctx, weight) != nil {
+			return nil, ErrOverloaded
+		}
+	}
+	defer in.atWork.Release(weight)
+
+	c := checker{now: now, latest: now.Add(MaxAhead), receipt: &headroomv1.Receipt{}}
+	room := rooms.Get().(*[]series.Sample)
+	samples := slices.Grow((*room)[:0], len(messages))
+	defer func() {
+		clear(samples)
+		*room = samples
+		rooms.Put(room)
+	}()
 	for _, m := range messages {
-		if sample, ok := c.convert(m); ok {
-			samples = append(samples, sample)
+		if c.convert(m, &samples[:len(samples)+1][len(samples)]) {
+			samples = samples[:len(samples)+1]
 		}
 	}
 	stored, err := in.store.Append(samples, now)
@@ -52,13 +90,29 @@ func (in *Ingester) Write(messages []*headroomv1.Sample, now time.Time) (*headro
 		return nil, err
 	}
 	c.receipt.Stored, c.receipt.Duplicate = uint32(stored.Stored), uint32(stored.Duplicate)
-	for _, refusal := range stored.Refusals {
+	in.describe(&c, stored.Refusals)
+	in.count(c.receipt)
+	return c.receipt, nil
+}
+
+var rooms = sync.Pool{New: func() any { return new([]series.Sample) }}
+
+// Accept says whether samples are taken, which they are at first.
+func (in *Ingester) Accept(yes bool) { in.closed.Store(!yes) }
+
+// Describe explains the store's refusals.
+func (in *Ingester) Describe(refusals []storage.Refusal) []*headroomv1.Refusal {
+	c := checker{receipt: &headroomv1.Receipt{}}
+	in.describe(&c, refusals)
+	return c.receipt.GetRefusals()
+}
+
+func (in *Ingester) describe(c *checker, refusals []storage.Refusal) {
+	for _, refusal := range refusals {
 		reason, rule := in.explain(refusal.Reason)
 		c.refuse(reason, refusal.Count, &refusal.First, func() string { return rule })
 	}
 	slices.SortFunc(c.receipt.Refusals, func(a, b *headroomv1.Refusal) int { return int(a.GetReason() - b.GetReason()) })
-	in.count(c.receipt)
-	return c.receipt, nil
 }
 
 func (in *Ingester) explain(err error) (headroomv1.RefusalReason, string) {

@@ -28,10 +28,14 @@ const (
 func Preview(ctx context.Context, s *live.Snapshot, p *plans.Plan) (*headroomv1.PreviewPlanResponse, error) {
 	start := s.Now.Truncate(time.Hour).Add(-previewHours * time.Hour)
 	selected := slices.DeleteFunc(slices.Clone(s.Nodes), func(n *live.Node) bool {
-		return !p.Selector.Matches(labels.Set(n.Labels)) || n.History.LastMeasured().Before(start)
+		return !p.Selector.Matches(labels.Set(n.Labels)) || n.LastMeasured.Before(start)
 	})
 	replayed := spread(selected)
 	scale := capacityRatio(selected, replayed)
+	var histories []series.NodeHistory
+	for _, n := range replayed {
+		histories = append(histories, n.Unpacked())
+	}
 	rules := *p.Rules
 	rules.Enabled = true
 
@@ -43,8 +47,8 @@ func Preview(ctx context.Context, s *live.Snapshot, p *plans.Plan) (*headroomv1.
 		at := start.Add(time.Duration(i) * time.Hour)
 		verdicts := verdictsIn(&rules, at)
 		var idle, lent units.Amounts
-		for _, n := range replayed {
-			free := s.IdleAt(n, at, rules.Risk, rules.Target)
+		for j, n := range replayed {
+			free := s.IdleAt(n, histories[j], at, rules.Risk, rules.Target)
 			idle = idle.Add(free)
 			for _, v := range verdicts {
 				lent = lent.Add(v.Cut(free, n.Capacity).Amount)
@@ -77,7 +81,7 @@ func spread(nodes []*live.Node) (picked []*live.Node) {
 		return nodes
 	}
 	nodes = slices.SortedStableFunc(slices.Values(nodes), func(a, b *live.Node) int {
-		return cmp.Compare(a.Summary.GetIdleCapacity().GetIdle().GetCpuCores(), b.Summary.GetIdleCapacity().GetIdle().GetCpuCores())
+		return cmp.Compare(a.Summary().GetIdleCapacity().GetIdle().GetCpuCores(), b.Summary().GetIdleCapacity().GetIdle().GetCpuCores())
 	})
 	for i := range maxReplayed {
 		picked = append(picked, nodes[(2*i+1)*len(nodes)/(2*maxReplayed)])

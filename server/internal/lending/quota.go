@@ -72,14 +72,14 @@ func (l *Lender) QuotaBy(set *plans.Set, snapshot *live.Snapshot, node string) (
 		q.NextChange = timestamppb.New(v.NextChange)
 	}
 	if n != nil {
-		if q.IdleCapacity = n.Summary.GetIdleCapacity(); v.State != share.Closed && v.Caution != nil {
+		if q.IdleCapacity = n.Summary().GetIdleCapacity(); v.State != share.Closed && v.Caution != nil {
 			q.IdleCapacity = snapshot.NextHour(n, v.Caution.Risk, v.Caution.Target)
 		}
-		if !n.History.Reported.IsZero() {
-			q.SampleTime = timestamppb.New(n.History.Reported)
+		if !n.Reported.IsZero() {
+			q.SampleTime = timestamppb.New(n.Reported)
 		}
 	}
-	if v.State != share.Closed && (n == nil || n.Summary.GetStale()) {
+	if v.State != share.Closed && (n == nil || n.Stale) {
 		q.Reason += ", but the server has no recent samples of the node"
 		return q, v
 	}

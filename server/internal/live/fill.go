@@ -1,43 +1,54 @@
 package live
 
 import (
-	"cmp"
 	"context"
 	"maps"
 	"slices"
+	"sync"
+	"time"
 
-	"headroom.dev/headroom/predictor/forecast"
+	"golang.org/x/sync/errgroup"
+
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
 )
 
+// firstWait is how long the first snapshot waits for its forecasts. The rest are made as they are asked for, so that a large cluster is served soon.
+const firstWait = time.Second
+
 // fill makes the next snapshot from the old one and what has changed in the store.
 // It forecasts every node again, since a node's forecast also depends on its workloads' pods elsewhere.
-func (s *State) fill(ctx context.Context, next, old *Snapshot) error {
-	nodes, behind, err := s.readNodes(ctx, old)
-	if err != nil {
+func (s *State) fill(ctx context.Context, next, old *Snapshot, cores int) error {
+	next.Nodes = s.copyNodes(old)
+	group, reading := errgroup.WithContext(ctx)
+	group.SetLimit(cores)
+	group.Go(func() (err error) { next.usage, err = s.readWorkloads(reading, old.usage); return err })
+	for _, n := range next.Nodes {
+		if from, changed := s.behind[n.Name]; changed {
+			group.Go(func() error { return s.readNode(reading, n, from) })
+		}
+	}
+	if err := group.Wait(); err != nil {
 		return err
 	}
-	histories := make([]series.NodeHistory, len(nodes))
-	for i, n := range nodes {
-		histories[i] = n.History
-	}
-	if next.usage, err = s.readWorkloads(ctx, histories, old.usage, behind); err != nil {
-		return err
-	}
-	next.profiles = forecast.NewProfiles(histories, next.usage, next.ForecastOptions())
-	recorded := map[string]storage.PastBound{}
-	for _, n := range nodes {
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		n := next.summarise(n)
-		if past, ok := next.record(n); ok {
-			recorded[n.Name] = past
-		}
-		next.Nodes = append(next.Nodes, n)
+	next.Nodes = slices.DeleteFunc(next.Nodes, func(n *Node) bool { return n.Name == "" })
+	for _, n := range next.Nodes {
+		next.prepare(n)
 	}
 	next.Workloads = workloadsOf(next.Nodes)
+	for _, w := range next.Workloads {
+		next.profiles.Add(w.Workload, next.usage[w.Workload], w.Newest.First, next.ForecastOptions())
+	}
+	waiting := ctx
+	if old.Now.IsZero() {
+		var cancel context.CancelFunc
+		waiting, cancel = context.WithTimeout(ctx, firstWait)
+		defer cancel()
+	}
+	recorded := next.forecastAll(waiting, cores)
+	if err := ctx.Err(); err != nil {
+		return err
+	}
 	// A full disk must not stop the forecasts.
 	if err := s.store.SaveBounds(recorded); err != nil {
 		s.logger.WarnContext(ctx, "this hour's bounds will not be scored after a restart", "error", err)
@@ -45,72 +56,80 @@ func (s *State) fill(ctx context.Context, next, old *Snapshot) error {
 	return nil
 }
 
-// readNodes also gives the bucket from which each workload has to be read again.
-func (s *State) readNodes(ctx context.Context, old *Snapshot) (_ []Node, behind map[series.Workload]series.Bucket, err error) {
-	byName, behind := map[string]Node{}, map[series.Workload]series.Bucket{}
+// copyNodes adds the new ones, with nothing but their names.
+func (s *State) copyNodes(old *Snapshot) []*Node {
+	nodes := make([]*Node, 0, len(old.Nodes))
 	for _, n := range old.Nodes {
-		byName[n.Name] = *n
+		nodes = append(nodes, &Node{Node: n.Node, history: n.history, bounds: n.bounds, previous: n.made.Load()})
 	}
-	for name, from := range s.behind {
-		if err := ctx.Err(); err != nil {
-			return nil, nil, err
-		}
-		n, seen := byName[name]
-		tail, err := s.store.NodeHistory(name, storage.Period{From: from, To: series.Latest})
-		if err == nil && !seen {
-			n.bounds, err = s.store.PastBounds(name)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		for _, p := range slices.Concat(n.History.Pods, tail.Pods) {
-			if p.Until.After(from.Time()) {
-				lower(behind, p.Workload, from)
-			}
-		}
-		n.History = series.Join(n.History.Slice(series.Earliest, from), tail)
-		var stored bool
-		n.Node, stored = s.store.Node(name)
-		if byName[name] = n; !stored {
-			delete(byName, name)
+	for name := range s.behind {
+		if old.Node(name) == nil {
+			nodes = append(nodes, &Node{Node: series.Node{Name: name}})
+			s.behind[name] = series.Earliest
 		}
 	}
-	nodes := make([]Node, 0, len(byName))
-	for _, name := range slices.Sorted(maps.Keys(byName)) {
-		nodes = append(nodes, byName[name])
-	}
-	return nodes, behind, nil
+	slices.SortFunc(nodes, func(a, b *Node) int { return byName(a, b.Name) })
+	return nodes
 }
 
-func (s *State) readWorkloads(
-	ctx context.Context, nodes []series.NodeHistory, old map[series.Workload]series.Curves, behind map[series.Workload]series.Bucket,
-) (map[series.Workload]series.Curves, error) {
-	usage := make(map[series.Workload]series.Curves, len(old))
-	for _, h := range nodes {
-		for _, p := range h.Pods {
-			if !p.Batch {
-				usage[p.Workload] = old[p.Workload]
-			}
-		}
+// readNode leaves a node that has gone without a name.
+func (s *State) readNode(ctx context.Context, n *Node, from series.Bucket) error {
+	if err := ctx.Err(); err != nil {
+		return err
 	}
-	for w, curves := range usage {
-		from, changed := behind[w]
-		if _, seen := old[w]; !seen {
-			from = series.Earliest
-		} else if !changed {
-			continue
-		}
-		tail, err := s.store.Profile(w, storage.Period{From: from, To: series.Latest})
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
-		}
-		usage[w] = series.Combine(curves.Slice(series.Earliest, from), tail[series.WholePod])
+	tail, err := s.store.NodeHistory(n.Name, storage.Period{From: from, To: series.Latest})
+	if err == nil && from == series.Earliest {
+		err = n.readBounds(s.store, s.policy.Risk)
 	}
-	return usage, nil
+	n.splice(from, tail)
+	var stored bool
+	if n.Node, stored = s.store.Node(n.Name); !stored {
+		n.Name = ""
+	}
+	return err
 }
 
-func lower[K comparable](buckets map[K]series.Bucket, key K, to series.Bucket) {
-	if earlier, ok := buckets[key]; !ok || to < earlier {
-		buckets[key] = to
+type usage map[series.Workload][3]series.Packed
+
+// readWorkloads reads them all again, from the first day on which any node has changed.
+func (s *State) readWorkloads(ctx context.Context, old usage) (usage, error) {
+	if len(s.behind) == 0 {
+		return old, nil
 	}
+	from := slices.Min(slices.Collect(maps.Values(s.behind)))
+	next, read := make(usage, len(old)), make(map[series.Workload]series.Bucket, len(old))
+	maps.Copy(next, old)
+	replace := func(w series.Workload, until series.Bucket, curves series.Curves) (empty bool) {
+		packed, empty := next[w], true
+		for r := range packed {
+			packed[r] = packed[r].With(max(from, read[w]), until, curves[r])
+			_, end := packed[r].Span()
+			empty = empty && end == 0
+		}
+		next[w], read[w] = packed, until
+		return empty
+	}
+	err := s.store.WholePods(ctx, from, func(w series.Workload, dayEnd series.Bucket, curves series.Curves) { replace(w, dayEnd, curves) })
+	maps.DeleteFunc(next, func(w series.Workload, _ [3]series.Packed) bool { return replace(w, series.Latest, series.Curves{}) })
+	return next, err
+}
+
+// forecastAll makes the nodes' summaries until ctx ends, and gives the bounds that are new for this hour.
+func (s *Snapshot) forecastAll(ctx context.Context, cores int) map[string]storage.PastBound {
+	var mu sync.Mutex
+	var workers sync.WaitGroup
+	recorded := map[string]storage.PastBound{}
+	for first := range cores {
+		workers.Go(func() {
+			for i := first; i < len(s.Nodes) && ctx.Err() == nil; i += cores {
+				if past, ok := s.record(s.Nodes[i]); ok {
+					mu.Lock()
+					recorded[s.Nodes[i].Name] = past
+					mu.Unlock()
+				}
+			}
+		})
+	}
+	workers.Wait()
+	return recorded
 }

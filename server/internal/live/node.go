@@ -3,6 +3,8 @@ package live
 import (
 	"cmp"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -15,40 +17,51 @@ import (
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
-	"headroom.dev/headroom/storage"
 )
 
 // A Node is all that is known of one node.
 type Node struct {
 	series.Node
-	History series.NodeHistory
-	// Summary is the same pointer in later snapshots for as long as nothing in it changes.
-	Summary *headroomv1.Node
-	current []series.Placement
+	history
+	// Stale says that its last sample is too old to trust.
+	Stale bool
+	// Summary gives the same pointer in later snapshots for as long as nothing in it changes.
+	Summary func() *headroomv1.Node
+
+	previous *headroomv1.Node
+	made     atomic.Pointer[headroomv1.Node]
 	// bounds are those that it was given, one an hour.
-	bounds []storage.PastBound
+	bounds []bound
 }
+
+func byName(n *Node, name string) int { return cmp.Compare(n.Name, name) }
 
 // Node finds a node, or returns nil.
 func (s *Snapshot) Node(name string) *Node {
-	i, ok := slices.BinarySearchFunc(s.Nodes, name, func(n *Node, name string) int { return cmp.Compare(n.Name, name) })
+	i, ok := slices.BinarySearchFunc(s.Nodes, name, byName)
 	if !ok {
 		return nil
 	}
 	return s.Nodes[i]
 }
 
-// Forecast forecasts a node's protected usage.
-func (s *Snapshot) Forecast(n *Node, r units.Resource) *forecast.Forecast {
-	return forecast.ForNode(n.Node, n.History, s.profiles, r, s.ForecastOptions())
+// Forecast forecasts a node's protected usage, from its unpacked history.
+func (s *Snapshot) Forecast(n *Node, h series.NodeHistory, r units.Resource) *forecast.Forecast {
+	return forecast.ForNode(n.Node, h, s.profiles, r, s.ForecastOptions())
 }
 
-// IdleCapacity works out what a node can lend. A risk of zero stands for the server's.
+// IdleCapacity works out what a node can lend. A risk of zero stands for the server's. The result must not be changed.
 func (s *Snapshot) IdleCapacity(n *Node, w forecast.Window, risk float64) *headroomv1.IdleCapacity {
+	risks := [...]float64{risk, risk, risk}
 	if risk == 0 {
-		return s.idleCapacity(n, w, s.Risk, s.Target)
+		risks = s.Risk
 	}
-	return s.idleCapacity(n, w, [...]float64{risk, risk, risk}, s.Target)
+	if next := s.nextHour(); risk == 0 && w.Start.Equal(next.Start) && w.End.Equal(next.End) {
+		return n.Summary().GetIdleCapacity()
+	}
+	h, done := n.borrowed()
+	defer done()
+	return s.idleCapacity(n, h, w, risks, s.Target)
 }
 
 type nextHourKey struct {
@@ -59,21 +72,23 @@ type nextHourKey struct {
 // NextHour is the idle capacity in a node's summary, at any risk and target. It must not be changed.
 func (s *Snapshot) NextHour(n *Node, risk, target [3]float64) *headroomv1.IdleCapacity {
 	if risk == s.Risk && target == s.Target {
-		return n.Summary.GetIdleCapacity()
+		return n.Summary().GetIdleCapacity()
 	}
 	key := nextHourKey{n.Name, risk, target}
 	c, ok := s.nextHours.Load(key)
 	if !ok {
-		c, _ = s.nextHours.LoadOrStore(key, s.idleCapacity(n, s.nextHour(), risk, target))
+		h, done := n.borrowed()
+		defer done()
+		c, _ = s.nextHours.LoadOrStore(key, s.idleCapacity(n, h, s.nextHour(), risk, target))
 	}
 	return c.(*headroomv1.IdleCapacity)
 }
 
 // IdleAt is the idle CPU and memory that a node had in a past hour, by its own samples before that. It is unknown if they were stale.
-func (s *Snapshot) IdleAt(n *Node, hour time.Time, risk, target [3]float64) (free units.Amounts) {
-	opts, history := s.ForecastOptions(), n.History.Slice(series.Earliest, series.BucketOf(hour))
+func (s *Snapshot) IdleAt(n *Node, unpacked series.NodeHistory, hour time.Time, risk, target [3]float64) (free units.Amounts) {
 	// The workloads' profiles are not kept as they were then, and without them every pod would count as new.
-	history.Pods = nil
+	unpacked.Pods = nil
+	opts, history := s.ForecastOptions(), unpacked.Slice(series.Earliest, series.BucketOf(hour))
 	if opts.Now = hour; opts.Stale(history.LastMeasured()) {
 		return free
 	}
@@ -89,11 +104,11 @@ func (s *Snapshot) nextHour() forecast.Window {
 	return forecast.Window{Start: s.Now, End: s.Now.Add(idle.DefaultWindow)}
 }
 
-func (s *Snapshot) idleCapacity(n *Node, w forecast.Window, risks, target [3]float64) *headroomv1.IdleCapacity {
+func (s *Snapshot) idleCapacity(n *Node, h series.NodeHistory, w forecast.Window, risks, target [3]float64) *headroomv1.IdleCapacity {
 	var free, reserve, bound, overshoot, expected units.Amounts
 	var evidence []*headroomv1.Evidence
 	for _, r := range units.Resources() {
-		f, risk := s.Forecast(n, r), risks[r]
+		f, risk := s.Forecast(n, h, r), risks[r]
 		t := idle.Capacity(n.Capacity.Get(r), f, idle.Options{Window: w, Risk: risk, Target: target[r]})
 		free, reserve = free.With(r, t.Idle), reserve.With(r, t.Reserve)
 		bound, overshoot = bound.With(r, t.Bound), overshoot.With(r, t.Overshoot)
@@ -119,32 +134,36 @@ func Evidence(e forecast.Evidence, r units.Resource, risk float64) *headroomv1.E
 	}
 }
 
-func (s *Snapshot) summarise(n Node) *Node {
-	n.current = n.History.Current()
-	var requests, usage units.Amounts
-	for _, p := range n.current {
-		if !p.Batch {
-			requests = requests.Add(p.Requests())
+func (s *Snapshot) prepare(n *Node) {
+	n.Stale = s.ForecastOptions().Stale(n.LastMeasured)
+	n.Summary = sync.OnceValue(func() *headroomv1.Node {
+		summary := s.summarise(n)
+		if proto.Equal(summary, n.previous) {
+			summary = n.previous
 		}
-	}
+		n.previous = nil
+		n.made.Store(summary)
+		return summary
+	})
+}
+
+func (s *Snapshot) summarise(n *Node) *headroomv1.Node {
+	h, done := n.borrowed()
+	defer done()
+	var usage units.Amounts
 	for _, r := range units.Resources() {
-		if c := n.History.Protected[r]; len(c.Cells) > 0 {
+		if c := h.Protected[r]; len(c.Cells) > 0 {
 			usage = usage.With(r, r.FromSteps(c.At(c.End()-1).Mean))
 		}
 	}
-	measured := n.History.LastMeasured()
 	summary := &headroomv1.Node{
 		Name: n.Name, Labels: n.Labels, Capacity: wire.Resources(n.Capacity), Allocatable: wire.Resources(n.Allocatable),
-		Requests: wire.Resources(requests), Usage: wire.Resources(usage), Pods: uint32(len(n.current)),
-		Stale:        s.ForecastOptions().Stale(measured),
-		IdleCapacity: s.IdleCapacity(&n, s.nextHour(), 0),
-		Scores:       s.scores(&n),
+		Requests: wire.Resources(n.requests), Usage: wire.Resources(usage), Pods: uint32(n.pods), Stale: n.Stale,
+		IdleCapacity: s.idleCapacity(n, h, s.nextHour(), s.Risk, s.Target),
+		Scores:       s.scores(n, h.Protected),
 	}
-	if !measured.IsZero() {
-		summary.LastSampleTime = timestamppb.New(measured)
+	if !n.LastMeasured.IsZero() {
+		summary.LastSampleTime = timestamppb.New(n.LastMeasured)
 	}
-	if !proto.Equal(summary, n.Summary) {
-		n.Summary = summary
-	}
-	return &n
+	return summary
 }

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"iter"
 	"slices"
 	"time"
 
@@ -15,13 +16,37 @@ import (
 // scoredFor is how long a past bound counts.
 const scoredFor = 28 * 24 * time.Hour
 
+// A bound is a storage.PastBound in less memory.
+type bound struct {
+	amounts units.Amounts
+	start   uint32
+	// atRisk says for each resource whether it was made at the server's present risk.
+	atRisk [3]bool
+}
+
+// A PastBound is a bound that a node was given for the hour from Start.
+type PastBound struct {
+	Start  time.Time
+	Bound  units.Amounts
+	atRisk [3]bool
+}
+
+func (n *Node) readBounds(store *storage.Store, risk [3]float64) error {
+	all, err := store.PastBounds(n.Name)
+	n.bounds = make([]bound, len(all))
+	for i, b := range all {
+		n.bounds[i] = bound{b.Bound, uint32(b.Start.Unix()), [...]bool{b.Risk[0] == risk[0], b.Risk[1] == risk[1], b.Risk[2] == risk[2]}}
+	}
+	return err
+}
+
 // record notes the node's bound if it has none in this hour yet. It is called before the snapshot is shared.
 func (s *Snapshot) record(n *Node) (storage.PastBound, bool) {
 	past := storage.PastBound{Start: s.Now.UTC(), Risk: s.Risk}
-	if len(n.bounds) > 0 && !n.bounds[len(n.bounds)-1].Start.Before(s.Now.Truncate(time.Hour)) {
+	terms := n.Summary().GetIdleCapacity()
+	if len(n.bounds) > 0 && int64(n.bounds[len(n.bounds)-1].start) >= s.Now.Truncate(time.Hour).Unix() {
 		return past, false
 	}
-	terms := n.Summary.GetIdleCapacity()
 	for r, e := range terms.GetEvidence() {
 		// A bound at requests is no forecast, and would flatter the score.
 		if e.GetBasis() == headroomv1.Basis_BASIS_HISTORY || e.GetBasis() == headroomv1.Basis_BASIS_WORKLOAD {
@@ -31,29 +56,39 @@ func (s *Snapshot) record(n *Node) (storage.PastBound, bool) {
 	if past.Bound.Count() == 0 {
 		return past, false
 	}
-	n.bounds = append(slices.DeleteFunc(slices.Clone(n.bounds), func(b storage.PastBound) bool { return s.Now.Sub(b.Start) > scoredFor }), past)
+	kept := slices.DeleteFunc(slices.Clone(n.bounds), func(b bound) bool { return int64(b.start) < s.Now.Add(-scoredFor).Unix() })
+	n.bounds = slices.Concat(kept, []bound{{past.Bound, uint32(s.Now.Unix()), [...]bool{true, true, true}}})
 	return past, true
 }
 
-// Bounds are those that the node was given, one an hour, oldest first. They must not be changed.
-func (n *Node) Bounds() []storage.PastBound { return n.bounds }
-
-// Outcome compares a bound with the history as it is now, so samples that came late count too.
-func (s *Snapshot) Outcome(n *Node, past storage.PastBound, r units.Resource) (scored, missed bool) {
-	bound, end := past.Bound.Get(r), series.BucketFrom(past.Start.Add(idle.DefaultWindow))
-	if !bound.Known() || past.Risk[r] != s.Risk[r] || end > series.BucketOf(s.Now) || s.Now.Sub(past.Start) > scoredFor {
-		return false, false
+// Bounds are those that the node was given, one an hour, oldest first.
+func (n *Node) Bounds() iter.Seq[PastBound] {
+	return func(yield func(PastBound) bool) {
+		for _, b := range n.bounds {
+			if !yield(PastBound{time.Unix(int64(b.start), 0).UTC(), b.amounts, b.atRisk}) {
+				return
+			}
+		}
 	}
-	usage := n.History.Protected[r].Summary(series.BucketOf(past.Start), end)
-	return usage.Known(), usage.Known() && r.FromSteps(usage.Max) > bound
 }
 
-func (s *Snapshot) scores(n *Node) []*headroomv1.Score {
+// Outcome compares a bound with the node's usage as it is known now, so samples that came late count too.
+func (s *Snapshot) Outcome(usage series.Curve, past PastBound, r units.Resource) (scored, missed bool) {
+	bound, start := past.Bound.Get(r), past.Start.Unix()
+	end := series.BucketFrom(time.Unix(start+int64(idle.DefaultWindow/time.Second), 0))
+	if !bound.Known() || !past.atRisk[r] || end > series.BucketOf(s.Now) || s.Now.Unix()-start > int64(scoredFor/time.Second) {
+		return false, false
+	}
+	peak := usage.Summary(series.BucketOf(past.Start), end)
+	return peak.Known(), peak.Known() && r.FromSteps(peak.Max) > bound
+}
+
+func (s *Snapshot) scores(n *Node, usage series.Curves) []*headroomv1.Score {
 	var scores []*headroomv1.Score
 	for _, r := range units.Resources() {
 		var windows, misses uint32
-		for _, past := range n.bounds {
-			if scored, missed := s.Outcome(n, past, r); scored {
+		for past := range n.Bounds() {
+			if scored, missed := s.Outcome(usage[r], past, r); scored {
 				if windows++; missed {
 					misses++
 				}
@@ -78,7 +113,7 @@ func (s *Snapshot) Scores() []*headroomv1.Score {
 	for _, r := range units.Resources() {
 		var windows, misses uint32
 		for _, n := range s.Nodes {
-			windows, misses = windows+n.Summary.GetScores()[r].GetWindows(), misses+n.Summary.GetScores()[r].GetMisses()
+			windows, misses = windows+n.Summary().GetScores()[r].GetWindows(), misses+n.Summary().GetScores()[r].GetMisses()
 		}
 		scores = append(scores, s.score(r, windows, misses))
 	}

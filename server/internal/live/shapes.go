@@ -43,19 +43,19 @@ type origin struct {
 	extent  int
 	stale   bool
 	amounts units.Amounts
-	pods    []series.Placement
+	pods    uint64
 }
 
 func (o origin) holds(now origin, life time.Duration) bool {
-	same := func(a, b series.Placement) bool { return a.Pod == b.Pod && a.Workload == b.Workload }
 	return now.made.Sub(o.made).Abs() < life && now.extent <= o.extent+3*int(life/series.BucketLength+1) &&
-		now.stale == o.stale && now.amounts == o.amounts && slices.EqualFunc(now.pods, o.pods, same)
+		now.stale == o.stale && now.amounts == o.amounts && now.pods == o.pods
 }
 
 // extent grows by a bucket for each resource as time passes, and by more with an import.
-func extent(curves series.Curves) (n int) {
+func extent(curves [3]series.Packed) (n int) {
 	for _, c := range curves {
-		n += len(c.Cells)
+		from, to := c.Span()
+		n += int(to - from)
 	}
 	return n
 }
@@ -72,7 +72,7 @@ func (s *Shaper) Latest(ctx context.Context, state *State) (Shapes, error) {
 	next := Shapes{map[string]*headroomv1.NodeShape{}, map[series.Workload]*headroomv1.WorkloadShape{}}
 	nodes, workloads := map[string]origin{}, map[series.Workload]origin{}
 	for _, n := range snapshot.Nodes {
-		o := origin{snapshot.Now, extent(n.History.Protected), n.Summary.GetStale(), n.Capacity, n.current}
+		o := origin{snapshot.Now, extent(n.Protected), n.Stale, n.Capacity, n.podsHash}
 		if old := s.nodes[n.Name]; !all && old.holds(o, nodeShapeLife) {
 			nodes[n.Name], next.Nodes[n.Name] = old, s.shapes.Nodes[n.Name]
 		} else if ctx.Err() == nil {
@@ -94,13 +94,15 @@ func (s *Shaper) Latest(ctx context.Context, state *State) (Shapes, error) {
 }
 
 func (s *Snapshot) nodeShape(n *Node) *headroomv1.NodeShape {
+	h, done := n.borrowed()
+	defer done()
 	var shape forecast.Shape
 	for _, r := range units.Resources() {
-		shape[r] = s.Forecast(n, r).Daily(s.Risk[r])
+		shape[r] = s.Forecast(n, h, r).Daily(s.Risk[r])
 	}
-	heard := n.History.LastHeard()
+	heard := n.LastHeard
 	m := &headroomv1.NodeShape{Name: n.Name, Capacity: wire.Resources(n.Capacity), Days: wire.Days(shape), SampleTime: timestamppb.New(heard)}
-	for _, p := range n.current {
+	for _, p := range h.Current() {
 		if heard.Sub(p.First) < newPodFor {
 			m.NewPods = append(m.NewPods, p.Workload.Namespace+"/"+p.Pod)
 		}
@@ -110,8 +112,9 @@ func (s *Snapshot) nodeShape(n *Node) *headroomv1.NodeShape {
 
 func (s *Snapshot) workloadShape(w *Workload) *headroomv1.WorkloadShape {
 	var shape forecast.Shape
+	usage := Unpack(s.usage[w.Workload], series.Earliest, series.Latest)
 	for _, r := range units.Resources() {
-		shape[r] = forecast.ForWorkload(w.Workload, s.usage[w.Workload][r], w.Newest.Requests().Get(r), r, s.ForecastOptions()).Daily(s.Risk[r])
+		shape[r] = forecast.ForWorkload(w.Workload, usage[r], w.Newest.Requests().Get(r), r, s.ForecastOptions()).Daily(s.Risk[r])
 		// Where history is short, the requests that count are those of the pod to be placed.
 		if shape[r].Basis < forecast.BasisWorkload {
 			shape[r] = forecast.Daily{}

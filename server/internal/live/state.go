@@ -4,7 +4,9 @@ package live
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -39,7 +41,7 @@ type Snapshot struct {
 
 	exclusions []series.Exclusion
 	// usage is each workload's, per whole pod.
-	usage    map[series.Workload]series.Curves
+	usage    usage
 	profiles forecast.Profiles
 	// nextHours holds the answers of NextHour, by nextHourKey.
 	nextHours sync.Map
@@ -112,7 +114,7 @@ func (s *State) Current(ctx context.Context) (*Snapshot, error) {
 		return s.kept.Load() >= promised && s.Latest() != nil && s.clock().Sub(s.Latest().Now).Abs() < maxAge
 	}
 	if !fresh() {
-		if err := s.refresh(ctx, fresh); err != nil {
+		if err := s.refresh(ctx, fresh, true); err != nil {
 			return nil, err
 		}
 	}
@@ -130,34 +132,74 @@ func (s *State) Recent(ctx context.Context) (*Snapshot, error) {
 // maxAge keeps old answers from being served as new ones when refreshes fail.
 const maxAge = 3 * time.Minute
 
-// Refresh rolls up new samples and renews the forecasts.
+// Refresh rolls up new samples and renews the forecasts. After the first time, it leaves half of the cores to calls.
 func (s *State) Refresh(ctx context.Context) error {
-	return s.refresh(ctx, func() bool { return false })
+	return s.refresh(ctx, func() bool { return false }, s.Latest() == nil)
 }
 
-func (s *State) refresh(ctx context.Context, done func() bool) error {
+// RollUp is the part of a refresh that brings the store's rollups up to date.
+func (s *State) RollUp(ctx context.Context) error {
+	return s.alone(ctx, func() error { return s.rollUp(ctx, coresFor(false)) })
+}
+
+// Reload has the next refresh read everything again, and every later call of Current wait for that.
+func (s *State) Reload(ctx context.Context) error {
+	return s.alone(ctx, func() error {
+		for _, name := range s.store.Nodes() {
+			s.behind[name] = series.Earliest
+		}
+		s.Promise()
+		return nil
+	})
+}
+
+func coresFor(waiting bool) int {
+	if waiting {
+		return runtime.GOMAXPROCS(0)
+	}
+	return max(runtime.GOMAXPROCS(0)/2, 1)
+}
+
+func (s *State) alone(ctx context.Context, f func() error) error {
 	select {
 	case s.refreshing <- struct{}{}:
 		defer func() { <-s.refreshing }()
+		return f()
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if done() {
-		return nil
+}
+
+func (s *State) rollUp(ctx context.Context, cores int) error {
+	changes, err := s.store.RollUpOn(ctx, cores)
+	for name, from := range changes {
+		if earlier, ok := s.behind[name]; !ok || from < earlier {
+			s.behind[name] = from
+		}
 	}
+	return err
+}
+
+func (s *State) refresh(ctx context.Context, done func() bool, waiting bool) error {
+	return s.alone(ctx, func() error {
+		if done() {
+			return nil
+		}
+		return s.renew(ctx, coresFor(waiting))
+	})
+}
+
+func (s *State) renew(ctx context.Context, cores int) error {
 	defer prometheus.NewTimer(s.refreshSeconds).ObserveDuration()
 	promised := s.promised.Load()
-	changes, err := s.store.RollUp(ctx)
-	if err != nil {
+	// On a full disk, forecasts go on from the rollups that there are.
+	if err := s.rollUp(ctx, cores); err != nil && !errors.Is(err, storage.ErrFull) {
 		return err
-	}
-	for name, from := range changes {
-		lower(s.behind, name, from)
 	}
 	old := cmp.Or(s.Latest(), &Snapshot{Replaced: make(chan struct{})})
 	next := &Snapshot{Policy: s.policy, Now: s.clock().Truncate(time.Minute), Replaced: make(chan struct{}), exclusions: s.store.Exclusions()}
 	if len(s.behind) > 0 || !next.Now.Equal(old.Now) || !slices.Equal(next.exclusions, old.exclusions) {
-		if err := s.fill(ctx, next, old); err != nil {
+		if err := s.fill(ctx, next, old, cores); err != nil {
 			return err
 		}
 		clear(s.behind)

@@ -2,8 +2,9 @@ package live
 
 import (
 	"cmp"
-	"maps"
 	"slices"
+	"time"
+	"unique"
 
 	"headroom.dev/headroom/predictor/series"
 )
@@ -18,23 +19,35 @@ type Workload struct {
 }
 
 func workloadsOf(nodes []*Node) []*Workload {
-	all := map[series.Workload]*Workload{}
+	type tally struct {
+		newest   *stay
+		replicas int
+	}
+	// Kinds are quicker to look up than names.
+	byKind, byName := map[unique.Handle[kind]]*tally{}, map[series.Workload]*tally{}
 	for _, n := range nodes {
-		for i := range n.History.Pods {
-			p := &n.History.Pods[i]
-			if w := all[p.Workload]; w == nil {
-				all[p.Workload] = &Workload{Workload: p.Workload, Newest: p}
-			} else if p.First.After(w.Newest.First) {
-				w.Newest = p
+		for i := range n.stays {
+			s := &n.stays[i]
+			t := byKind[s.kind]
+			if t == nil {
+				w := s.kind.Value().workload
+				t = cmp.Or(byName[w], &tally{newest: s})
+				byKind[s.kind], byName[w] = t, t
 			}
-		}
-		if !n.Summary.GetStale() {
-			for _, p := range n.current {
-				all[p.Workload].Replicas++
+			if s.first > t.newest.first {
+				t.newest = s
+			}
+			if !n.Stale && (series.Placement{Until: time.Unix(s.until, 0)}).Current(n.LastHeard) {
+				t.replicas++
 			}
 		}
 	}
-	return slices.SortedFunc(maps.Values(all), func(a, b *Workload) int {
+	all := make([]*Workload, 0, len(byName))
+	for w, t := range byName {
+		all = append(all, &Workload{Workload: w, Replicas: t.replicas, Newest: &unpack([]stay{*t.newest})[0]})
+	}
+	slices.SortFunc(all, func(a, b *Workload) int {
 		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
 	})
+	return all
 }

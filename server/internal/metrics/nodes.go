@@ -80,19 +80,19 @@ func (c nodeCollector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, n := range snapshot.Nodes {
-		for r, score := range n.Summary.GetScores() {
+		for r, score := range n.Summary().GetScores() {
 			if score.MissRate != nil {
 				gauge(nodeMissRateDesc, score.GetMissRate(), n.Name, units.Resource(r).String())
 			}
 		}
 		stale := 0.0
-		if n.Summary.GetStale() {
+		if n.Stale {
 			stale = 1
 		}
 		gauge(staleDesc, stale, n.Name)
 		for _, a := range amounts {
 			for _, r := range units.Resources() {
-				if v := wire.Value(a.get(n.Summary), r); v != nil {
+				if v := wire.Value(a.get(n.Summary()), r); v != nil {
 					gauge(a.desc, *v, n.Name, r.String(), unitNames[r])
 				}
 			}

@@ -26,20 +26,27 @@ func HeatMap(s *live.Snapshot, nodes []*live.Node, q HeatQuery) *headroomv1.GetH
 	start, count := hoursOf(s, q.Past)
 	first := series.BucketOf(start)
 	highest := make(map[*live.Node]float64, len(nodes))
+	usage := series.Curve{Start: first, Cells: make([]series.Cell, series.Bucket(count)*bucketsPerHour)}
+	unpack := func(n *live.Node) {
+		clear(usage.Cells)
+		n.Protected[q.Resource].CopyTo(usage)
+	}
 	for _, n := range nodes {
-		highest[n] = peakPercent(n, q.Resource, first, first+series.Bucket(count)*bucketsPerHour)
+		unpack(n)
+		highest[n] = peakPercent(n, q.Resource, usage.Summary(first, usage.End()))
 	}
 	ranked := slices.SortedStableFunc(slices.Values(nodes), func(a, b *live.Node) int { return cmp.Compare(highest[b], highest[a]) })
 	ranked = ranked[min(q.Skip, len(ranked)):]
 
 	resp := &headroomv1.GetHeatMapResponse{Start: timestamppb.New(start), TotalSize: int32(len(nodes))}
 	for _, n := range ranked[:min(q.Size, len(ranked))] {
+		unpack(n)
 		row := &headroomv1.HeatRow{Node: n.Name}
 		for b := first; len(row.Peaks) < count; b += bucketsPerHour {
-			row.Peaks = append(row.Peaks, int32(math.Round(peakPercent(n, q.Resource, b, b+bucketsPerHour))))
+			row.Peaks = append(row.Peaks, int32(math.Round(peakPercent(n, q.Resource, usage.Summary(b, b+bucketsPerHour)))))
 		}
-		for _, b := range n.Bounds() {
-			if _, missed := s.Outcome(n, b, q.Resource); missed && !b.Start.Before(start) {
+		for b := range n.Bounds() {
+			if _, missed := s.Outcome(usage, b, q.Resource); missed && !b.Start.Before(start) {
 				row.Misses = append(row.Misses, int32(b.Start.Sub(start)/time.Hour))
 			}
 		}
@@ -49,8 +56,8 @@ func HeatMap(s *live.Snapshot, nodes []*live.Node, q HeatQuery) *headroomv1.GetH
 }
 
 // peakPercent is -1 if it is unknown.
-func peakPercent(n *live.Node, r units.Resource, from, to series.Bucket) float64 {
-	usage, capacity := n.History.Protected[r].Summary(from, to), n.Capacity.Get(r)
+func peakPercent(n *live.Node, r units.Resource, usage series.Cell) float64 {
+	capacity := n.Capacity.Get(r)
 	if !usage.Known() || capacity <= 0 {
 		return -1
 	}

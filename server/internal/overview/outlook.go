@@ -82,11 +82,12 @@ func (a *attempt) outdated(s *live.Snapshot) bool {
 func sum(s *live.Snapshot, start time.Time) (points []*headroomv1.ForecastPoint) {
 	var expected, bounds [outlookHours]units.Amounts
 	for _, n := range s.Nodes {
-		if n.Summary.GetStale() {
+		if n.Stale {
 			continue
 		}
+		history := n.Unpacked()
 		for _, r := range units.Resources() {
-			f := s.Forecast(n, r)
+			f := s.Forecast(n, history, r)
 			for i := range outlookHours {
 				from := start.Add(time.Duration(i) * time.Hour)
 				w := forecast.Window{Start: from, End: from.Add(time.Hour)}

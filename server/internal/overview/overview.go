@@ -16,7 +16,7 @@ func Totals(s *live.Snapshot, lender *lending.Lender) *headroomv1.GetOverviewRes
 	var capacity, requested, used, bound, idle, lent, batch units.Amounts
 	set, unreadable := lender.Plans.Current()
 	for _, n := range s.Nodes {
-		m := n.Summary
+		m := n.Summary()
 		if m.GetStale() {
 			resp.StaleNodes++
 			continue
@@ -39,10 +39,10 @@ func Totals(s *live.Snapshot, lender *lending.Lender) *headroomv1.GetOverviewRes
 
 // lastBatch takes a gap as no batch while the node itself has samples, since all its pods are reported along with it.
 func lastBatch(n *live.Node) (mean units.Amounts) {
-	last := series.BucketOf(n.History.LastMeasured())
+	last := series.BucketOf(n.LastMeasured)
 	for _, r := range units.Resources() {
-		if n.History.Protected[r].At(last).Known() {
-			mean = mean.With(r, r.FromSteps(n.History.Batch[r].At(last).Mean))
+		if n.Protected[r].At(last).Known() {
+			mean = mean.With(r, r.FromSteps(n.Batch[r].At(last).Mean))
 		}
 	}
 	return mean

@@ -51,11 +51,18 @@ type hour struct{ requested, used, batch, bound units.Amounts }
 func sumHours(s *live.Snapshot) (all []*headroomv1.OverviewHour) {
 	start, count := hoursOf(s, forecast.MaxHorizon)
 	hours, changes := make([]hour, count), make([]units.Amount, series.Bucket(count)*bucketsPerHour+1)
+	first, week := series.BucketOf(start), len(changes)
+	cells := make([]series.Cell, 2*week)
 	for _, n := range s.Nodes {
+		h := n.Presence()
 		for _, r := range units.Resources() {
-			addUsage(hours, series.BucketOf(start), n, r, changes)
+			clear(cells)
+			h.Protected[r], h.Batch[r] = series.Curve{Start: first, Cells: cells[:week]}, series.Curve{Start: first, Cells: cells[week:]}
+			n.Protected[r].CopyTo(h.Protected[r])
+			n.Batch[r].CopyTo(h.Batch[r])
+			addUsage(hours, first, &h, r, changes)
 		}
-		for _, b := range n.Bounds() {
+		for b := range n.Bounds() {
 			if i := int(b.Start.Sub(start) / time.Hour); !b.Start.Before(start) && i < count {
 				hours[i].bound = hours[i].bound.Add(b.Bound)
 			}
@@ -73,15 +80,15 @@ func sumHours(s *live.Snapshot) (all []*headroomv1.OverviewHour) {
 }
 
 // addUsage takes every mean over the buckets in which the node has samples, so that they can be compared.
-func addUsage(hours []hour, first series.Bucket, n *live.Node, r units.Resource, changes []units.Amount) {
-	known := requestChanges(changes, first, n, r)
+func addUsage(hours []hour, first series.Bucket, h *series.NodeHistory, r units.Resource, changes []units.Amount) {
+	known := requestChanges(changes, first, h, r)
 	var requests units.Amount
 	for i := range hours {
 		var requested, used, batch, count units.Amount
 		for b := series.Bucket(i) * bucketsPerHour; b < series.Bucket(i+1)*bucketsPerHour; b++ {
 			requests += changes[b]
-			if c := n.History.Protected[r].At(first + b); c.Known() {
-				requested, used, batch, count = requested+requests, used+r.FromSteps(c.Mean), batch+r.FromSteps(n.History.Batch[r].At(first+b).Mean), count+1
+			if c := h.Protected[r].At(first + b); c.Known() {
+				requested, used, batch, count = requested+requests, used+r.FromSteps(c.Mean), batch+r.FromSteps(h.Batch[r].At(first+b).Mean), count+1
 			}
 		}
 		if count == 0 {
@@ -97,11 +104,11 @@ func addUsage(hours []hour, first series.Bucket, n *live.Node, r units.Resource,
 }
 
 // requestChanges counts a pod in the buckets at whose end it ran, so that it and its replacement do not both count.
-func requestChanges(changes []units.Amount, first series.Bucket, n *live.Node, r units.Resource) (known bool) {
+func requestChanges(changes []units.Amount, first series.Bucket, h *series.NodeHistory, r units.Resource) (known bool) {
 	clear(changes)
-	heard, last := n.History.LastHeard(), series.Bucket(len(changes)-1)
-	for i := range n.History.Pods {
-		p := &n.History.Pods[i]
+	heard, last := h.LastHeard(), series.Bucket(len(changes)-1)
+	for i := range h.Pods {
+		p := &h.Pods[i]
 		v, end := p.Requests().Get(r), series.BucketOf(p.Until)-first
 		if p.Batch || !v.Known() {
 			continue

@@ -71,21 +71,35 @@ type Ledger struct {
 
 // Open reads the stored pages.
 func Open(opts Options) (*Ledger, error) {
-	stored, err := opts.Store.Savings()
+	l := &Ledger{opts: opts, tallying: make(chan struct{}, 1)}
+	return l, l.load()
+}
+
+func (l *Ledger) load() error {
+	stored, err := l.opts.Store.Savings()
 	if err != nil {
-		return nil, err
+		return err
 	}
 	pages := map[time.Time]page{}
 	for start, data := range stored {
 		var p page
 		if err := json.Unmarshal(data, &p); err != nil {
-			return nil, fmt.Errorf("the savings of %s: %w: %w", start.Format(time.DateOnly), storage.ErrDamaged, err)
+			return fmt.Errorf("the savings of %s: %w: %w", start.Format(time.DateOnly), storage.ErrDamaged, err)
 		}
 		pages[start] = p
 	}
-	l := &Ledger{opts: opts, tallying: make(chan struct{}, 1)}
 	l.pages.Store(&pages)
-	return l, nil
+	return nil
+}
+
+// Restored takes up the pages that a backup has added, and has the days that it changed tallied again.
+func (l *Ledger) Restored(days []time.Time) error {
+	l.tallying <- struct{}{}
+	defer func() { <-l.tallying }()
+	for _, start := range days {
+		l.touched.Store(start, true)
+	}
+	return l.load()
 }
 
 // Update tallies the days that have changed. Call it before they can expire.
@@ -121,7 +135,11 @@ func (l *Ledger) renew(ctx context.Context, start time.Time, old page, now time.
 	if now.Sub(start) >= day {
 		maps.Copy(next.Groups, old.Groups)
 	}
-	err := rollUp()
+	// In a large cluster, today's rollups are left to the refreshes. A day is tallied once more after its end.
+	var err error
+	if now.Sub(start) >= day || l.isQuick() {
+		err = rollUp()
+	}
 	if err == nil {
 		next.Rows, err = l.tally(ctx, span{start, start.Add(day)}.within(span{start, now}), next.Groups)
 	}

@@ -1,0 +1,176 @@
+package ingest
+
+import (
+	"fmt"
+	"math"
+	"unicode/utf8"
+	"unsafe"
+
+	"google.golang.org/grpc/encoding"
+	grpcproto "google.golang.org/grpc/encoding/proto"
+	"google.golang.org/grpc/mem"
+	"google.golang.org/protobuf/encoding/protowire"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+// maxSamples is more than the largest message can hold of samples with a time and a node. Empty ones would unpack to gigabytes.
+const maxSamples = 700_000
+
+// Codec is gRPC's own, but for batches of samples. Those take it a dozen allocations each, and this one a few for the batch.
+// Their names are cut from one string, so whoever keeps one has to copy it.
+func Codec() encoding.CodecV2 { return codec{encoding.GetCodecV2(grpcproto.Name)} }
+
+type codec struct{ encoding.CodecV2 }
+
+func (c codec) Unmarshal(data mem.BufferSlice, message any) (err error) {
+	switch m := message.(type) {
+	case *headroomv1.StreamSamplesRequest:
+		m.Samples, err = decodeBatch(data.Materialize())
+	case *headroomv1.WriteSamplesRequest:
+		m.Samples, err = decodeBatch(data.Materialize())
+	default:
+		err = c.CodecV2.Unmarshal(data, message)
+	}
+	return err
+}
+
+// decodeBatch keeps data, which must not change afterwards.
+func decodeBatch(data []byte) ([]*headroomv1.Sample, error) {
+	count, usual := 0, true
+	for rest := data; len(rest) > 0; count++ {
+		_, _, n := protowire.ConsumeField(rest)
+		if n < 0 {
+			return nil, protowire.ParseError(n)
+		}
+		usual, rest = usual && rest[0] == 1<<3|delimited, rest[n:]
+	}
+	if count > maxSamples {
+		return nil, fmt.Errorf("a batch may have %d samples, not %d", maxSamples, count)
+	} else if !usual {
+		var batch headroomv1.WriteSamplesRequest
+		err := proto.Unmarshal(data, &batch)
+		return batch.GetSamples(), err
+	}
+	samples, pointers, d := make([]headroomv1.Sample, count), make([]*headroomv1.Sample, count), decoder{size: count + 2}
+	for i := range samples {
+		var body []byte
+		if _, body, data = cut(data); !d.sample(&samples[i], body) {
+			if err := proto.Unmarshal(body, &samples[i]); err != nil {
+				return nil, err
+			}
+		}
+		pointers[i] = &samples[i]
+	}
+	return pointers, nil
+}
+
+// The wire types.
+const varint, fixed64, delimited = 0, 1, 2
+
+// cut takes a field off that has a tag of one byte, and a length. For any other, the tag is 0.
+func cut(data []byte) (tag byte, body, rest []byte) {
+	if len(data) < 2 || data[0]&0x87 != delimited {
+		return 0, nil, nil
+	}
+	if n := int(data[1]); n < 0x80 && 2+n <= len(data) {
+		return data[0], data[2 : 2+n], data[2+n:]
+	}
+	body, n := protowire.ConsumeBytes(data[1:])
+	if n < 0 {
+		return 0, nil, nil
+	}
+	return data[0], body, data[1+n:]
+}
+
+// A decoder reads what the usual encoders write. Its methods report false for anything else, which is then left to the library.
+type decoder struct {
+	size      int
+	resources []headroomv1.Resources
+	values    []float64
+	// The samples of a node mostly have one time.
+	time     *timestamppb.Timestamp
+	timeBody []byte
+}
+
+func take[T any](slab *[]T, size int) *T {
+	if len(*slab) == 0 {
+		*slab = make([]T, size)
+	}
+	one := &(*slab)[0]
+	*slab = (*slab)[1:]
+	return one
+}
+
+func text(to *string, body []byte) bool {
+	*to = unsafe.String(unsafe.SliceData(body), len(body))
+	return utf8.Valid(body)
+}
+
+func (d *decoder) sample(s *headroomv1.Sample, data []byte) bool {
+	names := [...]*string{2: &s.Node, &s.Namespace, &s.Pod, &s.Container, &s.Workload}
+	amounts := [...]**headroomv1.Resources{&s.Usage, &s.Requests, &s.Capacity, &s.Allocatable}
+	for ok := true; len(data) > 0; {
+		if len(data) >= 2 && data[0] == 7<<3|varint && data[1] == 1 {
+			s.Batch, data = true, data[2:]
+			continue
+		}
+		tag, body, rest := cut(data)
+		switch field := int(tag >> 3); {
+		case field == 1:
+			ok = d.timestamp(s, body)
+		case field >= 2 && field <= 6:
+			ok = text(names[field], body)
+		case field >= 8 && field <= 11:
+			ok = d.amounts(amounts[field-8], body)
+		default:
+			ok = field == 12 && label(s, body)
+		}
+		if data = rest; !ok {
+			return false
+		}
+	}
+	return true
+}
+
+func (d *decoder) timestamp(s *headroomv1.Sample, body []byte) bool {
+	if s.Time != nil {
+		return false
+	}
+	if d.time == nil || string(body) != string(d.timeBody) {
+		if d.time, d.timeBody = new(timestamppb.Timestamp), body; proto.Unmarshal(body, d.time) != nil {
+			return false
+		}
+	}
+	s.Time = d.time
+	return true
+}
+
+func (d *decoder) amounts(to **headroomv1.Resources, body []byte) bool {
+	if *to == nil {
+		*to = take(&d.resources, d.size)
+	}
+	fields := [...]**float64{&(*to).CpuCores, &(*to).MemoryBytes, &(*to).DiskBytes}
+	for ; len(body) >= 9 && body[0]&7 == fixed64 && body[0]>>3-1 < 3; body = body[9:] {
+		bits, _ := protowire.ConsumeFixed64(body[1:])
+		v := take(&d.values, 4*d.size)
+		*v, *fields[body[0]>>3-1] = math.Float64frombits(bits), v
+	}
+	return len(body) == 0
+}
+
+func label(s *headroomv1.Sample, body []byte) bool {
+	var key, value string
+	keyTag, keyBody, body := cut(body)
+	valueTag, valueBody, body := cut(body)
+	if keyTag != 1<<3|delimited || valueTag != 2<<3|delimited || len(body) > 0 || !text(&key, keyBody) || !text(&value, valueBody) {
+		return false
+	}
+	if s.Labels == nil {
+		s.Labels = make(map[string]string, 16)
+	}
+	s.Labels[key] = value
+	return true
+}

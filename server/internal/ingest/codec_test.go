@@ -1,0 +1,55 @@
+package ingest
+
+import (
+	"bytes"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+func aBatch(t testing.TB) []byte {
+	at, amounts := timestamppb.New(time.Date(2026, 3, 2, 0, 0, 0, 5, time.UTC)), &headroomv1.Resources{CpuCores: new(0.0), DiskBytes: new(3e9)}
+	samples := []*headroomv1.Sample{{Time: at, Node: "a", Capacity: amounts, Allocatable: amounts, Labels: map[string]string{"zone": "öst"}}, {}}
+	for range 30 {
+		samples = append(samples, &headroomv1.Sample{
+			Time: at, Node: "a", Namespace: "shop", Pod: "web-1", Container: "app", Workload: "job/web", Batch: true, Usage: amounts, Requests: amounts,
+		})
+	}
+	data, err := proto.Marshal(&headroomv1.StreamSamplesRequest{Samples: samples})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return data
+}
+
+func FuzzTheCodecAgreesWithTheLibrary(f *testing.F) {
+	f.Add(aBatch(f)[:220])
+	f.Add(aBatch(f))
+	f.Add([]byte("\x0a\x08\x0a\x02\x08\x01\x0a\x02\x10\x02\x10\x01"))
+	f.Fuzz(func(t *testing.T, data []byte) {
+		var want headroomv1.StreamSamplesRequest
+		wantErr := proto.Unmarshal(data, &want)
+		samples, err := decodeBatch(bytes.Clone(data))
+		if (err == nil) != (wantErr == nil) {
+			t.Fatalf("got %v, and the library %v", err, wantErr)
+		}
+		got := &headroomv1.StreamSamplesRequest{Samples: samples}
+		if want.ProtoReflect().SetUnknown(nil); err == nil && !proto.Equal(got, &want) {
+			t.Fatalf("got  %v\nwant %v", got, &want)
+		}
+	})
+}
+
+func TestAUsualBatchTakesTheQuickWay(t *testing.T) {
+	data := aBatch(t)
+	if allocations := testing.AllocsPerRun(10, func() { _, _ = decodeBatch(data) }); allocations > 15 {
+		t.Errorf("32 samples take %v allocations", allocations)
+	}
+	if _, err := decodeBatch(bytes.Repeat([]byte{0x0a, 0}, maxSamples+1)); err == nil {
+		t.Error("too many empty samples are taken")
+	}
+}

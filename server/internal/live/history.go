@@ -1,0 +1,100 @@
+package live
+
+import (
+	"hash/maphash"
+	"sync"
+	"time"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+)
+
+// A history is a series.NodeHistory, packed.
+type history struct {
+	Protected, Batch [3]series.Packed
+	// Reported is as in a series.NodeHistory. LastMeasured and LastHeard are what its methods give.
+	Reported, LastMeasured, LastHeard time.Time
+
+	measured [3]time.Time
+	stays    []stay
+	// These sum up the pods that are there now.
+	requests units.Amounts
+	pods     int
+	podsHash uint64
+}
+
+var seed = maphash.MakeSeed()
+
+// splice replaces what is known from the start of a day on.
+func (h *history) splice(from series.Bucket, tail series.NodeHistory) {
+	for r, at := range tail.Measured {
+		h.Protected[r] = h.Protected[r].With(from, series.Latest, tail.Protected[r])
+		h.Batch[r] = h.Batch[r].With(from, series.Latest, tail.Batch[r])
+		if !at.IsZero() || from == series.Earliest {
+			h.measured[r] = at
+		}
+	}
+	if !tail.Reported.IsZero() || from == series.Earliest {
+		h.Reported = tail.Reported
+	}
+	h.stays = spliceStays(h.stays, from.Time(), tail.Pods)
+
+	pods := h.Presence()
+	h.LastMeasured, h.LastHeard = pods.LastMeasured(), pods.LastHeard()
+	h.requests, h.pods, h.podsHash = units.Amounts{}, 0, 0
+	for i := range pods.Pods {
+		p := &pods.Pods[i]
+		if !p.Current(h.LastHeard) {
+			continue
+		}
+		if h.pods++; !p.Batch {
+			h.requests = h.requests.Add(p.Requests())
+		}
+		h.podsHash += maphash.Comparable(seed, [...]string{p.Pod, p.Workload.Namespace, p.Workload.Name})
+	}
+}
+
+// Presence unpacks the history without its curves.
+func (h *history) Presence() series.NodeHistory {
+	return series.NodeHistory{Measured: h.measured, Reported: h.Reported, Pods: unpack(h.stays)}
+}
+
+// PodsOf gives the stays of one workload's pods.
+func (h *history) PodsOf(w series.Workload) []series.Placement {
+	var some []stay
+	for _, s := range h.stays {
+		if s.kind.Value().workload == w {
+			some = append(some, s)
+		}
+	}
+	return unpack(some)
+}
+
+// Unpack gives the curves in [from, to).
+func Unpack(packed [3]series.Packed, from, to series.Bucket) (curves series.Curves) {
+	for r, p := range packed {
+		curves[r] = p.Slice(from, to)
+	}
+	return curves
+}
+
+// Unpacked is all that a forecast needs.
+func (h *history) Unpacked() series.NodeHistory {
+	all := h.Presence()
+	all.Protected = Unpack(h.Protected, series.Earliest, series.Latest)
+	return all
+}
+
+// borrowed is Unpacked in memory that is used again once done has been called.
+func (h *history) borrowed() (_ series.NodeHistory, done func()) {
+	all, room := h.Presence(), rooms.Get().(*series.Curves)
+	for r, p := range h.Protected {
+		from, to := p.Span()
+		room[r] = series.Curve{Start: from, Cells: append(room[r].Cells[:0], make([]series.Cell, to-from)...)}
+		p.CopyTo(room[r])
+	}
+	all.Protected = *room
+	return all, func() { rooms.Put(room) }
+}
+
+var rooms = sync.Pool{New: func() any { return new(series.Curves) }}

@@ -1,0 +1,76 @@
+package replica
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"headroom.dev/headroom/internal/secure"
+	"headroom.dev/headroom/internal/wire"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+const (
+	connectWithin = 3 * time.Second
+	// skew allows for the replicas' clocks, and for samples that were on their way.
+	skew = time.Minute
+)
+
+type peer struct {
+	*grpc.ClientConn
+	address string
+}
+
+// Peer gives another replica as a source. It connects when it is first used.
+func Peer(address string, credentials secure.Credentials) (Source, error) {
+	if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
+		return nil, fmt.Errorf("--peer %q is not a host:port address", address)
+	}
+	options, err := credentials.Options("--peer", []string{address})
+	if err != nil {
+		return nil, err
+	}
+	retries := backoff.DefaultConfig
+	retries.MaxDelay = retryEvery
+	conn, err := grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: wire.PingAfter}),
+		grpc.WithConnectParams(grpc.ConnectParams{Backoff: retries, MinConnectTimeout: connectWithin}),
+	}, options...)...)
+	return peer{conn, address}, err
+}
+
+func (p peer) String() string { return "the peer " + p.address }
+
+func (p peer) Fill(ctx context.Context, r *Replica, since time.Time) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	req := &headroomv1.BackupRequest{Replica: r.ID}
+	if !since.IsZero() {
+		req.Since = timestamppb.New(since.Add(-skew))
+	}
+	stream, err := headroomv1.NewBackupServiceClient(p).Backup(ctx, req)
+	if err != nil {
+		return err
+	}
+	_, notes, err := r.Restore(ctx, wire.Joined(func() ([]byte, error) {
+		part, err := stream.Recv()
+		return part.GetData(), err
+	}))
+	for _, note := range notes {
+		r.Logger.WarnContext(ctx, "not taken from a peer", "peer", p.address, "note", note)
+	}
+	if status.Code(err) == codes.AlreadyExists {
+		return nil
+	}
+	return err
+}

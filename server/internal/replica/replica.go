@@ -1,0 +1,207 @@
+// Package replica fills a server's store from elsewhere: from its peers, from a backup, or from a remote store.
+package replica
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"headroom.dev/headroom/server/internal/ingest"
+	"headroom.dev/headroom/server/internal/live"
+	"headroom.dev/headroom/server/internal/plans"
+	"headroom.dev/headroom/server/internal/savings"
+	"headroom.dev/headroom/storage"
+)
+
+const (
+	// completeMark is the time before which the store has all that its sources have.
+	completeMark = "complete"
+	markEvery    = time.Minute
+	retryEvery   = 5 * time.Second
+)
+
+// A Source has history that the store may lack.
+type Source interface {
+	fmt.Stringer
+	// Fill adds what has arrived there since some time, or all.
+	Fill(ctx context.Context, r *Replica, since time.Time) error
+}
+
+// Options are the parts of the server that a change to its store concerns.
+type Options struct {
+	Store    *storage.Store
+	Ingester *ingest.Ingester
+	State    *live.State
+	Ledger   *savings.Ledger
+	// Plans is nil where a backup's share plans are not to be taken.
+	Plans   *plans.Book
+	Sources []Source
+	Clock   func() time.Time
+	Logger  *slog.Logger
+}
+
+// A Replica is one server among its sources.
+type Replica struct {
+	Options
+	// ID tells this run of the server from every other.
+	ID string
+
+	behind atomic.Bool
+	// owed has, for each source that could not be read, the time since which it is to be. The others are nil.
+	owed    []*time.Time
+	problem atomic.Pointer[error]
+}
+
+// New makes a replica. If it has sources, it refuses samples and reads until CatchUp has run.
+func New(opts Options) (*Replica, error) {
+	r := &Replica{Options: opts, ID: rand.Text()}
+	since, err := opts.Store.Mark(completeMark)
+	for range opts.Sources {
+		r.owed = append(r.owed, &since)
+	}
+	r.problem.Store(new(error))
+	r.behind.Store(len(r.Sources) > 0)
+	r.Ingester.Accept(!r.Behind())
+	return r, err
+}
+
+// Close ends the connections to the sources.
+func (r *Replica) Close() {
+	for _, source := range r.Sources {
+		if c, ok := source.(io.Closer); ok {
+			_ = c.Close() // It fails only if it is closed already.
+		}
+	}
+}
+
+// Behind reports whether CatchUp has yet to end.
+func (r *Replica) Behind() bool { return r.behind.Load() }
+
+// Problem says which sources have yet to be read.
+func (r *Replica) Problem() error { return *r.problem.Load() }
+
+// CatchUp reads every source that answers. It does not wait for the others, or replicas that start together would wait for each other.
+func (r *Replica) CatchUp(ctx context.Context) {
+	if !r.Behind() {
+		return
+	}
+	defer r.behind.Store(false)
+	// Without samples of its own, the store can take whole days as they are. What comes meanwhile is fetched afterwards.
+	began := r.Clock()
+	r.fill(ctx, &began)
+	r.Ingester.Accept(true)
+	r.fill(ctx, nil)
+	r.Logger.InfoContext(ctx, "caught up", "took", r.Clock().Sub(began).Round(time.Millisecond))
+}
+
+// fill sets what is owed next by each source that it has read.
+func (r *Replica) fill(ctx context.Context, next *time.Time) {
+	var errs []error
+	for i, since := range r.owed {
+		if since == nil {
+			continue
+		}
+		if err := r.Sources[i].Fill(ctx, r, *since); err != nil {
+			errs = append(errs, fmt.Errorf("cannot catch up from %s: %s", r.Sources[i], status.Convert(err).Message()))
+		} else {
+			r.owed[i] = next
+		}
+	}
+	err := errors.Join(errs...)
+	if before := r.problem.Swap(&err); err != nil && *before == nil && ctx.Err() == nil {
+		r.Logger.WarnContext(ctx, "the history may have a gap, until this is mended", "error", err)
+	}
+}
+
+// Run goes on trying the sources that could not be read, and notes until when the store is complete.
+func (r *Replica) Run(ctx context.Context) {
+	var marked time.Time
+	for ctx.Err() == nil {
+		r.fill(ctx, nil)
+		// On a full disk, samples are refused that the sources may have.
+		if now := r.Clock(); r.Problem() == nil && r.Store.Room() == nil && now.Sub(marked).Abs() >= markEvery && r.Store.SetMark(completeMark, now) == nil {
+			marked = now
+		} else if r.Store.Room() != nil && !marked.IsZero() {
+			r.owe(marked)
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(retryEvery):
+		}
+	}
+}
+
+func (r *Replica) owe(since time.Time) {
+	for i, earlier := range r.owed {
+		if earlier == nil {
+			r.owed[i] = &since
+		}
+	}
+}
+
+// Restore adds a backup, and gives notes on what it has left out.
+func (r *Replica) Restore(ctx context.Context, backup io.Reader) (_ storage.Restored, notes []string, _ error) {
+	restored, err := r.Store.Restore(backup, r.Clock())
+	if r.Plans == nil && len(restored.Plans) > 0 {
+		notes = append(notes, "its share plans are left out, since this server does not change its own")
+		clear(restored.Plans)
+	}
+	for name, spec := range restored.Plans {
+		change := plans.Change{Name: name, Create: true}
+		problem := json.Unmarshal(spec, &change.Spec)
+		if problem == nil {
+			problem = r.Plans.Write(ctx, change)
+		}
+		if errors.Is(problem, plans.ErrExists) {
+			notes = append(notes, plans.Named(name, errors.New("differs, and stays as it is here")).Error())
+		} else if problem != nil {
+			notes = append(notes, problem.Error())
+		}
+	}
+	slices.Sort(notes)
+	return restored, notes, errors.Join(err, r.Changed(ctx, restored.Days))
+}
+
+// Changed tells the rest of the server that some days have been filled in.
+func (r *Replica) Changed(ctx context.Context, days []time.Time) error {
+	if len(days) == 0 {
+		return r.Ledger.Restored(nil)
+	}
+	return errors.Join(r.Ledger.Restored(days), r.State.Reload(context.WithoutCancel(ctx)))
+}
+
+// Interceptors refuse the calls that would be answered from a history with a hole in it.
+func (r *Replica) Interceptors() []grpc.ServerOption {
+	refusal := func(method string) error {
+		if !r.Behind() || !strings.HasPrefix(method, "/headroom.v1.") || strings.HasSuffix(method, "/Backup") || strings.HasPrefix(method, "/headroom.v1.IngestService/") {
+			return nil
+		}
+		return status.Error(codes.Unavailable, ingest.ErrCatchingUp.Error())
+	}
+	return []grpc.ServerOption{
+		grpc.ChainUnaryInterceptor(func(ctx context.Context, req any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+			if err := refusal(info.FullMethod); err != nil {
+				return nil, err
+			}
+			return handle(ctx, req)
+		}),
+		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+			if err := refusal(info.FullMethod); err != nil {
+				return err
+			}
+			return handle(service, stream)
+		}),
+	}
+}

@@ -1,0 +1,23 @@
+package server
+
+import (
+	"headroom.dev/headroom/internal/secure"
+	"headroom.dev/headroom/server/internal/replica"
+)
+
+func (s *Server) prepareReplica() (err error) {
+	o := s.opts
+	opts := replica.Options{Store: s.store, Ingester: s.ingester, State: s.state, Ledger: s.ledger, Clock: o.Clock, Logger: o.Logger}
+	if o.Plans == PlansLocal && !o.ReadOnlyPlans {
+		opts.Plans = s.plans
+	}
+	for _, address := range o.Peers {
+		peer, err := replica.Peer(address, secure.Credentials{CAFile: o.PeerCAFile, ServerName: o.PeerName, TokenFile: o.PeerTokenFile})
+		if err != nil {
+			return err
+		}
+		opts.Sources = append(opts.Sources, peer)
+	}
+	s.replica, err = replica.New(opts)
+	return err
+}
