@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"headroom.dev/headroom/internal/promseries"
 	"headroom.dev/headroom/internal/source"
 )
 
@@ -84,7 +85,7 @@ func alignedSpan(start, end time.Time, step time.Duration) (span, error) {
 	if step < 5*time.Second || step > 5*time.Minute || step%time.Second != 0 {
 		return span{}, fmt.Errorf("the step is %s, but must be whole seconds from 5s to 5m", step)
 	}
-	s := span{start: roundUp(start, step), step: step}
+	s := span{start: promseries.RoundUp(start, step), step: step}
 	if s.start.After(end) {
 		return span{}, fmt.Errorf("the period from %s to %s is empty", stamp(start), stamp(end))
 	}
@@ -97,12 +98,5 @@ func (s span) index(t time.Time) int { return int(t.Sub(s.start) / s.step) }
 func (s span) end() time.Time        { return s.at(s.points - 1) }
 func (s span) take(n int) span       { return span{s.start, s.step, min(n, s.points)} }
 func (s span) skip(n int) span       { return span{s.at(n), s.step, s.points - n} }
-
-// roundUp counts from 1970, as query caches do, where time.Truncate counts from the year 1.
-func roundUp(t time.Time, step time.Duration) time.Time {
-	seconds := int64(step / time.Second)
-	last := t.Add(step - 1).Unix()
-	return time.Unix(last-last%seconds, 0).UTC()
-}
 
 func stamp(t time.Time) string { return t.UTC().Format(time.RFC3339) }

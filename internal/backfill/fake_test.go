@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"headroom.dev/headroom/internal/promseries"
 	"headroom.dev/headroom/internal/source"
 	"headroom.dev/headroom/predictor/series"
 )
@@ -19,13 +20,13 @@ var epoch = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
 // A fake answers each kind of query with constant series. It evaluates no PromQL: the end-to-end tests cover that.
 type fake struct {
 	// results map labels, as "a=1 b=2", to values.
-	results map[kind]map[string]float64
+	results map[promseries.Kind]map[string]float64
 	// intercept, if not nil, may answer a request for so many points in the fake's place.
 	intercept func(w http.ResponseWriter, r *http.Request, points int) bool
 }
 
 func oneNode() *fake {
-	return &fake{results: map[kind]map[string]float64{rootCPU: {"node=a": 1}}}
+	return &fake{results: map[promseries.Kind]map[string]float64{promseries.RootCPU: {"node=a": 1}}}
 }
 
 func (f *fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"headroom.dev/headroom/internal/source"
+	"headroom.dev/headroom/internal/promseries"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -20,13 +20,11 @@ const (
 
 // findings count what was read, to tell the user what was missing.
 type findings struct {
-	source.Report
+	promseries.Remarks
 	first, last       time.Time
 	nodes, containers tally
-	// guessed counts the samples whose workload was guessed from the pod's name.
-	guessed             int64
-	addressAsName       string
-	usedExporter, split bool
+	addressAsName     string
+	split             bool
 }
 
 // A tally counts samples, and those of them that know each thing.
@@ -86,11 +84,11 @@ func (f *findings) conclude(period span) {
 		"%s of container samples have no memory usage (container_memory_working_set_bytes).")
 	f.noteIf(containers.all > 0 && containers.usage[units.Disk] == 0,
 		"Containers have no disk usage (container_fs_usage_bytes), as is usual with containerd.")
-	f.noteShare(f.guessed, containers.all,
+	f.noteShare(f.Guessed, containers.all,
 		"%s of container samples have no owner in kube-state-metrics (kube_pod_owner), so their workloads were guessed from pod names.")
 	f.noteIf(containers.all > 0 && containers.requests == 0,
 		"No requests were found (kube_pod_container_resource_requests of kube-state-metrics 2), so no pod counts as batch.")
-	f.noteIf(f.usedExporter, `Where the root cgroup (id="/") was missing, whole-node usage came from the node exporter.`)
+	f.noteIf(f.UsedExporter, `Where the root cgroup (id="/") was missing, whole-node usage came from the node exporter.`)
 	f.noteShare(nodes.all-min(nodes.usage[units.CPU], nodes.usage[units.Memory]), nodes.all,
 		`%s of node samples have neither a root cgroup (id="/") nor a node exporter, so usage outside pods is missing from them.`)
 	f.noteShare(nodes.all-nodes.capacity, nodes.all,

@@ -5,6 +5,9 @@ import (
 	"slices"
 
 	"github.com/prometheus/common/model"
+
+	"headroom.dev/headroom/internal/promseries"
+	"headroom.dev/headroom/predictor/series"
 )
 
 const (
@@ -16,17 +19,11 @@ const (
 	pageValues = 2_000_000
 )
 
-// A point is the value of one series at one time.
-type point struct {
-	*labels
-	value float64
-}
-
 // A page holds the answers to all queries for a stretch of time.
 type page struct {
 	span, factSpan span
 	// points are indexed by kind, and then by time in span or factSpan.
-	points [kinds][][]point
+	points [promseries.Kinds][][]promseries.Point
 	values int
 }
 
@@ -63,15 +60,15 @@ func (p *pager) next(ctx context.Context, rest span) (*page, error) {
 }
 
 func (p *pager) fetch(ctx context.Context, s span) (*page, error) {
-	page := &page{span: s, factSpan: span{start: factTime(s.start), step: factStep}}
-	page.factSpan.points = page.factSpan.index(factTime(s.end())) + 1
+	page := &page{span: s, factSpan: span{start: promseries.FactTime(s.start), step: promseries.FactStep}}
+	page.factSpan.points = page.factSpan.index(promseries.FactTime(s.end())) + 1
 	for _, q := range p.queries {
 		over := page.span
-		if q.kind.isFact() {
+		if q.kind.IsFact() {
 			over = page.factSpan
 		}
-		page.points[q.kind] = make([][]point, over.points)
-		if (q.kind == hostCPU || q.kind == hostMemory) && page.hasRoots() {
+		page.points[q.kind] = make([][]promseries.Point, over.points)
+		if (q.kind == promseries.HostCPU || q.kind == promseries.HostMemory) && page.hasRoots() {
 			continue
 		}
 		matrix, err := p.client.queryRange(ctx, q.expr, over, p.found.warn)
@@ -83,12 +80,12 @@ func (p *pager) fetch(ctx context.Context, s span) (*page, error) {
 	return page, nil
 }
 
-func (p *page) add(k kind, over span, matrix model.Matrix) {
+func (p *page) add(k promseries.Kind, over span, matrix model.Matrix) {
 	for _, stream := range matrix {
-		labels := readLabels(stream.Metric)
+		labels := promseries.ReadLabels(func(name string) string { return string(stream.Metric[model.LabelName(name)]) })
 		for _, v := range stream.Values {
 			if i := over.index(v.Timestamp.Time()); i >= 0 && i < over.points {
-				p.points[k][i] = append(p.points[k][i], point{labels, float64(v.Value)})
+				p.points[k][i] = append(p.points[k][i], promseries.Point{Labels: &labels, Value: float64(v.Value)})
 				p.values++
 			}
 		}
@@ -98,14 +95,37 @@ func (p *page) add(k kind, over span, matrix model.Matrix) {
 // hasRoots reports whether every kubelet with containers also has its root cgroup, at every tick.
 // If so, the node exporter's many series need not be read.
 func (p *page) hasRoots() bool {
-	for i, containers := range p.points[containerMemory] {
-		roots := map[target]bool{}
-		for _, root := range p.points[rootMemory][i] {
-			roots[root.target] = true
+	for i, containers := range p.points[promseries.ContainerMemory] {
+		roots := map[promseries.Target]bool{}
+		for _, root := range p.points[promseries.RootMemory][i] {
+			roots[root.Target] = true
 		}
-		if slices.ContainsFunc(containers, func(c point) bool { return !roots[c.target] }) {
+		if slices.ContainsFunc(containers, func(c promseries.Point) bool { return !roots[c.Target] }) {
 			return false
 		}
 	}
 	return true
+}
+
+// emit joins the page's series into samples, and sends them in the order of time.
+func (p *page) emit(found *findings, send func(series.Sample) error) error {
+	var facts *promseries.Facts
+	known := -1
+	for i := range p.span.points {
+		at := p.span.at(i)
+		if j := p.factSpan.index(promseries.FactTime(at)); j != known {
+			facts, known = promseries.NewFacts(p.factSpan.at(j), p.column(j)), j
+		}
+		for _, s := range facts.Locate(p.points[promseries.ContainerMemory][i]).Join(at, p.column(i), &found.Remarks) {
+			found.count(&s)
+			if err := send(s); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (p *page) column(i int) func(promseries.Kind) []promseries.Point {
+	return func(k promseries.Kind) []promseries.Point { return p.points[k][i] }
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"headroom.dev/headroom/internal/promseries"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -36,25 +37,25 @@ func TestJoin(t *testing.T) {
 		app = pod + "container=app "
 	)
 	for name, c := range map[string]struct {
-		results map[kind]values
+		results map[promseries.Kind]values
 		want    []string
 		note    string
 	}{
 		"two scrapes of a container count once": {
-			results: map[kind]values{containerCPU: {app + "node=a instance=x:1": 1, app + "instance=a": 1.5}},
+			results: map[promseries.Kind]values{promseries.ContainerCPU: {app + "node=a instance=x:1": 1, app + "instance=a": 1.5}},
 			want:    []string{"a", "a pod/p uses=1.5,-,-"},
 			note:    "usage outside pods is missing",
 		},
 		"each way to name a node": {
-			results: map[kind]values{
-				containerMemory: {app + "instance=10.0.0.2:1": gib},
-				rootCPU: {
+			results: map[promseries.Kind]values{
+				promseries.ContainerMemory: {app + "instance=10.0.0.2:1": gib},
+				promseries.RootCPU: {
 					"node=a instance=x": 1, "instance=10.0.0.2:1": 2, "instance=10.0.0.3:1": 3,
 					"instance=d.internal kubernetes_io_hostname=d": 4, "instance=10.0.0.5:1 kubernetes_io_hostname=e": 5,
 					"instance=10.0.0.6:1": 6,
 				},
-				podNodes:      {pod + "exported_node=b node=monitor": 1},
-				nodeAddresses: {"node=c internal_ip=10.0.0.3": 1},
+				promseries.PodNodes:      {pod + "exported_node=b node=monitor": 1},
+				promseries.NodeAddresses: {"node=c internal_ip=10.0.0.3": 1},
 			},
 			want: []string{
 				"10.0.0.6 uses=6,-,-", "a uses=1,-,-", "b pod/p uses=-,1Gi,-", "b uses=2,-,-",
@@ -63,23 +64,23 @@ func TestJoin(t *testing.T) {
 			note: "10.0.0.6 are named by address",
 		},
 		"a pod that moved does not move its old node": {
-			results: map[kind]values{containerMemory: {app + "instance=a": gib}, podNodes: {pod + "node=a": 1, pod + "node=b": 1}},
+			results: map[promseries.Kind]values{promseries.ContainerMemory: {app + "instance=a": gib}, promseries.PodNodes: {pod + "node=a": 1, pod + "node=b": 1}},
 			want:    []string{"a", "a pod/p uses=-,1Gi,-"},
 		},
 		"owners": {
-			results: map[kind]values{
-				containerCPU: {
+			results: map[promseries.Kind]values{
+				promseries.ContainerCPU: {
 					"node=a container=c pod=1": 1, "node=a container=c pod=2": 1, "node=a container=c pod=3": 1,
 					"node=a container=c pod=bare-0": 1, "node=a container=c pod=db-0": 1,
 				},
-				podOwners: {
+				promseries.PodOwners: {
 					"pod=1 owner_kind=ReplicaSet owner_name=x":          1,
 					"pod=2 owner_kind=ReplicaSet owner_name=y-5d4f8c7b": 1,
 					"pod=3 owner_kind=Job owner_name=z-29453760":        1,
 					"pod=bare-0 owner_kind=<none> owner_name=<none>":    1,
 				},
-				replicaSetOwners: {"replicaset=x owner_kind=Rollout owner_name=canary": 1},
-				jobOwners:        {"job_name=z-29453760": 1},
+				promseries.ReplicaSetOwners: {"replicaset=x owner_kind=Rollout owner_name=canary": 1},
+				promseries.JobOwners:        {"job_name=z-29453760": 1},
 			},
 			want: []string{
 				"a", "a deployment/y uses=1,-,-", "a job/z-29453760 uses=1,-,-", "a pod/bare-0 uses=1,-,-",
@@ -88,30 +89,30 @@ func TestJoin(t *testing.T) {
 			note: "20% of container samples have no owner",
 		},
 		"one batch request makes the whole pod batch": {
-			results: map[kind]values{
-				containerCPU: {app + "node=a": 1, pod + "container=sidecar node=a": 2},
-				requests:     {app + "resource=" + batchCPU: 1500, app + "resource=memory": gib},
+			results: map[promseries.Kind]values{
+				promseries.ContainerCPU: {app + "node=a": 1, pod + "container=sidecar node=a": 2},
+				promseries.Requests:     {app + "resource=headroom_dev_batch_cpu": 1500, app + "resource=memory": gib},
 			},
 			want: []string{"a", "a pod/p batch uses=1,-,- requests=1.5,1Gi,-", "a pod/p batch uses=2,-,-"},
 		},
 		"capacity without kube-state-metrics": {
-			results: map[kind]values{rootCPU: {"node=a": 1}, machineCores: {"node=a": 4}, machineMemory: {"node=a": gib}},
+			results: map[promseries.Kind]values{promseries.RootCPU: {"node=a": 1}, promseries.MachineCores: {"node=a": 4}, promseries.MachineMemory: {"node=a": gib}},
 			want:    []string{"a uses=1,-,- has=4,1Gi,-"},
 			note:    "only whole nodes",
 		},
 		"the disk is the one with the node's capacity": {
-			results: map[kind]values{
-				rootDisk:     {"node=a device=/dev/a": gib, "node=a device=/dev/b": 7 * gib},
-				rootDiskSize: {"node=a device=/dev/a": 5 * gib, "node=a device=/dev/b": 9 * gib},
-				nodeCapacity: {"node=a resource=ephemeral_storage": 5 * gib},
+			results: map[promseries.Kind]values{
+				promseries.RootDisk:     {"node=a device=/dev/a": gib, "node=a device=/dev/b": 7 * gib},
+				promseries.RootDiskSize: {"node=a device=/dev/a": 5 * gib, "node=a device=/dev/b": 9 * gib},
+				promseries.NodeCapacity: {"node=a resource=ephemeral_storage": 5 * gib},
 			},
 			want: []string{"a uses=-,-,1Gi has=-,-,5Gi"},
 		},
 		"the node exporter fills in, for nodes only": {
-			results: map[kind]values{
-				containerMemory: {app + "node=a instance=10.0.0.1:10250": gib},
-				rootCPU:         {"node=b": 1},
-				hostCPU:         {"instance=10.0.0.1:9100": 2, "node=b": 3, "instance=printer:9100": 4},
+			results: map[promseries.Kind]values{
+				promseries.ContainerMemory: {app + "node=a instance=10.0.0.1:10250": gib},
+				promseries.RootCPU:         {"node=b": 1},
+				promseries.HostCPU:         {"instance=10.0.0.1:9100": 2, "node=b": 3, "instance=printer:9100": 4},
 			},
 			want: []string{"a pod/p uses=-,1Gi,-", "a uses=2,-,-", "b uses=1,-,-"},
 			note: "came from the node exporter",
@@ -135,8 +136,8 @@ func TestJoin(t *testing.T) {
 }
 
 func TestBadValuesAreCountedAndLeftOut(t *testing.T) {
-	o := read(t, (&fake{results: map[kind]map[string]float64{
-		rootCPU: {"node=a": 1, "node=b": math.NaN(), "node=c": math.Inf(1), "node=d": -1, "": 1},
+	o := read(t, (&fake{results: map[promseries.Kind]map[string]float64{
+		promseries.RootCPU: {"node=a": 1, "node=b": math.NaN(), "node=c": math.Inf(1), "node=d": -1, "": 1},
 	}}).options(t))
 	got := map[string]int64{}
 	for _, s := range o.Skipped {

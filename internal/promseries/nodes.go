@@ -1,4 +1,4 @@
-package backfill
+package promseries
 
 import (
 	"cmp"
@@ -26,50 +26,52 @@ func (r *relation[K]) add(key K, node string) {
 
 func (r *relation[K]) node(key K) string { return r.nodes[key] }
 
-// A locator finds the node behind a target at one tick. Scrape configurations differ in where they put its name.
-type locator struct {
-	facts *facts
+// A Locator finds the node behind a target at one tick. Scrape configurations differ in where they put its name.
+type Locator struct {
+	facts *Facts
 	// byPods is where kube-state-metrics has the pods that a target reports.
-	byPods relation[target]
+	byPods relation[Target]
 	// byHost has the kubelets' addresses, which node exporters share.
 	byHost relation[string]
 }
 
-func newLocator(f *facts, containers []point) *locator {
-	l := &locator{facts: f}
-	kubelets := map[target]bool{}
+// Locate learns from the series of containers which targets are kubelets, and of which nodes.
+func (f *Facts) Locate(containers []Point) *Locator {
+	l := &Locator{facts: f}
+	kubelets := map[Target]bool{}
 	for _, pt := range containers {
-		kubelets[pt.target] = true
-		if pt.node == "" {
-			l.byPods.add(pt.target, f.podNodes.node(pt.pod))
+		kubelets[pt.Target] = true
+		if pt.Node == "" {
+			l.byPods.add(pt.Target, f.podNodes.node(pt.Pod))
 		}
 	}
 	for t := range kubelets {
-		l.byHost.add(t.host(), l.kubelet(t))
+		l.byHost.add(t.Host(), l.kubelet(t))
 	}
 	return l
 }
 
 // kubelet names the node of a cAdvisor series, or returns "".
-func (l *locator) kubelet(t target) string {
-	if node := cmp.Or(t.node, l.byPods.node(t), l.facts.addressNodes.node(t.host())); node != "" {
+func (l *Locator) kubelet(t Target) string {
+	if node := cmp.Or(t.Node, l.byPods.node(t), l.facts.addressNodes.node(t.Host())); node != "" {
 		return node
 	}
 	// Node discovery sets the instance to the node's name, which the hostname label does not always equal.
-	if t.host() == t.instance {
-		return cmp.Or(t.instance, t.hostname)
+	if t.Host() == t.Instance {
+		return cmp.Or(t.Instance, t.Hostname)
 	}
-	return cmp.Or(t.hostname, t.host())
+	return cmp.Or(t.Hostname, t.Host())
 }
 
 // exporter names the node of a node exporter's series. It may be a machine outside the cluster.
-func (l *locator) exporter(t target) string {
-	return cmp.Or(t.node, l.byHost.node(t.host()), l.kubelet(t))
+func (l *Locator) exporter(t Target) string {
+	return cmp.Or(t.Node, l.byHost.node(t.Host()), l.kubelet(t))
 }
 
-func (t target) host() string {
-	if host, _, err := net.SplitHostPort(t.instance); err == nil {
+// Host is the instance without its port.
+func (t Target) Host() string {
+	if host, _, err := net.SplitHostPort(t.Instance); err == nil {
 		return host
 	}
-	return t.instance
+	return t.Instance
 }

@@ -1,0 +1,136 @@
+package promseries
+
+import (
+	"fmt"
+	"time"
+
+	"headroom.dev/headroom/internal/source"
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+)
+
+// Remarks say what joins have assumed or left out.
+type Remarks struct {
+	source.Report
+	// Guessed counts the samples whose workload was guessed from the pod's name.
+	Guessed      int64
+	UsedExporter bool
+}
+
+// Join makes the samples of one time, from the kinds that are not facts. Each node comes before its containers.
+func (l *Locator) Join(at time.Time, points func(Kind) []Point, found *Remarks) []series.Sample {
+	t := tick{at: at, facts: l.facts, locator: l, found: found, index: map[sampleKey]int{}}
+	t.join(points)
+	return t.samples
+}
+
+// A sampleKey names a container on a node or, with only a node, the whole node.
+type sampleKey struct {
+	node string
+	container
+}
+
+// A tick gathers the samples of one time.
+type tick struct {
+	at      time.Time
+	facts   *Facts
+	locator *Locator
+	found   *Remarks
+	samples []series.Sample
+	index   map[sampleKey]int
+}
+
+func (t *tick) join(points func(Kind) []Point) {
+	for r, k := range [...]Kind{units.CPU: ContainerCPU, units.Memory: ContainerMemory, units.Disk: ContainerDisk} {
+		for _, pt := range points(k) {
+			t.use(pt, units.Resource(r))
+		}
+	}
+	for r, k := range [...]Kind{units.CPU: RootCPU, units.Memory: RootMemory} {
+		for _, pt := range points(k) {
+			t.use(pt, units.Resource(r))
+		}
+	}
+	for _, pt := range points(RootDisk) {
+		// Of a node's file systems, ephemeral storage is the one whose size the kubelet gives as its capacity.
+		size, ok := t.facts.diskSizes[disk{pt.Target, pt.Detail}]
+		if ok && size.Known() && size == t.facts.capacity[t.locator.kubelet(pt.Target)].Get(units.Disk) {
+			t.use(pt, units.Disk)
+		}
+	}
+	for r, k := range [...]Kind{units.CPU: HostCPU, units.Memory: HostMemory} {
+		for _, pt := range points(k) {
+			t.fillFromExporter(pt, units.Resource(r))
+		}
+	}
+}
+
+// use records a point of cAdvisor's. Of two for one container, which differ in their targets, it keeps the larger.
+func (t *tick) use(pt Point, r units.Resource) {
+	node := t.locator.kubelet(pt.Target)
+	example := func() string {
+		if pt.Container == "" {
+			return fmt.Sprintf("%s of node %q at %s", r, node, t.at.UTC().Format(time.RFC3339))
+		}
+		return fmt.Sprintf("%s of %s/%s/%s at %s", r, pt.Pod.Namespace, pt.Pod.Name, pt.Container, t.at.UTC().Format(time.RFC3339))
+	}
+	if node == "" {
+		t.found.Skip("no label names the node", 1, example)
+		return
+	}
+	used, err := r.FromBase(pt.Value)
+	if err != nil {
+		t.found.Skip(err.Error(), 1, example)
+		return
+	}
+	s := t.node(node, pt.Target)
+	if pt.Container != "" {
+		s = t.container(sampleKey{node, container{pt.Pod, pt.Container}})
+	}
+	s.Usage = s.Usage.With(r, max(used, s.Usage.Get(r)))
+}
+
+// fillFromExporter stands in for a root cgroup that Prometheus was told to drop.
+func (t *tick) fillFromExporter(pt Point, r units.Resource) {
+	i, ok := t.index[sampleKey{node: t.locator.exporter(pt.Target)}]
+	if !ok || t.samples[i].Usage.Get(r).Known() {
+		return
+	}
+	t.samples[i].Usage = t.samples[i].Usage.With(r, amount(r, pt.Value))
+	t.found.UsedExporter = true
+}
+
+func (t *tick) node(name string, from Target) *series.Sample {
+	key := sampleKey{node: name}
+	if i, ok := t.index[key]; ok {
+		return &t.samples[i]
+	}
+	return t.add(key, series.Sample{
+		Capacity:    t.facts.capacity[name].Or(t.facts.machines[from]),
+		Allocatable: t.facts.allocatable[name],
+	})
+}
+
+func (t *tick) container(key sampleKey) *series.Sample {
+	if i, ok := t.index[key]; ok {
+		return &t.samples[i]
+	}
+	workload, known := t.facts.workload(key.pod)
+	if !known {
+		t.found.Guessed++
+	}
+	return t.add(key, series.Sample{
+		Identity: series.Identity{
+			Namespace: key.pod.Namespace, Pod: key.pod.Name, Container: key.name,
+			Workload: workload, Batch: t.facts.batch[key.pod],
+		},
+		Requests: t.facts.requests[key.container],
+	})
+}
+
+func (t *tick) add(key sampleKey, s series.Sample) *series.Sample {
+	s.Time, s.Node = t.at, key.node
+	t.index[key] = len(t.samples)
+	t.samples = append(t.samples, s)
+	return &t.samples[len(t.samples)-1]
+}

@@ -1,0 +1,105 @@
+// Package promseries turns the series of cAdvisor, kube-state-metrics and the node exporter into samples.
+// An import and remote write share it, so that they agree.
+package promseries
+
+import (
+	"cmp"
+	"time"
+
+	"headroom.dev/headroom/internal/workload"
+)
+
+// A Kind is what a series tells.
+type Kind uint8
+
+// The kinds. Root stands for a node's root cgroup, and Host for its node exporter.
+const (
+	ContainerCPU Kind = iota
+	ContainerMemory
+	ContainerDisk
+	RootCPU
+	RootMemory
+	RootDisk
+	HostCPU
+	HostMemory
+
+	PodNodes
+	PodOwners
+	ReplicaSetOwners
+	JobOwners
+	Requests
+	NodeAddresses
+	NodeCapacity
+	NodeAllocatable
+	MachineCores
+	MachineMemory
+	RootDiskSize
+
+	Kinds
+)
+
+// IsFact reports whether the kind changes slowly, and so is read once in FactStep.
+func (k Kind) IsFact() bool { return k >= PodNodes }
+
+const (
+	// FactStep is the time between two readings of the facts.
+	FactStep = 5 * time.Minute
+	// FactWindow ends at FactTime. It reaches from before a tick to after it, since cAdvisor and
+	// kube-state-metrics do not see a pod come or go at the same time.
+	FactWindow = 10 * time.Minute
+	// slack is added to the step, because cAdvisor stamps samples with its own, uneven clock ticks.
+	slack = 30 * time.Second
+)
+
+// FactTime is the time of the facts that describe a tick.
+func FactTime(tick time.Time) time.Time { return RoundUp(tick.Add(time.Minute), FactStep) }
+
+// Window is the time before a tick that its usage covers.
+func Window(step time.Duration) time.Duration { return max(step, time.Minute/2) + slack }
+
+// RoundUp counts from 1970, as query caches do, where time.Truncate counts from the year 1.
+func RoundUp(t time.Time, step time.Duration) time.Time {
+	seconds := int64(step / time.Second)
+	last := t.Add(step - 1).Unix()
+	return time.Unix(last-last%seconds, 0).UTC()
+}
+
+// A Point is the value of one series at one time.
+type Point struct {
+	*Labels
+	Value float64
+}
+
+// Labels are those of a series that matter.
+type Labels struct {
+	Target
+	// Pod has only a namespace in the series of a ReplicaSet or a Job.
+	Pod       Object
+	Container string
+	Owner     workload.Owner
+	// Detail is the resource, device, ReplicaSet, Job or address that the series is about.
+	Detail string
+}
+
+// A Target is the kubelet or node exporter that a series came from.
+type Target struct {
+	Node, Hostname, Instance string
+}
+
+// An Object is a pod, ReplicaSet or Job.
+type Object struct {
+	Namespace, Name string
+}
+
+// ReadLabels takes a function that gives the value of a label, or "".
+func ReadLabels(label func(name string) string) Labels {
+	// Without honor_labels, the labels of kube-state-metrics get this prefix.
+	get := func(name string) string { return cmp.Or(label("exported_"+name), label(name)) }
+	return Labels{
+		Target:    Target{get("node"), label("kubernetes_io_hostname"), label("instance")},
+		Pod:       Object{get("namespace"), get("pod")},
+		Container: get("container"),
+		Owner:     workload.Owner{Kind: label("owner_kind"), Name: label("owner_name")},
+		Detail:    cmp.Or(label("resource"), label("device"), label("replicaset"), label("job_name"), label("internal_ip")),
+	}
+}
