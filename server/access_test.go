@@ -224,6 +224,7 @@ func TestEveryRouteAsEachRole(t *testing.T) {
 		t.Fatalf("the document has %d routes", len(spec.Paths))
 	}
 	spec.Paths["/metrics"] = map[string]operation{"get": {"_ListNodes"}}
+	spec.Paths["/api/v1/write"] = map[string]operation{"post": {"_AlignImport"}} // It takes the same right.
 	fill := strings.NewReplacer("{node}", "a", "{name}", "a", "{plan.name}", "a", "{id}", "a", "{namespace}", "shop", "{workload}", "web")
 	asCode := map[int]codes.Code{200: codes.OK, 400: codes.OK, 404: codes.OK, 401: codes.Unauthenticated, 403: codes.PermissionDenied}
 	for path, methods := range spec.Paths {

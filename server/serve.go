@@ -114,5 +114,5 @@ func (s *Server) httpServer(ctx context.Context, conn *grpc.ClientConn, refused 
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       2 * time.Minute,
 		ErrorLog:          slog.NewLogLogger(s.opts.Logger.Handler(), slog.LevelWarn),
-	}, gateway.Register(ctx, mux, conn, gateway.Options{Guard: s.guard, Metrics: promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}), Refused: refused})
+	}, gateway.Register(ctx, mux, conn, gateway.Options{Guard: s.guard, RemoteWrite: s.remoteWrite(), Metrics: promhttp.HandlerFor(s.registry, promhttp.HandlerOpts{}), Refused: refused})
 }

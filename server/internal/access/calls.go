@@ -123,10 +123,15 @@ func (g *Guard) Authenticate(r *http.Request) error {
 }
 
 // Read is the check for an HTTP page that is no RPC.
-func (g *Guard) Read(r *http.Request) error {
+func (g *Guard) Read(r *http.Request) error { return g.checkHTTP(r, read) }
+
+// Write is the check for an HTTP request that is no RPC, and may hold any node's samples.
+func (g *Guard) Write(r *http.Request) error { return g.checkHTTP(r, write) }
+
+func (g *Guard) checkHTTP(r *http.Request, needed right) error {
 	c, err := g.authenticate(r.Context(), r.Header.Values)
 	if err != nil {
 		return err
 	}
-	return g.authorise(r.Context(), c, rule{right: read}, nil)
+	return g.authorise(r.Context(), c, rule{right: needed}, nil)
 }

@@ -27,13 +27,13 @@ var openAPI []byte
 
 // Options are what the routes need besides the connection.
 type Options struct {
-	Guard   *access.Guard
-	Metrics http.Handler
+	Guard                *access.Guard
+	Metrics, RemoteWrite http.Handler
 	// Refused is told of each request that does not get as far as a call.
 	Refused func(error)
 }
 
-// Register adds the routes under /v1/, the OpenAPI document and the metrics. Calls go through conn, and so through
+// Register adds the routes under /v1/, the OpenAPI document, the metrics and remote write. Calls go through conn, and so through
 // the same interceptors as gRPC calls.
 func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, opts Options) error {
 	gateway := runtime.NewServeMux(
@@ -79,6 +79,7 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, op
 	}
 	mux.Handle("/v1/", unless(opts.Guard.Authenticate, unless(refusal, http.MaxBytesHandler(gateway, wire.MaxMessageBytes))))
 	mux.Handle("GET /metrics", unless(opts.Guard.Read, opts.Metrics))
+	mux.Handle("POST /api/v1/write", unless(opts.Guard.Write, opts.RemoteWrite))
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(openAPI)

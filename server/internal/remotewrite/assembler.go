@@ -1,0 +1,196 @@
+package remotewrite
+
+import (
+	"fmt"
+	"maps"
+	"math"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"headroom.dev/headroom/internal/promseries"
+	"headroom.dev/headroom/server/internal/ingest"
+)
+
+// A round is a minute in which a request was taken. Silence is counted in rounds, so that an outage of
+// the sender or of the store expires nothing.
+const (
+	roundLength = time.Minute
+	// After quietRounds, a kubelet's last points are written without waiting for more.
+	quietRounds = 5
+	// keptRounds outlasts promseries.FactWindow.
+	keptRounds = 15
+)
+
+// maxLabelBytes is for all the labels that are kept of a series. Each of Kubernetes' names fits several times.
+const maxLabelBytes = 2048
+
+// An assembler gathers series from the requests of all shards and senders, until they make samples.
+type assembler struct {
+	opts  Options
+	count atomic.Int64
+
+	mu       sync.Mutex
+	tracks   map[uint64]*track
+	kubelets map[promseries.Target]*kubelet
+	about    map[subject][]*track
+	// pending kubelets have news that no write has looked at.
+	pending    map[*kubelet]bool
+	round      int32
+	roundStart time.Time
+}
+
+func newAssembler(opts Options) *assembler {
+	return &assembler{
+		opts: opts, tracks: map[uint64]*track{}, kubelets: map[promseries.Target]*kubelet{},
+		about: map[subject][]*track{}, pending: map[*kubelet]bool{}, roundStart: opts.Clock(),
+	}
+}
+
+// losses count what a request has lost for good, and keep the first cause.
+type losses struct {
+	count int64
+	cause string
+}
+
+func (l *losses) add(n int64, format string, args ...any) {
+	if l.count += n; l.cause == "" {
+		l.cause = fmt.Sprintf(format, args...)
+	}
+}
+
+// take returns once the samples that the updates complete are on disk. After an error, the same updates may come again.
+func (a *assembler) take(updates []update) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	defer func() { a.count.Store(int64(len(a.tracks))) }()
+	var lost losses
+	// While the store fails, points must not pile up.
+	if err := a.flush(&lost); err != nil {
+		return err
+	}
+	now := a.opts.Clock()
+	var hosts []*track
+	for i := range updates {
+		if t := a.add(&updates[i], now, &lost); t != nil && t.isHost() {
+			hosts = append(hosts, t)
+		}
+	}
+	newRound := now.Sub(a.roundStart).Abs() >= roundLength
+	if newRound {
+		a.markQuiet()
+	}
+	if err := a.flush(&lost); err != nil {
+		return err
+	}
+	for _, t := range hosts {
+		t.forget(t.last().at - patience - 2*step)
+	}
+	if newRound {
+		a.round, a.roundStart = a.round+1, now
+		a.expire()
+	}
+	if lost.count > 0 {
+		return refuse(http.StatusBadRequest, "%d values were refused, and the others taken; the first: %s", lost.count, lost.cause)
+	}
+	return nil
+}
+
+// add gives the update's track, if it has one.
+func (a *assembler) add(u *update, now time.Time, lost *losses) *track {
+	t, latest := a.tracks[u.key], millis(now.Add(ingest.MaxAhead).UnixMilli())
+	isNew := t == nil
+	if isNew {
+		if t = a.newTrack(u, lost); t == nil {
+			return nil
+		}
+	}
+	t.heard = a.round
+	for _, p := range u.points {
+		switch {
+		// A point far ahead would make all that follow it look like retries.
+		case p.at <= 0 || p.at > latest:
+			lost.add(1, "%s of %.80q is dated %s, but the server's clock says %s",
+				u.metric, u.label("instance"), p.at.time().Format(time.RFC3339), now.UTC().Format(time.RFC3339))
+		case !p.stale() && !(p.value >= 0 && p.value <= math.MaxInt64):
+			lost.add(1, "%s of %.80q is %g", u.metric, u.label("instance"), p.value)
+		case t.add(p):
+			if isNew {
+				a.file(u.key, t)
+				isNew = false
+			}
+			if t.isKubelet() {
+				k := a.kubelets[t.Target]
+				k.newest, k.late, k.heard, k.quiet = max(k.newest, p.at), k.late || p.at <= k.closed, a.round, false
+				a.pending[k] = true
+			}
+		}
+	}
+	if isNew {
+		return nil
+	}
+	return t
+}
+
+func (a *assembler) newTrack(u *update, lost *losses) *track {
+	kind, wanted := u.kind()
+	if !wanted {
+		return nil
+	}
+	if len(a.tracks) >= a.opts.MaxSeries {
+		lost.add(int64(len(u.points)), "%s is past the limit of %d series; raise --max-series", u.metric, a.opts.MaxSeries)
+		return nil
+	}
+	t := &track{Labels: u.labels(kind), kind: kind, spare: kind == promseries.HostMemory && u.metric != hostMemoryTotal}
+	if len(t.Node+t.Hostname+t.Instance+t.Pod.Namespace+t.Pod.Name+t.Container+t.Owner.Kind+t.Owner.Name+t.Detail) > maxLabelBytes {
+		lost.add(int64(len(u.points)), "the names in a series of %s have more than %d bytes", u.metric, maxLabelBytes)
+		return nil
+	}
+	if t.isHost() {
+		t.exporter, _ = u.hash(func(name []byte) bool { return !slices.Contains([]string{"__name__", "cpu", "mode"}, string(name)) })
+	}
+	return t
+}
+
+func (a *assembler) file(key uint64, t *track) {
+	a.tracks[key] = t
+	if !t.isKubelet() {
+		for _, s := range t.subjects() {
+			a.about[s] = append(a.about[s], t)
+		}
+		return
+	}
+	k := a.kubelets[t.Target]
+	if k == nil {
+		k = &kubelet{target: t.Target}
+		a.kubelets[t.Target] = k
+	}
+	// One copy of the target's names serves all its series.
+	t.Target, k.tracks = k.target, append(k.tracks, t)
+}
+
+func (a *assembler) markQuiet() {
+	for _, k := range a.kubelets {
+		if a.round-k.heard >= quietRounds && !k.quiet {
+			k.quiet, a.pending[k] = true, true
+		}
+	}
+}
+
+func (a *assembler) expire() {
+	expired := func(t *track) bool { return a.round-t.heard > keptRounds }
+	maps.DeleteFunc(a.tracks, func(_ uint64, t *track) bool { return expired(t) })
+	maps.DeleteFunc(a.kubelets, func(_ promseries.Target, k *kubelet) bool {
+		k.tracks = slices.DeleteFunc(k.tracks, expired)
+		return len(k.tracks) == 0
+	})
+	for s, tracks := range a.about {
+		if kept := slices.DeleteFunc(tracks, expired); len(kept) == 0 {
+			delete(a.about, s)
+		} else if len(kept) < len(tracks) {
+			a.about[s] = kept
+		}
+	}
+}

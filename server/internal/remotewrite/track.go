@@ -1,0 +1,164 @@
+package remotewrite
+
+import (
+	"math"
+	"slices"
+	"sort"
+	"time"
+
+	"headroom.dev/headroom/internal/promseries"
+)
+
+// millis are a Unix time or a duration, as Prometheus counts them.
+type millis int64
+
+const (
+	second millis = 1000
+	minute        = 60 * second
+
+	// step is an import's default, so that the two write the same samples.
+	step = minute
+	// Of the points in one slot, one is kept. That bounds the memory of a series however often it is scraped.
+	slot = 5 * second
+	// maxSpacing is how far apart two points may be, and still give a rate.
+	maxSpacing = 5 * minute
+
+	// staleMarker is the NaN by which Prometheus says that a series has ended.
+	staleMarker = 0x7ff0000000000002
+)
+
+var window = millis(promseries.Window(time.Duration(step) * time.Millisecond).Milliseconds())
+
+func (m millis) time() time.Time         { return time.UnixMilli(int64(m)).UTC() }
+func (m millis) down(unit millis) millis { return m - m%unit }
+func (m millis) up(unit millis) millis   { return (m + unit - 1).down(unit) }
+
+type point struct {
+	at    millis
+	value float64
+}
+
+func (p point) stale() bool { return math.Float64bits(p.value) == staleMarker }
+
+// A track is the recent past of one series. A fact keeps only its latest point.
+type track struct {
+	promseries.Labels
+	points []point
+	// first is the time of its first point ever, and next is the first tick that it has yet to give a value for.
+	first, next millis
+	// exporter tells a node exporter's series from those of another scrape of the same machine.
+	exporter uint64
+	// heard is the round in which it last came.
+	heard int32
+	kind  promseries.Kind
+	// ended is set by a stale marker, and spare for memory that is not part of a working set.
+	ended, spare bool
+}
+
+func (t *track) last() point     { return t.points[len(t.points)-1] }
+func (t *track) isHost() bool    { return t.kind == promseries.HostCPU || t.kind == promseries.HostMemory }
+func (t *track) isKubelet() bool { return !t.kind.IsFact() && !t.isHost() }
+
+func (t *track) isCounter() bool {
+	return t.kind == promseries.ContainerCPU || t.kind == promseries.RootCPU || t.kind == promseries.HostCPU
+}
+
+// add reports whether the point is news. A series is sent in order, so an earlier point is a retry or another replica's copy.
+func (t *track) add(p point) bool {
+	switch n := len(t.points); {
+	case n > 0 && p.at <= t.last().at:
+		return false
+	case p.stale():
+		t.ended = true
+		return false
+	case n == 0:
+		t.first, t.next, t.points = p.at, p.at.up(step), append(t.points, p)
+	case t.kind.IsFact():
+		t.points[0] = p
+	case p.at.up(slot) != t.last().at.up(slot):
+		t.points = append(t.points, p)
+	case t.isCounter():
+		t.points[n-1] = p
+	default:
+		t.points[n-1] = point{p.at, t.worse(p.value, t.last().value)}
+	}
+	t.ended, t.next = false, min(t.next, p.at.up(step))
+	return true
+}
+
+func (t *track) worse(a, b float64) float64 {
+	if t.spare {
+		return min(a, b)
+	}
+	return max(a, b)
+}
+
+// after is the index of the first point after a time.
+func (t *track) after(at millis) int {
+	return sort.Search(len(t.points), func(i int) bool { return t.points[i].at > at })
+}
+
+// forget drops what no tick from a time on needs.
+func (t *track) forget(from millis) {
+	t.points = slices.Delete(t.points, 0, max(t.after(min(from, t.last().at)-window)-1, 0))
+	if cap(t.points) > 4*len(t.points)+16 {
+		t.points = slices.Clone(t.points)
+	}
+}
+
+// due calls yield for each tick from next to a horizon that has a point in its window.
+func (t *track) due(horizon millis, yield func(tick millis)) {
+	tick := t.next
+	for _, p := range t.points {
+		for tick = max(tick, p.at.up(step)); tick <= horizon && tick < p.at+window; tick += step {
+			yield(tick)
+		}
+	}
+}
+
+// value is a gauge's peak or a counter's rate, in the window before a tick.
+func (t *track) value(tick millis) (_ float64, known bool) {
+	from, to := t.after(tick-window), t.after(tick)
+	switch points := t.points[from:to]; {
+	case len(points) == 0:
+		return 0, false
+	case !t.isCounter():
+		value := points[0].value
+		for _, p := range points[1:] {
+			value = t.worse(value, p.value)
+		}
+		return value, true
+	case len(points) > 1:
+		return rate(points, tick), true
+	case from > 0 && tick-t.points[from-1].at < maxSpacing:
+		return slope(t.points[from-1 : to]), true
+	default:
+		return 0, false
+	}
+}
+
+// slope is a counter's increase per second. After a reset, it has counted up from zero.
+func slope(points []point) float64 {
+	var increase float64
+	for i, p := range points[1:] {
+		if increase += p.value; p.value >= points[i].value {
+			increase -= points[i].value
+		}
+	}
+	return increase * float64(second) / float64(points[len(points)-1].at-points[0].at)
+}
+
+// rate spreads the increase over the window, so that a container counts only for the time that it ran.
+// Unlike PromQL's, it does not take the first point for the start, which it is not after a restart of the server.
+func rate(points []point, tick millis) float64 {
+	first, last, perSecond := points[0], points[len(points)-1], slope(points)
+	if perSecond == 0 {
+		return 0
+	}
+	before := min(float64(first.at-(tick-window)), first.value/perSecond*float64(second))
+	sampled, after := float64(last.at-first.at), float64(tick-last.at)
+	if spacing := sampled / float64(len(points)-1); after >= 1.1*spacing {
+		after = spacing / 2
+	}
+	return perSecond * ((before + sampled + after) / float64(window))
+}
