@@ -1,7 +1,6 @@
 package workload
 
 import (
-	"encoding/json"
 	"slices"
 	"strconv"
 
@@ -27,8 +26,7 @@ type Original struct {
 
 // OriginalOf reads a pod's annotation, and reports whether it has one that can be read.
 func OriginalOf(pod *corev1.Pod) (o Original, ok bool) {
-	ok = json.Unmarshal([]byte(pod.Annotations[OriginalAnnotation]), &o) == nil
-	return o, ok
+	return ReadAnnotation[Original](pod.Annotations[OriginalAnnotation])
 }
 
 func lent(list corev1.ResourceList) (a units.Amounts) {

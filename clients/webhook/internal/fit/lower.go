@@ -53,10 +53,7 @@ type originals map[string]corev1.ResourceList
 
 // lower fits the requests of a pod's containers and sidecars, and lists the changes.
 func lower(pod *corev1.Pod, a advice, maxRatio [3]float64, limits []*corev1.LimitRange) (changes []string, err error) {
-	var earlier originals
-	if json.Unmarshal([]byte(pod.Annotations[workload.UnfittedAnnotation]), &earlier) != nil {
-		earlier = nil
-	}
+	earlier, _ := workload.ReadAnnotation[originals](pod.Annotations[workload.UnfittedAnnotation])
 	fitted, record := pod.DeepCopy(), originals{}
 	for _, d := range dimensions {
 		requests := d.propose(&fitted.Spec, earlier, a, maxRatio[d.resource])
