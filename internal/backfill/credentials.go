@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"unicode"
 
 	"golang.org/x/net/http/httpguts"
 )
@@ -98,7 +99,7 @@ func (c *credentials) quote(text string) string {
 	for _, secret := range c.secrets {
 		text = strings.ReplaceAll(text, secret, "***")
 	}
-	words := strings.FieldsFunc(text, func(r rune) bool { return r <= ' ' })
+	words := strings.FieldsFunc(text, func(r rune) bool { return r == ' ' || unicode.IsControl(r) })
 	return fmt.Sprintf("%.300s", strings.Join(words, " "))
 }
 

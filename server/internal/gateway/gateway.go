@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/genproto/googleapis/api/httpbody"
@@ -119,6 +120,9 @@ func refusal(r *http.Request) error {
 	}
 	if _, err := url.ParseQuery(r.URL.RawQuery); errors.As(err, new(url.EscapeError)) {
 		return status.Error(codes.InvalidArgument, "a percent sign in a URL must be written %25, as in risk=1%25; risk=0.01 means the same")
+	}
+	if query, _ := url.QueryUnescape(r.URL.RawQuery); !utf8.ValidString(r.URL.Path) || !utf8.ValidString(query) {
+		return status.Error(codes.InvalidArgument, "the URL is not UTF-8")
 	}
 	return nil
 }
