@@ -76,19 +76,33 @@ func TestPrometheusRemoteWriteFromAShardedPair(t *testing.T) {
 		t.Fatal(err)
 	}
 	block := regexp.MustCompile("(?s)```yaml\nremote_write:\n(.*?)```").FindSubmatch(manual)[1]
-	config := "remote_write:\n"
+	var config []string
 	for _, server := range []*testbed.Server{open, guarded} {
-		config += strings.NewReplacer("https://headroom.example:9471", "http://"+server.HTTP, "/etc/headroom/token", filepath.Join(dir, "token"),
+		config = append(config, strings.NewReplacer("https://headroom.example:9471", "http://"+server.HTTP, "/etc/headroom/token", filepath.Join(dir, "token"),
 			"tls_config: {ca_file: /etc/headroom/ca.crt}",
-			"queue_config: {min_shards: 4, max_samples_per_send: 10, capacity: 10, batch_send_deadline: 100ms}").Replace(string(block))
+			"queue_config: {min_shards: 4, max_samples_per_send: 10, capacity: 10, batch_send_deadline: 100ms}").Replace(string(block)))
 	}
 	h := shortHistory(time.Now().Add(90 * time.Second).Truncate(time.Minute))
 	for replica := range 2 {
-		testbed.StartPrometheus(t, testbed.PrometheusOptions{Config: config + fmt.Sprintf(`
+		testbed.StartPrometheus(t, testbed.PrometheusOptions{Config: "remote_write:\n" + strings.Join(config, "") + fmt.Sprintf(`
 global: {scrape_interval: 500ms, external_labels: {replica: "%d"}}
 scrape_configs: [{job_name: cluster, honor_labels: true, static_configs: [{targets: [%q]}]}]`, replica, play(t, h))})
 	}
 
+	awaitShortHistory(t, open, h)
+	_, page := open.Get(t, "/metrics")
+	if codes := regexp.MustCompile(`remote_write_requests_total\{.*\}`).FindAllString(page, -1); !slices.Equal(codes, []string{`remote_write_requests_total{code="204"}`}) {
+		t.Errorf("the answers were %q", codes)
+	}
+	guarded.Await(t, "samples at the server that needs a token", func() error {
+		if nodes := guarded.Run(t, "nodes", "--server-token-file", filepath.Join(dir, "token")); !strings.Contains(nodes, "\nb ") {
+			return fmt.Errorf("it lists %s", nodes)
+		}
+		return nil
+	})
+}
+
+func awaitShortHistory(t *testing.T, server *testbed.Server, h *history) {
 	usual := cpuAndMemory(1500, 3*units.GiB)
 	want := map[string]series.Sample{
 		"a":                    {Usage: cpuAndMemory(2000, 4*units.GiB)},
@@ -98,8 +112,8 @@ scrape_configs: [{job_name: cluster, honor_labels: true, static_configs: [{targe
 		"b statefulset/db app": {Usage: cpuAndMemory(250, 2*units.GiB), Requests: usual},
 	}
 	var got map[string][]series.Sample
-	open.Await(t, "all but the last two minutes", func() error {
-		got = byWorkload(storedSamples(t, open))
+	server.Await(t, "all but the last two minutes", func() error {
+		got = byWorkload(storedSamples(t, server))
 		for name := range want {
 			if len(got[name]) < writtenMinutes-2 {
 				return fmt.Errorf("%s has %d samples", name, len(got[name]))
@@ -120,14 +134,4 @@ scrape_configs: [{job_name: cluster, honor_labels: true, static_configs: [{targe
 			}
 		}
 	}
-	_, page := open.Get(t, "/metrics")
-	if codes := regexp.MustCompile(`remote_write_requests_total\{.*\}`).FindAllString(page, -1); !slices.Equal(codes, []string{`remote_write_requests_total{code="204"}`}) {
-		t.Errorf("the answers were %q", codes)
-	}
-	guarded.Await(t, "samples at the server that needs a token", func() error {
-		if nodes := guarded.Run(t, "nodes", "--server-token-file", filepath.Join(dir, "token")); !strings.Contains(nodes, "\nb ") {
-			return fmt.Errorf("it lists %s", nodes)
-		}
-		return nil
-	})
 }
