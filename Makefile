@@ -10,7 +10,7 @@ IMAGE ?= headroom
 ARCH ?= $(shell go env GOARCH)
 web := server/internal/dashboard/web
 
-.PHONY: build demo test e2e bench lint lint-chart dashboard check-dashboard generate tools image dist FORCE
+.PHONY: build demo test fuzz e2e bench lint lint-chart dashboard check-dashboard generate tools image dist FORCE
 
 build:
 	go build -o bin/headroom ./cmd/headroom
@@ -20,6 +20,10 @@ demo: build
 
 test:
 	CGO_ENABLED=1 go test -race ./...
+
+# FUZZTIME is a count such as 10000x, or a time such as 1m, for each function.
+fuzz:
+	.ci/fuzz
 
 # Needs root and the programs that .ci/install-e2e installs. TRACES names a folder of trace folders.
 # The testbed queues the tests that run side by side, so -parallel only has to let them all into the queue.
