@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"unicode/utf8"
 
 	"github.com/grpc-ecosystem/grpc-gateway/v2/runtime"
 	"google.golang.org/genproto/googleapis/api/httpbody"
@@ -27,13 +28,13 @@ var openAPI []byte
 
 // Options are what the routes need besides the connection.
 type Options struct {
-	Guard   *access.Guard
-	Metrics http.Handler
+	Guard                *access.Guard
+	Metrics, RemoteWrite http.Handler
 	// Refused is told of each request that does not get as far as a call.
 	Refused func(error)
 }
 
-// Register adds the routes under /v1/, the OpenAPI document and the metrics. Calls go through conn, and so through
+// Register adds the routes under /v1/, the OpenAPI document, the metrics and remote write. Calls go through conn, and so through
 // the same interceptors as gRPC calls.
 func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, opts Options) error {
 	gateway := runtime.NewServeMux(
@@ -79,6 +80,7 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, op
 	}
 	mux.Handle("/v1/", unless(opts.Guard.Authenticate, unless(refusal, http.MaxBytesHandler(gateway, wire.MaxMessageBytes))))
 	mux.Handle("GET /metrics", unless(opts.Guard.Read, opts.Metrics))
+	mux.Handle("POST /api/v1/write", unless(opts.Guard.Write, opts.RemoteWrite))
 	mux.HandleFunc("GET /openapi.json", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_, _ = w.Write(openAPI)
@@ -118,6 +120,9 @@ func refusal(r *http.Request) error {
 	}
 	if _, err := url.ParseQuery(r.URL.RawQuery); errors.As(err, new(url.EscapeError)) {
 		return status.Error(codes.InvalidArgument, "a percent sign in a URL must be written %25, as in risk=1%25; risk=0.01 means the same")
+	}
+	if query, _ := url.QueryUnescape(r.URL.RawQuery); !utf8.ValidString(r.URL.Path) || !utf8.ValidString(query) {
+		return status.Error(codes.InvalidArgument, "the URL is not UTF-8")
 	}
 	return nil
 }
