@@ -44,7 +44,7 @@ type Options struct {
 }
 
 // A Client talks to the replicas of one Headroom service. It is safe for concurrent use.
-// The embedded clients read from the first server that is reachable.
+// The embedded clients read from a server that is ready, or else from any that answers.
 type Client struct {
 	headroomv1.ForecastServiceClient
 	headroomv1.HistoryServiceClient
@@ -54,8 +54,10 @@ type Client struct {
 	headroomv1.OverviewServiceClient
 	headroomv1.SavingsServiceClient
 
-	reader  *grpc.ClientConn
+	reader  grpc.ClientConnInterface
 	writers []*grpc.ClientConn
+	// ready is nil with one server.
+	ready *grpc.ClientConn
 }
 
 // New makes a client. It connects when it is first used.
@@ -77,9 +79,13 @@ func New(opts Options) (*Client, error) {
 		}
 		c.writers = append(c.writers, conn)
 	}
-	reader, err := dial(opts, servers...)
-	if err != nil {
-		return nil, errors.Join(err, c.Close())
+	var reader grpc.ClientConnInterface = c.writers[0]
+	if len(servers) > 1 {
+		opts.DialOptions = append([]grpc.DialOption{oneReady}, opts.DialOptions...)
+		if c.ready, err = dial(opts, servers...); err != nil {
+			return nil, errors.Join(err, c.Close())
+		}
+		reader = &failover{ready: c.ready, each: c.writers}
 	}
 	c.reader = reader
 	c.ForecastServiceClient = headroomv1.NewForecastServiceClient(reader)
@@ -92,7 +98,6 @@ func New(opts Options) (*Client, error) {
 	return c, nil
 }
 
-// dial relies on gRPC's default balancer, which uses the first address that answers.
 func dial(opts Options, servers ...string) (*grpc.ClientConn, error) {
 	var state resolver.State
 	for _, server := range servers {
@@ -121,8 +126,8 @@ func (c *Client) Close() error {
 	for _, conn := range c.writers {
 		errs = append(errs, conn.Close())
 	}
-	if c.reader != nil {
-		errs = append(errs, c.reader.Close())
+	if c.ready != nil {
+		errs = append(errs, c.ready.Close())
 	}
 	return errors.Join(errs...)
 }

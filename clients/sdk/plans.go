@@ -10,15 +10,17 @@ import (
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
-// Plans lists the share plans.
+// Plans lists the share plans. It asks the replica that would decide a write, since the others may have missed one.
 func (c *Client) Plans(ctx context.Context) ([]*headroomv1.Plan, error) {
-	resp, err := headroomv1.NewPlanServiceClient(c.reader).ListPlans(ctx, &headroomv1.ListPlansRequest{})
+	resp := &headroomv1.ListPlansResponse{}
+	err := invokeInOrder(ctx, c.writers, headroomv1.PlanService_ListPlans_FullMethodName, &headroomv1.ListPlansRequest{}, resp)
 	return resp.GetPlans(), err
 }
 
-// Plan gives one share plan.
+// Plan gives one share plan, from the same replica.
 func (c *Client) Plan(ctx context.Context, name string) (*headroomv1.Plan, error) {
-	resp, err := headroomv1.NewPlanServiceClient(c.reader).GetPlan(ctx, &headroomv1.GetPlanRequest{Name: name})
+	resp := &headroomv1.GetPlanResponse{}
+	err := invokeInOrder(ctx, c.writers, headroomv1.PlanService_GetPlan_FullMethodName, &headroomv1.GetPlanRequest{Name: name}, resp)
 	return resp.GetPlan(), err
 }
 

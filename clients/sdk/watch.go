@@ -25,7 +25,7 @@ type Update struct {
 // Watch calls handle with a snapshot and then with each change, until ctx ends or a server refuses
 // the request. After a lost connection it reconnects, and starts with a new snapshot.
 func (c *Client) Watch(ctx context.Context, req *headroomv1.WatchNodesRequest, handle func(Update)) error {
-	return watch(ctx, c.WatchNodes, req, func(parts []*headroomv1.WatchNodesResponse, snapshot bool) {
+	return watch(ctx, c, c.WatchNodes, req, func(parts []*headroomv1.WatchNodesResponse, snapshot bool) {
 		update := Update{Snapshot: snapshot}
 		for _, p := range parts {
 			update.Nodes, update.Removed = append(update.Nodes, p.GetNodes()...), append(update.Removed, p.GetRemoved()...)
@@ -46,7 +46,7 @@ type ShapeUpdate struct {
 
 // FollowShapes is Watch for the shapes that pods are placed by. While a server answers, it calls handle at least once a minute.
 func (c *Client) FollowShapes(ctx context.Context, handle func(ShapeUpdate)) error {
-	return watch(ctx, c.WatchShapes, &headroomv1.WatchShapesRequest{}, func(parts []*headroomv1.WatchShapesResponse, snapshot bool) {
+	return watch(ctx, c, c.WatchShapes, &headroomv1.WatchShapesRequest{}, func(parts []*headroomv1.WatchShapesResponse, snapshot bool) {
 		update := ShapeUpdate{Snapshot: snapshot}
 		for _, p := range parts {
 			update.add(p)
@@ -78,12 +78,14 @@ type part[T any] interface {
 
 // watch hands over the messages of a snapshot together, and each later one alone.
 func watch[R, T any, P part[T]](
-	ctx context.Context, open func(context.Context, R, ...grpc.CallOption) (grpc.ServerStreamingClient[T], error), req R, handle func(parts []P, snapshot bool),
+	ctx context.Context, c *Client, open func(context.Context, R, ...grpc.CallOption) (grpc.ServerStreamingClient[T], error),
+	req R, handle func(parts []P, snapshot bool),
 ) error {
 	pause := backoff.NewExponentialBackOff()
 	pause.MaxInterval = patience
 	for {
-		stream, err := open(ctx, req, grpc.WaitForReady(true))
+		// With replicas, that would wait for one that is ready, and pass over those that only answer.
+		stream, err := open(ctx, req, grpc.WaitForReady(c.ready == nil))
 		var parts []P
 		for snapshot := true; err == nil; {
 			var next P

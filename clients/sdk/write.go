@@ -26,6 +26,7 @@ type Writer struct {
 	streams  []headroomv1.IngestService_StreamSamplesClient
 	receipts *errgroup.Group
 	cancel   context.CancelFunc
+	done     <-chan struct{}
 }
 
 // NewWriter opens a stream to every server. If onReceipt is not nil, it gets the first server's receipt
@@ -33,7 +34,7 @@ type Writer struct {
 func (c *Client) NewWriter(ctx context.Context, onReceipt func(*headroomv1.Receipt)) (*Writer, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	group, ctx := errgroup.WithContext(ctx)
-	w := &Writer{receipts: group, cancel: cancel}
+	w := &Writer{receipts: group, cancel: cancel, done: ctx.Done()}
 	for i, conn := range c.writers {
 		stream, err := headroomv1.NewIngestServiceClient(conn).StreamSamples(ctx)
 		if err != nil {
@@ -63,7 +64,8 @@ func (c *Client) NewWriter(ctx context.Context, onReceipt func(*headroomv1.Recei
 func (c *Client) writeError(replica int, err error) error {
 	s := status.Convert(err)
 	message := s.Message()
-	if s.Code() == codes.ResourceExhausted {
+	// A full disk and overload have this code too.
+	if s.Code() == codes.ResourceExhausted && strings.Contains(message, "larger than max") {
 		message += fmt.Sprintf("; send batches of at most %d MiB", wire.MaxMessageBytes>>20)
 	}
 	if len(c.writers) > 1 {
@@ -86,6 +88,9 @@ func (w *Writer) Send(samples []*headroomv1.Sample) error {
 	}
 	return nil
 }
+
+// Done is closed when the writer has failed or ended. Close then says why.
+func (w *Writer) Done() <-chan struct{} { return w.done }
 
 // Close waits until every batch is on disk at every server. Later reads reflect them all.
 func (w *Writer) Close() error {
