@@ -44,7 +44,7 @@ func (s *Server) clusterShelf() (plans.Shelf, error) {
 		return nil, err
 	}
 	s.lender.Cluster = nodes
-	reporter := &lending.Reporter{Lender: s.lender, Shelf: shelf}
+	reporter := &lending.Reporter{Lender: s.lender, Shelf: shelf, Ready: s.ready}
 	sweep := func(ctx context.Context) error {
 		snapshot, err := s.state.Recent(ctx)
 		if err != nil {

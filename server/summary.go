@@ -21,7 +21,7 @@ func (s *Server) prepareSummary(config *rest.Config) error {
 	if err != nil || s.opts.SummaryNamespace == "" {
 		return err
 	}
-	var written time.Time
+	var written, own time.Time
 	var complete bool
 	s.clusterLoops = append(s.clusterLoops, s.tend("summary", func(ctx context.Context) error {
 		due := time.Since(written) >= summary.Every
@@ -38,15 +38,27 @@ func (s *Server) prepareSummary(config *rest.Config) error {
 		if complete = totals.GetLent() != nil; !due && !complete {
 			return nil
 		}
+		if inDoubt := !complete || !s.ready() || s.lender.CutOff(snapshot); inDoubt && s.anotherSumsUp(ctx, core, own) {
+			written = time.Now()
+			return nil
+		}
 		err = summary.Write(ctx, core, s.opts.SummaryNamespace, &headroomv1.ClusterSummary{
 			Time: timestamppb.New(now), Capacity: totals.GetCapacity(), Used: totals.GetUsed(), Idle: totals.GetIdle(), Lent: totals.GetLent(),
 			BatchUsed: totals.GetBatchUsed(), Currency: s.opts.Currency,
 			Savings: s.ledger.Report(ctx, savings.Query{First: today.AddDate(0, 0, -29), Last: today}, s.opts.prices()).GetTotal(),
 		})
 		if err == nil {
-			written = time.Now()
+			written, own = time.Now(), now
 		}
 		return err
 	}, nil))
 	return nil
+}
+
+// anotherSumsUp reports whether a replica that may know more keeps the summary current. own is the time of this one's last.
+func (s *Server) anotherSumsUp(ctx context.Context, core rest.Interface, own time.Time) bool {
+	now := s.opts.Clock()
+	last, err := summary.Read(ctx, core, s.opts.SummaryNamespace, now)
+	at := last.GetTime().AsTime()
+	return err == nil && last.GetLent() != nil && !at.Equal(own) && now.Sub(at) < 3*summary.Every
 }

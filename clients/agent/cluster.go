@@ -66,6 +66,8 @@ type node struct {
 	// These are its batch resources.
 	published, schedulable units.Amounts
 	protection             string
+	// called says that a server asks whether the agent lives.
+	called bool
 }
 
 // A pod is what is kept of a Pod.
@@ -96,7 +98,7 @@ func trim(object any) (any, error) {
 			ObjectMeta: metav1.ObjectMeta{Name: o.Name, UID: o.UID, ResourceVersion: o.ResourceVersion, Labels: o.Labels},
 			capacity:   workload.Amounts(o.Status.Capacity), allocatable: workload.Amounts(o.Status.Allocatable),
 			published: workload.BatchResources(o.Status.Capacity), schedulable: workload.BatchResources(o.Status.Allocatable),
-			protection: o.Annotations[workload.ProtectionAnnotation],
+			protection: o.Annotations[workload.ProtectionAnnotation], called: o.Annotations[workload.RollCallAnnotation] != "",
 		}, nil
 	case *corev1.Pod:
 		return trimPod(o), nil

@@ -26,6 +26,10 @@ type Cluster interface {
 	Nodes() []string
 	// Asked notes that a node's quota was asked for.
 	Asked(node string)
+	// Attended reports whether an agent has lent on the node, and is not known to have died.
+	Attended(node string) bool
+	// Current returns nil while all this follows the cluster.
+	Current() error
 }
 
 // A Lender gives quotas.

@@ -1,6 +1,7 @@
 package lending
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -83,7 +84,9 @@ const insistAfter = 5 * time.Minute
 type Reporter struct {
 	Lender *Lender
 	Shelf  *plans.Cluster
-	said   map[types.UID]report
+	// Ready reports whether the server has all its history.
+	Ready func() bool
+	said  map[types.UID]report
 }
 
 type report struct {
@@ -95,13 +98,17 @@ type report struct {
 // Report writes those that have changed.
 func (r *Reporter) Report(ctx context.Context) error {
 	set, err := r.Lender.Plans.Current()
-	if err != nil {
+	if err = cmp.Or(err, r.Lender.Cluster.Current()); err != nil {
 		return err
 	}
+	snapshot := r.Lender.State.Latest()
+	unsure := r.Lender.unsure(set, snapshot, r.Ready())
 	said, now := map[types.UID]report{}, r.Lender.Clock()
 	var errs []error
-	for p, status := range r.Lender.Statuses(set, r.Lender.State.Latest()) {
+	for p, status := range r.Lender.Statuses(set, snapshot) {
 		o := p.Object
+		// A replica that knows less leaves the count of one that knows more.
+		status.LendingNodes += min(max(o.Status.LendingNodes-status.GetLendingNodes(), 0), unsure[p])
 		last, wanted := r.said[o.UID], objectStatus(p, status, now)
 		switch {
 		case equality.Semantic.DeepEqual(wanted, o.Status):

@@ -43,6 +43,8 @@ type Watch struct {
 	nodes *kube.Mirror[*node]
 	// asked holds when each node's quota was last asked for.
 	asked sync.Map
+	// absent has the nodes whose agents have missed a roll call.
+	absent sync.Map
 	// agents belongs to Sweep.
 	agents map[string]*agent
 }
@@ -51,6 +53,7 @@ type Watch struct {
 type node struct {
 	metav1.ObjectMeta
 	published units.Amounts
+	rollCall  string
 }
 
 // New makes a watch, which has yet to be run.
@@ -66,7 +69,7 @@ func New(config *rest.Config, opts Options) (*Watch, error) {
 		}
 		return &node{
 			ObjectMeta: metav1.ObjectMeta{Name: n.Name, ResourceVersion: n.ResourceVersion, Labels: n.Labels},
-			published:  workload.BatchResources(n.Status.Capacity),
+			published:  workload.BatchResources(n.Status.Capacity), rollCall: n.Annotations[workload.RollCallAnnotation],
 		}, nil
 	}
 	return &Watch{opts: opts, core: core, nodes: kube.NewMirror[*node](core, kube.MirrorOptions{Resource: "nodes", Example: &corev1.Node{}, Trim: trim})}, nil
@@ -74,6 +77,9 @@ func New(config *rest.Config, opts Options) (*Watch, error) {
 
 // Run follows the cluster until ctx ends.
 func (w *Watch) Run(ctx context.Context) { w.nodes.Run(ctx) }
+
+// Current returns nil while the copy of the nodes follows the cluster.
+func (w *Watch) Current() error { return w.nodes.Current() }
 
 // Labels gives those of a node, if the cluster has it.
 func (w *Watch) Labels(name string) (map[string]string, bool) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,6 +34,7 @@ type agent struct {
 	recorded units.Amounts
 	// lowered says that this silence has had its Event, and recheck that the last sweep wrote.
 	lowered, recheck bool
+	call             call
 }
 
 // Sweep lowers the batch resources of each node whose agent is silent to what its batch pods request.
@@ -45,20 +47,37 @@ func (w *Watch) Sweep(ctx context.Context, sampleTime func(node string) time.Tim
 	for _, n := range w.nodes.Items() {
 		a := cmp.Or(w.agents[n.Name], &agent{since: now, published: n.published})
 		agents[n.Name] = a
-		if w.silent(n, a, sampleTime(n.Name), now) {
-			first = cmp.Or(first, w.settle(ctx, n, a))
-		} else {
-			a.recorded = units.Amounts{}
-		}
+		first = cmp.Or(first, w.tend(ctx, n, a, w.silent(n, a, sampleTime(n.Name), now), now))
 	}
 	w.agents = agents
-	w.asked.Range(func(name, _ any) bool {
-		if agents[name.(string)] == nil {
-			w.asked.Delete(name)
-		}
-		return true
-	})
+	for _, byName := range []*sync.Map{&w.asked, &w.absent} {
+		byName.Range(func(name, _ any) bool {
+			if agents[name.(string)] == nil {
+				byName.Delete(name)
+			}
+			return true
+		})
+	}
 	return first
+}
+
+func (w *Watch) tend(ctx context.Context, n *node, a *agent, silent bool, now time.Time) error {
+	// A node without batch resources has nothing to take back, and stays untouched.
+	absent, due := silent, false
+	if !silent {
+		a.call = call{}
+	} else if n.published.Count() > 0 {
+		absent, due = a.absent(n, now)
+	}
+	if absent {
+		w.absent.Store(n.Name, true)
+		return w.settle(ctx, n, a)
+	}
+	w.absent.Delete(n.Name)
+	if a.recorded = (units.Amounts{}); due {
+		return w.callRoll(ctx, n, a)
+	}
+	return nil
 }
 
 // silent goes by samples where it can, since an agent sends them to every replica, and asks only one for its quota.
@@ -70,7 +89,7 @@ func (w *Watch) silent(n *node, a *agent, sampleTime, now time.Time) bool {
 	last, _ := w.asked.Load(n.Name)
 	asked, _ := last.(time.Time)
 	if a.published.Max(n.published) != a.published {
-		// Only an agent raises them. It may be one that reaches another replica, so each try waits twice as long.
+		// Only an agent raises them. It may be one that is too old for roll calls, so each try waits twice as long.
 		if a.since = now; a.lowered {
 			a.patience = min(2*max(a.patience, usual), maxPatience)
 		}
@@ -109,26 +128,31 @@ func (w *Watch) lower(ctx context.Context, n *node, a *agent) error {
 	if a.recheck = floor != n.published; !a.recheck {
 		return nil
 	}
-	type object = map[string]any
 	resources := workload.BatchPatch(floor)
-	// The version keeps this from overwriting an agent that has just come back.
-	patch, err := json.Marshal(object{
-		"metadata": object{"resourceVersion": n.ResourceVersion}, "status": object{"capacity": resources, "allocatable": resources},
-	})
-	if err != nil {
+	if written, err := w.patch(ctx, n, object{}, object{"capacity": resources, "allocatable": resources}); !written {
 		return err
-	}
-	err = w.core.Patch(types.MergePatchType).Resource("nodes").Name(n.Name).SubResource("status").Body(patch).Timeout(callTimeout).Do(ctx).Error()
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
-		return nil
-	} else if err != nil {
-		return kube.Explain("patch nodes/status", err)
 	}
 	if a.published = floor; a.lowered {
 		return nil
 	}
 	a.lowered = true
 	return w.announce(ctx, n.Name, floor)
+}
+
+type object = map[string]any
+
+// patch writes only over the version that was seen, and so never over an agent that has just come back.
+func (w *Watch) patch(ctx context.Context, n *node, metadata, status object) (written bool, _ error) {
+	metadata["resourceVersion"] = n.ResourceVersion
+	patch, err := json.Marshal(object{"metadata": metadata, "status": status})
+	if err != nil {
+		return false, err
+	}
+	err = w.core.Patch(types.MergePatchType).Resource("nodes").Name(n.Name).SubResource("status").Body(patch).Timeout(callTimeout).Do(ctx).Error()
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return false, nil
+	}
+	return err == nil, kube.Explain("patch nodes/status", err)
 }
 
 func (w *Watch) requested(ctx context.Context, node string) (units.Amounts, error) {
