@@ -76,7 +76,7 @@ func TestSamplesReadBackRoundedUp(t *testing.T) {
 
 func TestSampleWithoutUsageIsKeptButNotCounted(t *testing.T) {
 	s := start(t)
-	if receipt := s.write(t, podSample("a", "web", now, nil)); !proto.Equal(receipt, &headroomv1.Receipt{}) {
+	if receipt := s.write(t, podSample("a", "web", now, nil)); !proto.Equal(receipt, &headroomv1.Receipt{ServerTime: timestamppb.New(now)}) {
 		t.Errorf("got %v, want an empty receipt", receipt)
 	}
 	if n := s.node(t, "a"); n.GetPods() != 1 || n.GetRequests().GetCpuCores() != 8 {
@@ -100,6 +100,7 @@ func TestStreamAnswersEachBatchAndRepeatsAreSafe(t *testing.T) {
 		if err := stream.Send(&headroomv1.StreamSamplesRequest{Samples: []*headroomv1.Sample{c.sample}}); err != nil {
 			t.Fatal(err)
 		}
+		c.want.ServerTime = timestamppb.New(now)
 		if got := must(stream.Recv())(t).GetReceipt(); !proto.Equal(got, c.want) {
 			t.Errorf("%v: got %v, want %v", c.sample, got, c.want)
 		}

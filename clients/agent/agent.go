@@ -40,6 +40,7 @@ type Agent struct {
 	cores  host.Cores
 	meter  *meter
 	status *status
+	clock  *clock
 	// cluster and lender are nil on a machine without Kubernetes.
 	cluster  *cluster
 	lender   *lender
@@ -60,6 +61,7 @@ func New(opts Options) (a *Agent, err error) {
 		opts.Node = strings.ToLower(opts.Node) // As the kubelet does.
 	}
 	a = &Agent{opts: opts, status: newStatus(opts.Logger), host: host.Host{Proc: opts.ProcRoot, Sys: opts.SysRoot, Root: opts.HostRoot, Kubelet: opts.KubeletDir}}
+	a.clock = newClock(a.status)
 	if a.tree, err = cgroup.Open(opts.CgroupRoot); err != nil {
 		return nil, err
 	}
@@ -128,7 +130,7 @@ func (a *Agent) connect() (err error) {
 		if err != nil {
 			return err
 		}
-		a.outboxes = append(a.outboxes, newOutbox(server, client, a.status))
+		a.outboxes = append(a.outboxes, newOutbox(server, client, a.status, a.clock))
 	}
 	return nil
 }

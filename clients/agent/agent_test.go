@@ -89,7 +89,7 @@ func TestAHostIsReportedThroughAReplicasOutage(t *testing.T) {
 }
 
 func TestAFullBufferDropsTheOldest(t *testing.T) {
-	o := newOutbox("", nil, newStatus(slog.New(slog.DiscardHandler)))
+	o := newOutbox("", nil, newStatus(slog.New(slog.DiscardHandler)), nil)
 	var last *parcel
 	for range 100 {
 		last = &parcel{data: make([]byte, 1+rand.N(outboxBytes/10))}

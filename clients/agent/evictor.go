@@ -148,8 +148,9 @@ func (e *evictor) remove(ctx context.Context, p *pod, group string, urgency guar
 		return headroomv1.DecisionKind_DECISION_KIND_EVICT, err
 	}
 	if answered(err) {
+		now, _ := e.clock.time()
 		// The condition keeps a Job from counting this as a failure. Deleting matters more, so it may fail.
-		_ = call(core.Patch(types.StrategicMergePatchType).SubResource("status"), disruption(p, reason))
+		_ = call(core.Patch(types.StrategicMergePatchType).SubResource("status"), disruption(p, reason, now))
 		if err = call(core.Delete().SetHeader("Content-Type", "application/json"), asJSON(options)); err == nil || apierrors.IsNotFound(err) || apierrors.IsConflict(err) {
 			return headroomv1.DecisionKind_DECISION_KIND_DELETE, err
 		}
@@ -166,11 +167,11 @@ func answered(err error) bool {
 	return ok && s.Status().Code <= http.StatusInternalServerError
 }
 
-func disruption(p *pod, reason string) []byte {
+func disruption(p *pod, reason string, now time.Time) []byte {
 	return asJSON(map[string]any{
 		"metadata": map[string]any{"uid": p.UID},
 		"status": map[string]any{"conditions": []corev1.PodCondition{{
-			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.Now(), Reason: "TerminationByHeadroom", Message: reason,
+			Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, LastTransitionTime: metav1.NewTime(now), Reason: "TerminationByHeadroom", Message: reason,
 		}}},
 	})
 }

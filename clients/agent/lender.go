@@ -81,13 +81,14 @@ func (l *lender) inputs(now time.Time) guard.Inputs {
 	if q != nil {
 		in.Quota, in.Expires = q.Quota, q.expires
 	}
-	if p := l.cluster.pauses.Pauses().Node(m.node.Name, m.node.Labels, now); p != nil {
+	agreed, _ := l.clock.time()
+	if p := l.clock.pause(l.cluster.pauses.Pauses(), m.node); p != nil {
 		in.Paused = "paused: " + cmp.Or(p.Reason, "no reason was given")
 	}
 	// Samples keep whole seconds, so one counts a pod for certain only if it is from a later second.
 	counted := in.Quota.GetSampleTime().AsTime()
 	for _, p := range m.pods {
-		if !p.batch && !counted.After(p.seen) {
+		if !p.batch && !counted.After(p.arrived(now, agreed)) {
 			in.NewPods = in.NewPods.Add(p.ordinary)
 		}
 	}

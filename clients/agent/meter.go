@@ -40,8 +40,9 @@ type meter struct {
 type measured struct {
 	*pod
 	stalls
-	// seen is when the agent learned of it, or else when it was bound.
-	seen time.Time
+	// seen is when the agent learned of it, and inherited says that it was there before the agent.
+	seen      time.Time
+	inherited bool
 	// usage is kept for batch pods only.
 	usage units.Amounts
 	// cpu is between ticks. sampledCPU is between samples, and so is each of rates, by a container's cgroup.
@@ -105,9 +106,7 @@ func (m *meter) follow(n *node, pods []*pod, now time.Time, slow bool) {
 	for _, p := range pods {
 		known := m.pods[p.UID]
 		if known == nil {
-			if known = (&measured{seen: now}); first {
-				known.seen = p.bound
-			} else {
+			if known = (&measured{seen: now, inherited: first}); !first {
 				// Its cgroup is new too, and starts at zero.
 				known.sampledCPU.at = m.sampledCPU.at
 			}
@@ -123,6 +122,14 @@ func (m *meter) follow(n *node, pods []*pod, now time.Time, slow bool) {
 	if search {
 		m.status.set("pods", m.findGroups())
 	}
+}
+
+// arrived is when the pod came by the cluster's clock, which reads agreed at the machine's now.
+func (p *measured) arrived(now, agreed time.Time) time.Time {
+	if p.inherited {
+		return p.bound
+	}
+	return agreed.Add(p.seen.Sub(now))
 }
 
 // keep holds on to a batch pod that was deleted by force until its containers have gone, or their memory would pass for protected.

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,10 +9,8 @@ import (
 	"time"
 
 	"github.com/cenkalti/backoff/v5"
-	"github.com/klauspost/compress/snappy"
 	"google.golang.org/grpc/codes"
 	grpcstatus "google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"headroom.dev/headroom/clients/sdk"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
@@ -20,17 +19,12 @@ import (
 // outboxBytes holds some hours of a full node's samples.
 const outboxBytes = 8 << 20
 
-// A parcel is a compressed request. All outboxes share its bytes.
-type parcel struct {
-	data      []byte
-	decisions bool
-}
-
 // An outbox delivers to one server, in order, and keeps what it cannot deliver yet.
 type outbox struct {
 	server string
 	client *sdk.Client
 	status *status
+	clock  *clock
 	wake   chan struct{}
 
 	mu      sync.Mutex
@@ -43,22 +37,8 @@ type outbox struct {
 	receipts chan *headroomv1.Receipt
 }
 
-func newOutbox(server string, client *sdk.Client, s *status) *outbox {
-	return &outbox{server: server, client: client, status: s, wake: make(chan struct{}, 1)}
-}
-
-// send queues a message for every server.
-func (a *Agent) send(m proto.Message) {
-	data, err := proto.Marshal(m)
-	if a.status.set("encoding", err); err != nil {
-		return
-	}
-	_, decisions := m.(*headroomv1.RecordDecisionsRequest)
-	// The copy drops the room that the encoder asks for.
-	p := &parcel{append([]byte(nil), snappy.Encode(nil, data)...), decisions}
-	for _, o := range a.outboxes {
-		o.add(p)
-	}
+func newOutbox(server string, client *sdk.Client, s *status, c *clock) *outbox {
+	return &outbox{server: server, client: client, status: s, clock: c, wake: make(chan struct{}, 1)}
 }
 
 func (o *outbox) add(p *parcel) {
@@ -125,30 +105,36 @@ func (o *outbox) run(ctx context.Context) {
 }
 
 func (o *outbox) deliver(ctx context.Context, p *parcel) error {
-	data, err := snappy.Decode(nil, p.data)
-	if err != nil {
-		return err
+	// The receipt for an empty batch tells the time. Without it, a wrong clock would put samples in the wrong history.
+	for !p.date(o.clock) {
+		if err := o.stream(ctx, nil); err != nil {
+			return err
+		}
 	}
 	if p.decisions {
 		var req headroomv1.RecordDecisionsRequest
-		if err = proto.Unmarshal(data, &req); err == nil {
-			ctx, cancel := context.WithTimeout(ctx, callTimeout)
-			defer cancel()
-			_, err = o.client.RecordDecisions(ctx, &req)
+		if err := p.open(&req); err != nil {
+			return err
 		}
+		ctx, cancel := context.WithTimeout(ctx, callTimeout)
+		defer cancel()
+		_, err := o.client.RecordDecisions(ctx, &req)
 		return err
 	}
 	var req headroomv1.StreamSamplesRequest
-	if err = proto.Unmarshal(data, &req); err == nil {
-		if err = o.stream(ctx, req.GetSamples()); err != nil {
-			o.close()
-		}
+	if err := p.open(&req); err != nil {
+		return err
 	}
-	return err
+	return o.stream(ctx, req.GetSamples())
 }
 
 // stream sends a batch, and waits until it is on the server's disk.
 func (o *outbox) stream(ctx context.Context, samples []*headroomv1.Sample) (err error) {
+	defer func() {
+		if err != nil {
+			o.close()
+		}
+	}()
 	if o.writer == nil {
 		var streamCtx context.Context
 		streamCtx, o.hangUp = context.WithCancel(ctx)
@@ -158,11 +144,17 @@ func (o *outbox) stream(ctx context.Context, samples []*headroomv1.Sample) (err 
 		}
 		o.receipts = receipts
 	}
+	asked := o.clock.now()
 	if err := o.writer.Send(samples); err != nil {
 		return err
 	}
 	select {
 	case receipt := <-o.receipts:
+		var theirs time.Time
+		if receipt.GetServerTime() != nil {
+			theirs = receipt.GetServerTime().AsTime()
+		}
+		o.clock.learn(o.server, asked, theirs)
 		var refused error
 		for _, r := range receipt.GetRefusals() {
 			o.status.add("refused_values_total", int(r.GetCount()))
@@ -170,8 +162,8 @@ func (o *outbox) stream(ctx context.Context, samples []*headroomv1.Sample) (err 
 		}
 		o.status.warn("samples at "+o.server, refused)
 		return nil
-	case <-ctx.Done():
-		return ctx.Err()
+	case <-o.writer.Done():
+		return cmp.Or(o.writer.Close(), ctx.Err(), errors.New("it ended the stream"))
 	case <-time.After(callTimeout):
 		return errors.New("it did not acknowledge a batch of samples")
 	}

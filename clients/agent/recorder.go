@@ -62,6 +62,7 @@ func (r *recorder) record(d *headroomv1.Decision, about *corev1.ObjectReference)
 		About:  corev1.ObjectReference{APIVersion: "v1", Kind: "Node", Name: r.opts.Node, UID: types.UID(r.opts.Node)},
 		Source: corev1.EventSource{Component: "headroom-agent", Host: r.opts.Node}, Warning: about != nil,
 	}
+	e.Time, _ = r.clock.time()
 	if e.Reason, e.Message = describe(d); about != nil {
 		e.About = *about
 	}

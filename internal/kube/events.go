@@ -1,7 +1,9 @@
 package kube
 
 import (
+	"cmp"
 	"context"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -14,11 +16,13 @@ type Event struct {
 	Source          corev1.EventSource
 	Warning         bool
 	Reason, Message string
+	// Time is the present if zero.
+	Time time.Time
 }
 
 // Post creates an event. Callers keep from repeating themselves.
 func (e Event) Post(ctx context.Context, core rest.Interface) error {
-	now := metav1.Now()
+	now := metav1.NewTime(cmp.Or(e.Time, time.Now()))
 	event := &corev1.Event{
 		ObjectMeta:     metav1.ObjectMeta{GenerateName: "headroom.", Namespace: e.About.Namespace},
 		InvolvedObject: e.About, Source: e.Source, ReportingController: e.Source.Component, ReportingInstance: e.Source.Host,

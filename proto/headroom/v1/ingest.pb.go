@@ -293,7 +293,9 @@ type Receipt struct {
 	// The number of values that were there already.
 	Duplicate uint32 `protobuf:"varint,2,opt,name=duplicate,proto3" json:"duplicate,omitempty"`
 	// The values that were not taken, by reason. The rest of the batch is not affected.
-	Refusals      []*Refusal `protobuf:"bytes,3,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Refusals []*Refusal `protobuf:"bytes,3,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	// The time by the server's clock when it took the batch. An empty batch is a way to ask for it.
+	ServerTime    *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=server_time,json=serverTime,proto3" json:"server_time,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -345,6 +347,13 @@ func (x *Receipt) GetDuplicate() uint32 {
 func (x *Receipt) GetRefusals() []*Refusal {
 	if x != nil {
 		return x.Refusals
+	}
+	return nil
+}
+
+func (x *Receipt) GetServerTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.ServerTime
 	}
 	return nil
 }
@@ -535,11 +544,13 @@ const file_headroom_v1_ingest_proto_rawDesc = "" +
 	"\x14StreamSamplesRequest\x12-\n" +
 	"\asamples\x18\x01 \x03(\v2\x13.headroom.v1.SampleR\asamples\"G\n" +
 	"\x15StreamSamplesResponse\x12.\n" +
-	"\areceipt\x18\x01 \x01(\v2\x14.headroom.v1.ReceiptR\areceipt\"q\n" +
+	"\areceipt\x18\x01 \x01(\v2\x14.headroom.v1.ReceiptR\areceipt\"\xae\x01\n" +
 	"\aReceipt\x12\x16\n" +
 	"\x06stored\x18\x01 \x01(\rR\x06stored\x12\x1c\n" +
 	"\tduplicate\x18\x02 \x01(\rR\tduplicate\x120\n" +
-	"\brefusals\x18\x03 \x03(\v2\x14.headroom.v1.RefusalR\brefusals\"m\n" +
+	"\brefusals\x18\x03 \x03(\v2\x14.headroom.v1.RefusalR\brefusals\x12;\n" +
+	"\vserver_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\n" +
+	"serverTime\"m\n" +
 	"\aRefusal\x122\n" +
 	"\x06reason\x18\x01 \x01(\x0e2\x1a.headroom.v1.RefusalReasonR\x06reason\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\rR\x05count\x12\x18\n" +
@@ -599,20 +610,21 @@ var file_headroom_v1_ingest_proto_depIdxs = []int32{
 	9,  // 2: headroom.v1.StreamSamplesRequest.samples:type_name -> headroom.v1.Sample
 	5,  // 3: headroom.v1.StreamSamplesResponse.receipt:type_name -> headroom.v1.Receipt
 	6,  // 4: headroom.v1.Receipt.refusals:type_name -> headroom.v1.Refusal
-	0,  // 5: headroom.v1.Refusal.reason:type_name -> headroom.v1.RefusalReason
-	10, // 6: headroom.v1.AlignImportRequest.end:type_name -> google.protobuf.Timestamp
-	11, // 7: headroom.v1.AlignImportResponse.shift:type_name -> google.protobuf.Duration
-	1,  // 8: headroom.v1.IngestService.WriteSamples:input_type -> headroom.v1.WriteSamplesRequest
-	3,  // 9: headroom.v1.IngestService.StreamSamples:input_type -> headroom.v1.StreamSamplesRequest
-	7,  // 10: headroom.v1.IngestService.AlignImport:input_type -> headroom.v1.AlignImportRequest
-	2,  // 11: headroom.v1.IngestService.WriteSamples:output_type -> headroom.v1.WriteSamplesResponse
-	4,  // 12: headroom.v1.IngestService.StreamSamples:output_type -> headroom.v1.StreamSamplesResponse
-	8,  // 13: headroom.v1.IngestService.AlignImport:output_type -> headroom.v1.AlignImportResponse
-	11, // [11:14] is the sub-list for method output_type
-	8,  // [8:11] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	10, // 5: headroom.v1.Receipt.server_time:type_name -> google.protobuf.Timestamp
+	0,  // 6: headroom.v1.Refusal.reason:type_name -> headroom.v1.RefusalReason
+	10, // 7: headroom.v1.AlignImportRequest.end:type_name -> google.protobuf.Timestamp
+	11, // 8: headroom.v1.AlignImportResponse.shift:type_name -> google.protobuf.Duration
+	1,  // 9: headroom.v1.IngestService.WriteSamples:input_type -> headroom.v1.WriteSamplesRequest
+	3,  // 10: headroom.v1.IngestService.StreamSamples:input_type -> headroom.v1.StreamSamplesRequest
+	7,  // 11: headroom.v1.IngestService.AlignImport:input_type -> headroom.v1.AlignImportRequest
+	2,  // 12: headroom.v1.IngestService.WriteSamples:output_type -> headroom.v1.WriteSamplesResponse
+	4,  // 13: headroom.v1.IngestService.StreamSamples:output_type -> headroom.v1.StreamSamplesResponse
+	8,  // 14: headroom.v1.IngestService.AlignImport:output_type -> headroom.v1.AlignImportResponse
+	12, // [12:15] is the sub-list for method output_type
+	9,  // [9:12] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_ingest_proto_init() }

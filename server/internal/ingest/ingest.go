@@ -10,6 +10,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"headroom.dev/headroom/predictor/series"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
@@ -40,7 +41,7 @@ func New(store *storage.Store, limits storage.Options, registry prometheus.Regis
 
 // Write returns once the samples that it takes are on disk.
 func (in *Ingester) Write(messages []*headroomv1.Sample, now time.Time) (*headroomv1.Receipt, error) {
-	c := checker{now: now, receipt: &headroomv1.Receipt{}}
+	c := checker{now: now, receipt: &headroomv1.Receipt{ServerTime: timestamppb.New(now)}}
 	samples := make([]series.Sample, 0, len(messages))
 	for _, m := range messages {
 		if sample, ok := c.convert(m); ok {
