@@ -2,10 +2,12 @@
 package controller
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -16,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/rest"
 
+	"headroom.dev/headroom/clients/internal/lease"
 	"headroom.dev/headroom/clients/internal/repacker"
 	"headroom.dev/headroom/clients/internal/serving"
 	"headroom.dev/headroom/clients/internal/snapshot"
@@ -41,7 +44,7 @@ type controller struct {
 	finished     *prometheus.CounterVec
 }
 
-// Run works until ctx ends. It outlasts every failure of the server and the cluster. Any number may run at once.
+// Run works until ctx ends. It outlasts every failure of the server and the cluster. Of several, the one with the Lease acts.
 func Run(ctx context.Context, opts Options) (err error) {
 	c := &controller{Options: opts, gather: snapshot.Options{Namespace: opts.Namespace, Threshold: opts.Threshold}}
 	if c.windows, err = opts.validate(); err != nil {
@@ -74,16 +77,34 @@ func Run(ctx context.Context, opts Options) (err error) {
 	}, []string{"phase"})
 	c.repacks = watcher.Repacks
 	c.problem.Store("")
+	candidate, err := lease.New(c.config, lease.Options{
+		Namespace: opts.Namespace, Name: name, Bound: probes.Addr(), DryRun: opts.DryRun, Registry: registry, Logger: opts.Logger,
+	})
+	if err != nil {
+		return err
+	}
 
 	group, ctx := errgroup.WithContext(logr.NewContextWithSlogLogger(ctx, opts.Logger))
-	group.Go(func() error { watcher.Run(ctx, name, opts.DryRun, opts.Logger); return nil })
-	group.Go(func() error { wait.UntilWithContext(ctx, c.turn, time.Second); return nil })
+	group.Go(func() error { c.repacks.Run(ctx); return nil })
+	group.Go(func() error { candidate.Lead(ctx, func(ctx context.Context) { c.lead(ctx, watcher) }); return nil })
 	group.Go(func() error {
-		ready := func() (string, error) { return c.problem.Load().(string), c.repacks.Current() }
+		ready := func() (string, error) {
+			return cmp.Or(candidate.Problem(), c.problem.Load().(string)), c.repacks.Current()
+		}
 		return serving.Serve(ctx, probes, serving.Probes(registry, ready), opts.Logger)
 	})
 	opts.Logger.Info("serving", "http", probes.Addr(), "repack", opts.Repack, "dry_run", opts.DryRun)
 	return group.Wait()
+}
+
+func (c *controller) lead(ctx context.Context, watcher *repacker.Watcher) {
+	var sweeping sync.WaitGroup
+	if !c.DryRun {
+		sweeping.Go(func() { watcher.Sweep(ctx, name, c.Logger) })
+	}
+	wait.UntilWithContext(ctx, c.turn, time.Second)
+	sweeping.Wait()
+	c.problem.Store("")
 }
 
 // turn logs a problem when it is new, and rests after it.

@@ -92,6 +92,12 @@ func (k *clusterKeeper) turn(ctx context.Context, now time.Time) error {
 	return errors.Join(errs...)
 }
 
+// forget drops what only holds while turns follow each other.
+func (k *clusterKeeper) forget() {
+	k.states = nil
+	k.gauge.Reset()
+}
+
 const listWithin = 2 * time.Minute
 
 // label makes Karmada's scheduler try the waiting work again, which a change of a cluster's status does not.

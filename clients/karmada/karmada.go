@@ -2,11 +2,13 @@
 package karmada
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -18,6 +20,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"k8s.io/apimachinery/pkg/util/wait"
 
+	"headroom.dev/headroom/clients/internal/lease"
 	"headroom.dev/headroom/clients/internal/serving"
 	"headroom.dev/headroom/clients/karmada/internal/estimator"
 	"headroom.dev/headroom/clients/karmada/internal/members"
@@ -28,7 +31,8 @@ import (
 
 const turnEvery = time.Second
 
-// Run works until ctx ends. It outlasts every failure of Karmada and the members. Any number may run at once.
+// Run works until ctx ends. It outlasts every failure of Karmada and the members.
+// Of several, the one with the Lease labels and moves. All estimate, since each sees every placement in Karmada.
 func Run(ctx context.Context, opts Options) error {
 	if err := opts.validate(); err != nil {
 		return err
@@ -64,17 +68,32 @@ func Run(ctx context.Context, opts Options) error {
 		return fmt.Errorf("--http-listen: %w", err)
 	}
 	defer probes.Close()
+	candidate, err := lease.New(config, lease.Options{
+		Namespace: opts.Namespace, Name: "headroom-karmada", Bound: probes.Addr(), DryRun: opts.DryRun, Registry: registry, Logger: opts.Logger,
+	})
+	if err != nil {
+		return err
+	}
 
 	group, ctx := errgroup.WithContext(logr.NewContextWithSlogLogger(ctx, opts.Logger))
 	labelling, moving := &loop{Options: opts, turn: clusters.turn}, &loop{Options: opts, turn: work.Turn}
-	for _, run := range []func(context.Context){fleet.Run, work.Run, clusters.services.Run, labelling.run, moving.run} {
+	for _, run := range []func(context.Context){fleet.Run, work.Run, clusters.services.Run} {
 		group.Go(func() error { run(ctx); return nil })
 	}
+	group.Go(func() error {
+		candidate.Lead(ctx, func(ctx context.Context) {
+			var loops sync.WaitGroup
+			loops.Go(func() { labelling.run(ctx); clusters.forget() })
+			loops.Go(func() { moving.run(ctx); work.Forget() })
+			loops.Wait()
+		})
+		return nil
+	})
 	defer context.AfterFunc(ctx, server.GracefulStop)()
 	group.Go(func() error { return server.Serve(calls) })
 	group.Go(func() error {
 		return serving.Serve(ctx, probes, serving.Probes(registry, func() (string, error) {
-			return labelling.problem() + moving.problem(), fleet.Problem()
+			return cmp.Or(candidate.Problem(), labelling.problem()+moving.problem()), fleet.Problem()
 		}), opts.Logger)
 	})
 	opts.Logger.Info("serving", "estimator", calls.Addr(), "http", probes.Addr(), "dry_run", opts.DryRun)
@@ -125,6 +144,7 @@ func (l *loop) run(ctx context.Context) {
 			l.Logger.Warn("there is a problem", "error", text)
 		}
 	}, turnEvery)
+	l.last.Store("")
 }
 
 func (l *loop) problem() string {

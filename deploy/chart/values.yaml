@@ -39,6 +39,8 @@ karmada:
   strandedAfter: 10m
   # Moves work from a member that is out of reach, although it may then run twice.
   leaveUnreachable: false
+  # All estimate. One labels and moves.
+  replicas: 1
   extraArgs: []
   resources:
     requests: {cpu: 50m, memory: 128Mi}
@@ -100,6 +102,8 @@ scheduler:
     requests: {cpu: 100m, memory: 128Mi}
 
 controller:
+  # One acts, and the others stand by.
+  replicas: 1
   extraArgs: []
   resources:
     requests: {cpu: 20m, memory: 128Mi}

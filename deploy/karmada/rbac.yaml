@@ -53,6 +53,12 @@ rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-pause], verbs: [list, watch]}
   # Karmada's scheduler finds each cluster's estimator by one of these.
   - {apiGroups: [""], resources: [services], verbs: [list, watch, create, patch]}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [headroom-karmada], verbs: [get, update]}
+---
+# The replica that holds this labels and moves.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata: {name: headroom-karmada, namespace: headroom}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -54,6 +54,10 @@ func (d *Doctor) Examine(ctx context.Context, connect Connect) []Finding {
 	for _, p := range i.parts() {
 		d.run(ctx, p.name, func(ctx context.Context) error { return i.ready(ctx, p) })
 	}
+	if i.has(Repacking) {
+		d.run(ctx, "leader", i.leader)
+	}
+	d.run(ctx, "replicas", i.spread)
 	d.run(ctx, "nodes", i.nodes)
 	d.run(ctx, "certificate", i.certificate)
 	d.run(ctx, "images", i.images)

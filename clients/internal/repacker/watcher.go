@@ -40,7 +40,12 @@ func NewWatcher(config *rest.Config) (*Watcher, error) {
 // Run returns when ctx ends.
 func (w *Watcher) Run(ctx context.Context, component string, dryRun bool, logger *slog.Logger) {
 	if !dryRun {
-		go w.marker.Sweep(ctx, component, logger)
+		go w.Sweep(ctx, component, logger)
 	}
 	w.Repacks.Run(ctx)
+}
+
+// Sweep is the part of Run that changes the cluster.
+func (w *Watcher) Sweep(ctx context.Context, component string, logger *slog.Logger) {
+	w.marker.Sweep(ctx, component, logger)
 }

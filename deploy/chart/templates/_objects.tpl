@@ -70,6 +70,22 @@ metadata:
   {{- include "headroom.metadata" $named | nindent 2 }}{{ $annotations }}
 {{- end }}
 
+{{/* A PodDisruptionBudget, if the third item has 2 replicas or more. */}}
+{{- define "headroom.budget" -}}
+{{- if gt (int (last .).replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "headroom.metadata" (slice . 0 2) | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels: {app.kubernetes.io/name: {{ index . 1 }}}
+{{- end }}
+{{- end }}
+
 {{/* A binding, and a ValidatingAdmissionPolicy whose spec follows. */}}
 {{- define "headroom.policy" -}}
 apiVersion: admissionregistration.k8s.io/v1

@@ -23,16 +23,27 @@ rules:
 {{ include "headroom.role" $named }}
 rules:
   - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-pause], verbs: [get, list, watch]}
+{{- if .Values.repacking.enabled }}
+  - {apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [headroom-controller], verbs: [get, update]}
+---
+# It is made here so that the controller needs no right to create Leases, and an uninstall removes it.
+apiVersion: coordination.k8s.io/v1
+kind: Lease
+metadata:
+  {{- include "headroom.metadata" $named | nindent 2 }}
+{{- end }}
 ---
 apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "headroom.metadata" $named | nindent 2 }}
 spec:
+  replicas: {{ .Values.controller.replicas }}
   selector:
     matchLabels: {app.kubernetes.io/name: headroom-controller}
   template:
     {{- include "headroom.pod" (append $named .Values) | nindent 4 }}
+      {{- include "headroom.spread" "headroom-controller" | nindent 6 }}
       containers:
         - name: controller
           {{- include "headroom.image" . | nindent 10 }}
@@ -56,3 +67,4 @@ spec:
           volumeMounts: [{{ include "headroom.clientMount" . }}]
       volumes:
         - {{ include "headroom.clientVolume" . | indent 10 | trim }}
+{{- include "headroom.budget" (append $named .Values.controller) }}

@@ -21,10 +21,12 @@ kind: Deployment
 metadata:
   {{- include "headroom.metadata" $named | nindent 2 }}
 spec:
+  replicas: {{ .Values.karmada.replicas }}
   selector:
     matchLabels: {app.kubernetes.io/name: headroom-karmada}
   template:
     {{- include "headroom.pod" (append $named .Values) | nindent 4 }}
+      {{- include "headroom.spread" "headroom-karmada" | nindent 6 }}
       containers:
         - name: karmada
           {{- include "headroom.image" . | nindent 10 }}
@@ -69,4 +71,5 @@ spec:
         - {name: karmada, secret: {secretName: {{ quote $kubeconfig }}}}
         - {name: tls, secret: {secretName: {{ quote $tls }}}}
         - {{ include "headroom.clientVolume" . | indent 10 | trim }}
+{{- include "headroom.budget" (append $named .Values.karmada) }}
 {{- end }}

@@ -74,4 +74,5 @@ spec:
       volumes:
         - {name: config, configMap: {name: headroom-scheduler}}
         - {{ include "headroom.clientVolume" . | indent 10 | trim }}
+{{- include "headroom.budget" (append $named .Values.scheduler) }}
 {{- end }}

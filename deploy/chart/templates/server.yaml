@@ -18,7 +18,7 @@ rules:
 ---
 {{ include "headroom.role" $named }}
 rules:
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-summary], verbs: [patch]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-summary], verbs: [get, patch]}
 ---
 # The server fills this in, for "headroom fleet".
 apiVersion: v1
@@ -126,3 +126,4 @@ spec:
         {{- end }}
         resources:
           requests: {storage: {{ .Values.server.storage.size }}}
+{{- include "headroom.budget" (append $named .Values.server) }}

@@ -129,14 +129,5 @@ spec:
           volumeMounts: [{{ include "headroom.clientMount" . }}]
       volumes:
         - {{ include "headroom.clientVolume" . | indent 10 | trim }}
----
-apiVersion: policy/v1
-kind: PodDisruptionBudget
-metadata:
-  {{- include "headroom.metadata" $named | nindent 2 }}
-spec:
-  maxUnavailable: 1
-  unhealthyPodEvictionPolicy: AlwaysAllow
-  selector:
-    matchLabels: {app.kubernetes.io/name: headroom-webhook}
+{{- include "headroom.budget" (append $named .Values.webhook) }}
 {{- end }}

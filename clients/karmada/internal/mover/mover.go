@@ -90,7 +90,7 @@ func (m *Mover) Turn(ctx context.Context, now time.Time) error {
 	}
 	if problem != nil {
 		// Without Karmada's proxy every member seems away, which must not count toward leaving it.
-		m.awaySince, m.welcomeSince = nil, nil
+		m.Forget()
 		return problem
 	}
 	slices.SortFunc(all, func(a, b *work) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
@@ -105,6 +105,9 @@ func (m *Mover) Turn(ctx context.Context, now time.Time) error {
 	m.welcomeSince = v.welcomeSince
 	return errors.Join(errs...)
 }
+
+// Forget restarts the waits that only hold while turns follow each other.
+func (m *Mover) Forget() { m.awaySince, m.welcomeSince = nil, nil }
 
 func (m *Mover) tend(ctx context.Context, v *view, w *work) error {
 	s, binding := v.situation(w)
