@@ -30,7 +30,7 @@ func interpret(script string, w *object) (replicas int64, requirements fields, _
 }
 
 func toLua(l *lua.LState, v any) lua.LValue {
-	data, _ := json.Marshal(v)         // It came from JSON.
+	data, _ := json.Marshal(v)          // It came from JSON.
 	value, _ := luajson.Decode(l, data) // And so it can be read.
 	return value
 }

@@ -45,8 +45,8 @@ type Cluster struct {
 	CgroupRoot string
 
 	// index tells a fleet's clusters apart. They share a certificate and etcd.
-	index int
-	state string
+	index      int
+	state      string
 	adminToken string
 }
 

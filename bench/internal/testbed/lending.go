@@ -30,6 +30,8 @@ type Lending struct {
 	*Cluster
 	Server         *Server
 	Webhook, Agent *Process
+	// History is what NewServer has given the server.
+	History []*headroomv1.Sample
 }
 
 // StartLending starts all but the server and the agent.
@@ -57,10 +59,17 @@ func (l *Lending) NewServer(t testing.TB, habits ...Habit) {
 	}
 	// The history goes in before any agent can ask for a quota.
 	s := StartServer(t)
-	s.Write(t, pastSamples(habits))
+	l.History = pastSamples(habits)
+	s.Write(t, l.History)
 	s.Stop(t)
-	l.Server = StartServer(t, "--data", s.Data, "--grpc-listen", lendingServer, "--plans", "kubernetes", "--poll-interval", "0",
-		"--quota-ttl", "12s", "--kubeconfig", l.Kubeconfig(t, "headroom", "headroom-server"))
+	l.Server = l.StartReplica(t, "--data", s.Data, "--grpc-listen", lendingServer)
+}
+
+// StartReplica starts a server that keeps its plans in the cluster.
+func (l *Lending) StartReplica(t testing.TB, flags ...string) *Server {
+	t.Helper()
+	return StartServer(t, append(flags, "--plans", "kubernetes", "--poll-interval", "0", "--quota-ttl", "12s",
+		"--summary-namespace", "headroom", "--kubeconfig", l.Kubeconfig(t, "headroom", "headroom-server"))...)
 }
 
 func pastSamples(habits []Habit) (samples []*headroomv1.Sample) {
