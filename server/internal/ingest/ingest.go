@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"headroom.dev/headroom/predictor/series"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
@@ -72,7 +73,7 @@ func (in *Ingester) Write(messages []*headroomv1.Sample, now time.Time) (*headro
 	}
 	defer in.atWork.Release(weight)
 
-	c := checker{now: now, latest: now.Add(MaxAhead), receipt: &headroomv1.Receipt{}}
+	c := checker{now: now, latest: now.Add(MaxAhead), receipt: &headroomv1.Receipt{ServerTime: timestamppb.New(now)}}
 	room := rooms.Get().(*[]series.Sample)
 	samples := slices.Grow((*room)[:0], len(messages))
 	defer func() {
