@@ -1,0 +1,31 @@
+package testbed
+
+import (
+	"net"
+	"testing"
+)
+
+// A Victoria is a running single-node VictoriaMetrics.
+type Victoria struct {
+	*Process
+	URL string
+}
+
+// FreeAddress gives a loopback address that nothing listens on, for a program that cannot tell which port it has picked.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer l.Close()
+	return l.Addr().String()
+}
+
+// StartVictoria starts one with no data, and waits until it answers.
+func StartVictoria(t testing.TB, flags ...string) *Victoria {
+	t.Helper()
+	address := FreeAddress(t)
+	flags = append(flags, "-httpListenAddr="+address, "-storageDataPath="+t.TempDir(), "-retentionPeriod=2")
+	v := &Victoria{Start(t, Program(t, "victoria-metrics"), flags...), "http://" + address}
+	v.AwaitPage(t, address+"/health", "OK")
+	return v
+}

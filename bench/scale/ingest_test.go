@@ -1,0 +1,134 @@
+package scale
+
+import (
+	"bytes"
+	"io"
+	"iter"
+	"math"
+	"net/http"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/klauspost/compress/snappy"
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"headroom.dev/headroom/bench/internal/made"
+	"headroom.dev/headroom/bench/internal/testbed"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+const (
+	// nodesPerBatch makes about 2,000 values, as Prometheus' remote write sends by default.
+	nodesPerBatch = 16
+	// The first rounds make the series, and are not counted.
+	firstRounds, rounds = 2, 40
+)
+
+func batches(cluster made.Cluster, at time.Time) iter.Seq[[]*headroomv1.Sample] {
+	return func(yield func([]*headroomv1.Sample) bool) {
+		var batch []*headroomv1.Sample
+		for node := range cluster.Nodes {
+			if batch = append(batch, cluster.Samples(node, at)...); (node+1)%nodesPerBatch == 0 || node+1 == cluster.Nodes {
+				if !yield(batch) {
+					return
+				}
+				batch = nil
+			}
+		}
+	}
+}
+
+// BenchmarkIngest sends each store the same ten minutes of 615,000 series as fast as it takes them, and counts its CPU until it is idle again.
+func BenchmarkIngest(b *testing.B) {
+	cluster := made.Cluster{Nodes: 5000, Life: podLife}
+	start := time.Now().Add(-(firstRounds + rounds) * interval).Truncate(interval)
+	middle, end := start.Add(firstRounds*interval), start.Add((firstRounds+rounds)*interval)
+	values := float64(rounds * cluster.Nodes * (3 + 4*made.PodsPerNode))
+	measure := func(b *testing.B, p *testbed.Process, send func(from, to time.Time)) {
+		send(start, middle)
+		before := whenIdle(b, p)
+		send(middle, end)
+		after := whenIdle(b, p)
+		b.ReportMetric(values/(after.CPUSeconds-before.CPUSeconds), "values/CPU-s")
+		b.ReportMetric(after.MiB, "MiB")
+		b.ReportMetric(0, "ns/op")
+	}
+	b.Run("headroom", func(b *testing.B) {
+		server := testbed.StartServer(b)
+		measure(b, server.Process, func(from, to time.Time) {
+			feed(b, server, cluster, from, func() time.Time { return to })
+			// The answer waits for the rollups and the forecasts.
+			resp, err := connect(b, server).GetNode(b.Context(), &headroomv1.GetNodeRequest{Name: made.NodeName(cluster.Nodes - 1)})
+			if check(b, err); !resp.GetNode().GetLastSampleTime().AsTime().Equal(to.Add(-interval)) {
+				b.Fatalf("the last node is %v", resp)
+			}
+		})
+	})
+	b.Run("victoriametrics", func(b *testing.B) {
+		v := testbed.StartVictoria(b)
+		measure(b, v.Process, func(from, to time.Time) { remoteWrite(b, v.URL, cluster, from, to) })
+	})
+	b.Run("prometheus", func(b *testing.B) {
+		address, dir := testbed.FreeAddress(b), b.TempDir()
+		check(b, os.WriteFile(filepath.Join(dir, "empty.yml"), nil, 0o600))
+		p := testbed.Start(b, testbed.Program(b, "prometheus"), "--web.listen-address="+address, "--web.enable-remote-write-receiver",
+			"--storage.tsdb.path="+filepath.Join(dir, "data"), "--config.file="+filepath.Join(dir, "empty.yml"))
+		p.AwaitPage(b, address+"/-/ready", "is Ready")
+		measure(b, p, func(from, to time.Time) { remoteWrite(b, "http://"+address, cluster, from, to) })
+	})
+}
+
+func whenIdle(b *testing.B, p *testbed.Process) testbed.Usage {
+	for before := p.Usage(b); ; {
+		time.Sleep(3 * time.Second)
+		now := p.Usage(b)
+		if now.CPUSeconds-before.CPUSeconds < 0.3 {
+			return now
+		}
+		before = now
+	}
+}
+
+func remoteWrite(b *testing.B, url string, cluster made.Cluster, from, to time.Time) {
+	for at := from; at.Before(to); at = at.Add(interval) {
+		for batch := range batches(cluster, at) {
+			resp, err := http.Post(url+"/api/v1/write", "application/x-protobuf", bytes.NewReader(snappy.Encode(nil, asWriteRequest(batch))))
+			check(b, err)
+			answer, _ := io.ReadAll(resp.Body)
+			if check(b, resp.Body.Close()); resp.StatusCode != http.StatusNoContent {
+				b.Fatalf("%s: %s", resp.Status, answer)
+			}
+		}
+	}
+}
+
+// asWriteRequest has the usage alone. Headroom is also sent requests, capacity and the nodes' labels.
+func asWriteRequest(batch []*headroomv1.Sample) (request []byte) {
+	field := func(to []byte, number protowire.Number, body []byte) []byte {
+		return protowire.AppendBytes(protowire.AppendTag(to, number, protowire.BytesType), body)
+	}
+	var series, part []byte
+	for _, s := range batch {
+		for i, v := range []*float64{s.Usage.CpuCores, s.Usage.MemoryBytes, s.Usage.DiskBytes} {
+			if series = series[:0]; v == nil {
+				continue
+			}
+			for _, label := range [...][2]string{
+				{"__name__", [...]string{"cpu_cores", "memory_bytes", "disk_bytes"}[i]},
+				{"container", s.GetContainer()}, {"namespace", s.GetNamespace()}, {"node", s.GetNode()}, {"pod", s.GetPod()}, {"workload", s.GetWorkload()},
+			} {
+				if label[1] != "" {
+					part = field(field(part[:0], 1, []byte(label[0])), 2, []byte(label[1]))
+					series = field(series, 1, part)
+				}
+			}
+			part = protowire.AppendFixed64(protowire.AppendTag(part[:0], 1, protowire.Fixed64Type), math.Float64bits(*v))
+			part = protowire.AppendVarint(protowire.AppendTag(part, 2, protowire.VarintType), uint64(s.GetTime().AsTime().UnixMilli()))
+			series = field(series, 2, part)
+			request = field(request, 1, series)
+		}
+	}
+	return request
+}
