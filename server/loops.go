@@ -12,9 +12,10 @@ import (
 const (
 	// refreshEvery lets forecasts follow the clock when no samples come.
 	refreshEvery = 10 * time.Second
-	// Between refreshes the loop rests, and for longer after a slow one, up to a minute.
+	// Between refreshes the loop rests, and for longer after a slow one, up to a limit.
 	minRest    = 500 * time.Millisecond
 	restFactor = 10
+	maxRest    = 90 * time.Second
 
 	maintainEvery = time.Minute
 	// clockJump is a step of the clock, as after a suspend, that is not left until the next turn.
@@ -25,7 +26,7 @@ func (s *Server) refreshLoop(ctx context.Context) {
 	for {
 		start := time.Now()
 		s.refreshes.record(ctx, s.opts.Logger, "refresh", s.state.Refresh(ctx))
-		if !wait(ctx, min(max(restFactor*time.Since(start), minRest), time.Minute), nil) || !wait(ctx, refreshEvery, s.state.Writes()) {
+		if !wait(ctx, min(max(restFactor*time.Since(start), minRest), maxRest), nil) || !wait(ctx, refreshEvery, s.state.Writes()) {
 			return
 		}
 	}

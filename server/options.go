@@ -49,6 +49,11 @@ type Options struct {
 	// PeerCAFile, PeerName and PeerTokenFile are for calling them: the authorities to trust, the name in their certificates, and an admin's token.
 	PeerCAFile, PeerName, PeerTokenFile string
 
+	// StorageURL, if set, is a VictoriaMetrics that keeps the series too, up to /api/v1. StorageReadURL is that for queries, if it differs.
+	StorageURL, StorageReadURL, StorageTokenFile, StorageCAFile string
+	// StorageCluster tells this cluster's series from others' there.
+	StorageCluster string
+
 	// TimeZone is the IANA name of the zone that daily and weekly cycles follow.
 	TimeZone string
 	// StaleAfter is the age at which a node's last sample is no longer trusted.
@@ -89,7 +94,7 @@ func DefaultOptions() Options {
 		DataDir: "headroom-data", GRPCListen: "127.0.0.1:9470", HTTPListen: "127.0.0.1:9471",
 		RawRetention: storage.DefaultRawRetention, RollupRetention: storage.DefaultRollupRetention, MaxSeries: storage.DefaultMaxSeries,
 		TimeZone: "UTC", StaleAfter: forecast.DefaultStaleAfter, PollInterval: 15 * time.Second,
-		Plans: PlansLocal, QuotaTTL: 5 * time.Minute,
+		StorageCluster: "default", Plans: PlansLocal, QuotaTTL: 5 * time.Minute,
 		ProxyUserHeader: "X-Forwarded-User", ProxyGroupsHeader: "X-Forwarded-Groups",
 		Logger: slog.Default(), Clock: time.Now,
 	}

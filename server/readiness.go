@@ -66,6 +66,7 @@ func (s *Server) readiness() (report string, ready bool) {
 		return b.String(), ready
 	}
 	warn("history", s.replica.Problem())
+	warn("remote storage", s.sending.last())
 	check("forecasts", forecasts)
 	if s.opts.Plans == PlansKubernetes {
 		// Without its plans the server still takes samples, and a Service must go on sending them.

@@ -18,6 +18,10 @@ func (s *Server) prepareReplica() (err error) {
 		}
 		opts.Sources = append(opts.Sources, peer)
 	}
+	if s.remote != nil {
+		s.prepareRemote()
+		opts.Sources = append(opts.Sources, s.remote)
+	}
 	s.replica, err = replica.New(opts)
 	return err
 }

@@ -24,6 +24,7 @@ import (
 	"headroom.dev/headroom/server/internal/live"
 	"headroom.dev/headroom/server/internal/metrics"
 	"headroom.dev/headroom/server/internal/plans"
+	"headroom.dev/headroom/server/internal/remote"
 	"headroom.dev/headroom/server/internal/repacks"
 	"headroom.dev/headroom/server/internal/replica"
 	"headroom.dev/headroom/server/internal/savings"
@@ -45,11 +46,13 @@ type Server struct {
 	repacks                    repacks.Repacks
 	guard                      *access.Guard
 	replica                    *replica.Replica
+	// remote is nil without a remote storage.
+	remote *remote.Store
 	// certificate is nil without TLS.
 	certificate *reload.Value[tls.Certificate]
 	// clusterLoops run only where plans are in a cluster.
-	clusterLoops           []func(context.Context)
-	refreshes, maintenance outcome
+	clusterLoops                    []func(context.Context)
+	refreshes, maintenance, sending outcome
 }
 
 // New checks the options, opens the store and binds the ports.
@@ -76,7 +79,12 @@ func New(opts Options) (_ *Server, err error) {
 			return nil, err
 		}
 	}
-	limits := storage.Options{RawRetention: opts.RawRetention, RollupRetention: opts.RollupRetention, MaxSeries: opts.MaxSeries, Logger: opts.Logger}
+	if s.remote, err = opts.remoteStore(); err != nil {
+		return nil, err
+	}
+	limits := storage.Options{
+		RawRetention: opts.RawRetention, RollupRetention: opts.RollupRetention, MaxSeries: opts.MaxSeries, Outbox: s.remote != nil, Logger: opts.Logger,
+	}
 	if s.store, err = storage.Open(opts.DataDir, limits); err != nil {
 		return nil, err
 	}
@@ -149,6 +157,9 @@ func (s *Server) Run(ctx context.Context) error {
 func (s *Server) work(ctx context.Context, group *errgroup.Group) {
 	for _, loop := range append(s.clusterLoops, s.refreshLoop, s.maintenanceLoop, s.replica.Run) {
 		group.Go(func() error { loop(logr.NewContextWithSlogLogger(ctx, s.opts.Logger)); return nil })
+	}
+	if s.remote != nil {
+		group.Go(func() error { s.sendLoop(ctx); return nil })
 	}
 	if s.poller != nil {
 		group.Go(func() error {

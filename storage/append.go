@@ -91,6 +91,9 @@ func (s *Store) commit(b *disk.Batch, locked []*node, err error) error {
 	return err
 }
 
+// batchSamples is how many to append at a time, when there is no end to them.
+const batchSamples = 50_000
+
 // A scratch is memory that one call after another works in.
 type scratch struct {
 	news, stored chunk.Table

@@ -59,3 +59,18 @@ func (s *Store) PastBounds(name string) ([]PastBound, error) {
 	}
 	return bounds, nil
 }
+
+// EachBound calls f with the bounds of all nodes, each node's oldest first. It is far quicker than PastBounds for each. f must not use the store.
+func (s *Store) EachBound(f func(node string, bound PastBound)) error {
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	var name string
+	return s.db.Scan(key{tagBound}, func(k, value []byte) error {
+		if _, rest := key(k).cutDay(); string(rest[:len(rest)-5]) != name {
+			name = rest.firstName()
+		}
+		bound, err := chunk.DecodePastBound(value)
+		f(name, PastBound(bound))
+		return err
+	})
+}

@@ -70,6 +70,8 @@ type DecisionQuery struct {
 	Pod  Pod
 	// Until is the latest time to include. It is from 1970 to 2262.
 	Until time.Time
+	// Since, if not zero, spares the search the UTC days that ended before it.
+	Since time.Time
 }
 
 var errEnough = errors.New("enough")
@@ -79,6 +81,9 @@ func (s *Store) Decisions(q DecisionQuery, more func(Decision) bool) error {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
 	for _, d := range slices.Backward(slices.Sorted(maps.Keys(s.dayRecords()))) {
+		if d.start().Time().After(q.Until) || d.end().Time().Before(q.Since) {
+			continue
+		}
 		prefix := decisionsKey(d, q.Node)
 		if q.Node == "" {
 			prefix = podIndexKey(d, q.Pod)

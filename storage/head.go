@@ -77,6 +77,14 @@ func (n *node) merge(b *disk.Batch, other chunk.Node) {
 	n.save(b)
 }
 
+// describe does that in a commit of its own.
+func (s *Store) describe(other chunk.Node) error {
+	var b disk.Batch
+	n := s.lock(other.Name)
+	n.merge(&b, other)
+	return s.commit(&b, []*node{n}, nil)
+}
+
 // A head indexes one shard.
 type head struct {
 	shard
@@ -159,6 +167,7 @@ func (s *Store) head(n *node, d day) (*head, error) {
 	if h.final, err = s.readHistory(h.shard, true); err != nil {
 		return nil, err
 	}
+	h.final.Pods = nil
 	if err := h.loadMarks(s.db); err != nil {
 		return nil, err
 	}

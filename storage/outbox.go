@@ -6,6 +6,7 @@ import (
 	"errors"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -160,4 +161,28 @@ func (s *Store) parcel(sh shard, segments [][]byte) (Parcel, error) {
 		}
 	}
 	return Parcel{n.record.Node, rawsOf(t.Sort(nil), h.series, 0)}, nil
+}
+
+// Refill is Append for samples that were sent before, and so do not go into the outbox. It leaves out those that Append would refuse,
+// and those after the next day.
+func (s *Store) Refill(p Parcel, now time.Time) error {
+	var samples []series.Sample
+	for sample := range interleave(series.Node{Name: p.Node.Name}, p.Series) {
+		if sample.Time.Sub(now) > 24*time.Hour {
+			break
+		}
+		if samples = append(samples, sample); len(samples) > batchSamples {
+			if _, err := s.append(samples[:batchSamples], now, false); err != nil {
+				return err
+			}
+			samples = append(samples[:0], sample)
+		}
+	}
+	receipt, err := s.append(samples, now, false)
+	if err != nil || len(samples) == 0 || len(receipt.Refusals) > 0 && receipt.Stored+receipt.Duplicate == 0 {
+		return err
+	}
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	return s.describe(chunk.Node{Node: p.Node, AsOf: samples[len(samples)-1].Time})
 }

@@ -50,6 +50,9 @@ func (s *Store) NodeHistory(name string, p Period) (series.NodeHistory, error) {
 		}
 		days = append(days, h)
 	}
+	if len(days) == 1 {
+		return days[0].Slice(p.From, p.To), nil
+	}
 	return series.Join(days...).Slice(p.From, p.To), nil
 }
 
@@ -130,7 +133,7 @@ func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Pro
 }
 
 // WholePods calls f with the rollups of each workload's whole pods, a UTC day at a time, from the day of some bucket on.
-// It is far quicker than Profile for each. f must not use the store.
+// It is far quicker than Profile for each. f must not use the store, nor keep the curves.
 func (s *Store) WholePods(ctx context.Context, from series.Bucket, f func(w series.Workload, dayEnd series.Bucket, usage series.Curves)) error {
 	for _, d := range s.daysIn(from, series.Latest) {
 		if err := cmp.Or(ctx.Err(), s.wholePodsOf(d, func(w series.Workload, usage series.Curves) { f(w, d.end(), usage) })); err != nil {
@@ -147,6 +150,7 @@ func (s *Store) wholePodsOf(d day, f func(series.Workload, series.Curves)) error
 	unstored := open.workloads()
 	var last series.Workload
 	var current, final series.Curves
+	var cells []series.Cell
 	finish := func(w series.Workload) {
 		if delete(unstored, w); len(open) > 0 {
 			current = open.over(series.Profile{series.WholePod: current}, w, true)[series.WholePod]
@@ -154,7 +158,7 @@ func (s *Store) wholePodsOf(d day, f func(series.Workload, series.Curves)) error
 		if usage := series.Combine(final, current); !usage.Empty() {
 			f(w, usage)
 		}
-		current, final = series.Curves{}, series.Curves{}
+		current, final, cells = series.Curves{}, series.Curves{}, cells[:0]
 	}
 	err := s.db.Scan(dayKey(tagProfile, d), func(k, value []byte) error {
 		_, rest := key(k).cutDay()
@@ -162,7 +166,7 @@ func (s *Store) wholePodsOf(d day, f func(series.Workload, series.Curves)) error
 			finish(last)
 			last = w
 		}
-		curves, err := chunk.DecodeWholePod(value)
+		curves, err := chunk.DecodeWholePod(value, &cells)
 		if key(k).lastNumber() == generation {
 			current = curves
 		} else {

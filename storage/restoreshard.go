@@ -47,17 +47,14 @@ func (r *restore) mergeShard(described chunk.Node, all []chunk.Series, entries [
 			return err
 		}
 	}
-	var b disk.Batch
-	n := r.lock(described.Name)
-	n.merge(&b, described)
-	if err := r.commit(&b, []*node{n}, nil); err != nil {
+	if err := r.describe(described); err != nil {
 		return err
 	}
 	for sample := range interleave(series.Node{Name: described.Name}, rawsOf(t.Sort(nil), all, max(from, r.day.unix()))) {
 		if dayOf(sample.Time.Unix()) != r.day {
 			return chunk.ErrCorrupt
 		}
-		if r.samples = append(r.samples, sample); len(r.samples) < 50_000 {
+		if r.samples = append(r.samples, sample); len(r.samples) < batchSamples {
 			continue
 		}
 		if err := r.flush(); err != nil {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"runtime/debug"
 	"slices"
 	"sync"
 	"testing"
@@ -40,6 +41,8 @@ func BenchmarkLargest(b *testing.B) {
 		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
 			cluster := made.Cluster{Nodes: nodes, Life: podLife}
 			server := serverWithHistory(b, cluster)
+			// The agents share one heap here, and a collection of that would pass for the server's delay.
+			defer debug.SetGCPercent(debug.SetGCPercent(1000))
 			ctx, stop := context.WithCancel(b.Context())
 			defer stop()
 			agents, ctx := errgroup.WithContext(ctx)

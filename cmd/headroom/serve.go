@@ -78,6 +78,11 @@ func addReplicaFlags(f *pflag.FlagSet, opts *server.Options) {
 	f.StringVar(&opts.PeerCAFile, "peer-ca-file", "", "call peers with TLS, and trust the authorities in this `file`")
 	f.StringVar(&opts.PeerName, "peer-name", "", "the `name` in the peers' certificates (default the host of their addresses)")
 	f.StringVar(&opts.PeerTokenFile, "peer-token-file", "", "the `file` with an admin's token for the peers")
+	f.StringVar(&opts.StorageURL, "storage-url", "", "also keep series in the VictoriaMetrics at this `URL`, and rebuild an empty store from there")
+	f.StringVar(&opts.StorageReadURL, "storage-read-url", "", "the `URL` for its queries, which differs in a cluster")
+	f.StringVar(&opts.StorageTokenFile, "storage-token-file", "", "the `file` with a bearer token for it")
+	f.StringVar(&opts.StorageCAFile, "storage-ca-file", "", "the `file` with the authorities to trust for it (default the system's)")
+	f.StringVar(&opts.StorageCluster, "storage-cluster", opts.StorageCluster, "the `name` that tells this cluster's series from others' there")
 }
 
 func newLogger(level slog.Level) *slog.Logger {

@@ -129,27 +129,49 @@ func (h NodeHistory) Slice(from, to Bucket) NodeHistory {
 func Join(periods ...NodeHistory) NodeHistory {
 	var all NodeHistory
 	var protected, batch []Curves
-	var stays []Placement
+	var stays []*Placement
 	for _, h := range periods {
-		protected, batch, stays = append(protected, h.Protected), append(batch, h.Batch), append(stays, h.Pods...)
+		protected, batch = append(protected, h.Protected), append(batch, h.Batch)
+		for i := range h.Pods {
+			stays = append(stays, &h.Pods[i])
+		}
 		for r, t := range h.Measured {
 			all.Measured[r] = later(all.Measured[r], t)
 		}
 		all.Reported = later(all.Reported, h.Reported)
 	}
 	all.Protected, all.Batch = Combine(protected...), Combine(batch...)
-	slices.SortStableFunc(stays, func(a, b Placement) int { return cmp.Or(a.key().compare(b.key()), a.First.Compare(b.First)) })
-	for _, p := range stays {
-		if last := len(all.Pods) - 1; last >= 0 && all.Pods[last].key() == p.key() && p.First.Sub(all.Pods[last].Until) <= Absence {
-			all.Pods[last] = all.Pods[last].then(p)
-		} else {
-			all.Pods = append(all.Pods, p)
-		}
-	}
+	all.Pods = joinStays(stays)
 	return all
 }
 
-func (p Placement) key() podKey { return podKey{p.Workload.Namespace, p.Pod, p.Batch} }
+// joinStays groups before it sorts, since a pod is in the period of each day that it stayed.
+func joinStays(stays []*Placement) (joined []Placement) {
+	index := make(map[podKey]int, min(len(stays), 64))
+	var pods [][]*Placement
+	for _, p := range stays {
+		i, ok := index[p.key()]
+		if !ok {
+			i, index[p.key()], pods = len(pods), len(pods), append(pods, nil)
+		}
+		pods[i] = append(pods[i], p)
+	}
+	slices.SortFunc(pods, func(a, b []*Placement) int { return a[0].key().compare(b[0].key()) })
+	joined = slices.Grow(joined, len(pods))
+	for _, pod := range pods {
+		slices.SortStableFunc(pod, func(a, b *Placement) int { return a.First.Compare(b.First) })
+		for i, p := range pod {
+			if last := len(joined) - 1; i > 0 && p.First.Sub(joined[last].Until) <= Absence {
+				joined[last] = joined[last].then(*p)
+			} else {
+				joined = append(joined, *p)
+			}
+		}
+	}
+	return joined
+}
+
+func (p *Placement) key() podKey { return podKey{p.Workload.Namespace, p.Pod, p.Batch} }
 
 func (p Placement) then(next Placement) Placement {
 	next.First, next.Until = p.First, later(p.Until, next.Until)

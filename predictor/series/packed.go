@@ -27,6 +27,8 @@ const (
 	headerBytes = 4 + 2 + 3*4 + 3
 	// padding lets the last number be read as 64 bits.
 	padding = 8
+	// oneLoad is the most bits that such a read is sure to hold.
+	oneLoad = 56
 )
 
 func (b block) start() Bucket { return Bucket(int32(binary.LittleEndian.Uint32(b))) }
@@ -34,39 +36,49 @@ func (b block) end() Bucket   { return b.start() + Bucket(binary.LittleEndian.Ui
 
 func numbersOf(c Cell) [3]int32 { return [...]int32{int32(c.Mean), int32(c.Max - c.Mean), c.Count} }
 
+// rangeOf needs the first cell to be no gap.
+func rangeOf(cells []Cell) (low, high [3]int32) {
+	first := numbersOf(cells[0])
+	// Unlike an array's elements, these stay in registers.
+	l0, l1, l2, h0, h1, h2 := first[0], first[1], first[2], first[0], first[1], first[2]
+	for _, cell := range cells {
+		if l2, h2 = min(l2, cell.Count), max(h2, cell.Count); cell.Known() {
+			mean, excess := int32(cell.Mean), int32(cell.Max-cell.Mean)
+			l0, l1, h0, h1 = min(l0, mean), min(l1, excess), max(h0, mean), max(h1, excess)
+		}
+	}
+	return [...]int32{l0, l1, l2}, [...]int32{h0, h1, h2}
+}
+
 // pack appends the block of a curve without gaps at its ends.
 func pack(b block, c Curve) block {
-	low, high := numbersOf(c.Cells[0]), numbersOf(c.Cells[0])
-	for _, cell := range c.Cells {
-		if !cell.Known() {
-			low[2] = 0
-			continue
-		}
-		mean, excess := int32(cell.Mean), int32(cell.Max-cell.Mean)
-		low[0], low[1], low[2] = min(low[0], mean), min(low[1], excess), min(low[2], cell.Count)
-		high[0], high[1], high[2] = max(high[0], mean), max(high[1], excess), max(high[2], cell.Count)
-	}
+	low, high := rangeOf(c.Cells)
 	b = binary.LittleEndian.AppendUint16(binary.LittleEndian.AppendUint32(b, uint32(c.Start)), uint16(len(c.Cells)))
 	var widths [3]int
 	for i := range widths {
 		widths[i], b = bits.Len32(uint32(high[i]-low[i])), binary.LittleEndian.AppendUint32(b, uint32(low[i]))
 	}
 	b = append(b, byte(widths[0]), byte(widths[1]), byte(widths[2]))
-	var pending uint64
-	count := 0
-	for _, cell := range c.Cells {
-		numbers := low
-		if cell.Known() {
-			numbers = numbersOf(cell)
-		}
-		for i, v := range numbers {
-			pending |= uint64(uint32(v-low[i])) << (count & 63)
-			if count += widths[i]; count >= 32 {
-				b, pending, count = binary.LittleEndian.AppendUint32(b, uint32(pending)), pending>>32, count-32
-			}
-		}
+	w0, w1, width, size := uint(widths[0])&63, uint(widths[1])&63, uint(widths[0]+widths[1]+widths[2]), len(b)
+	b = append(b, make([]byte, uint(len(c.Cells))*width/8+padding)...)
+	data, at := b[size:], uint(0)
+	put := func(at uint, v uint64) {
+		binary.LittleEndian.PutUint64(data[at>>3:], uint64(data[at>>3])|v<<(at&7))
 	}
-	return append(binary.LittleEndian.AppendUint64(b, pending)[:len(b)+count/8], byte(pending>>(count/8*8)), 0, 0, 0, 0, 0, 0, 0)
+	for _, cell := range c.Cells {
+		mean, excess, count := uint64(uint32(int32(cell.Mean)-low[0])), uint64(uint32(int32(cell.Max-cell.Mean)-low[1])), uint64(cell.Count-low[2])
+		switch {
+		case !cell.Known():
+		case width <= oneLoad:
+			put(at, mean|(excess|count<<w1)<<w0)
+		default:
+			put(at, mean)
+			put(at+w0, excess)
+			put(at+w0+w1, count)
+		}
+		at += width
+	}
+	return b
 }
 
 // copyTo starts at a cell of the block, and must not pass its end.
@@ -77,16 +89,23 @@ func (b block) copyTo(cells []Cell, first int) {
 	m0, m1, m2, width := uint64(1)<<w0-1, uint64(1)<<w1-1, uint64(1)<<w2-1, w0+w1+w2
 	data, at := b[headerBytes:], uint(first)*width
 	load := func(at uint) uint64 { return binary.LittleEndian.Uint64(data[at>>3:]) >> (at & 7) }
-	for i := range cells {
-		mean := load(at)
-		excess := mean >> w0
-		count := excess >> w1
-		if width > 56 {
-			excess, count = load(at+w0), load(at+w0+w1)
+	if width <= oneLoad && lowCount > 0 {
+		// Most blocks have no gap. The lowest numbers come last, so that the loop needs fewer registers.
+		for i := range cells {
+			v := load(at)
+			cells[i], at = Cell{Mean: units.Steps(v & m0), Max: units.Steps(v >> w0 & m1), Count: int32(v >> w0 >> w1 & m2)}, at+width
 		}
-		if n := lowCount + int32(count&m2); n > 0 {
-			v := lowMean + int32(mean&m0)
-			cells[i] = Cell{Mean: units.Steps(v), Max: units.Steps(v + lowExcess + int32(excess&m1)), Count: n}
+		for i := range cells {
+			c := &cells[i]
+			c.Mean += units.Steps(lowMean)
+			c.Max, c.Count = c.Max+c.Mean+units.Steps(lowExcess), c.Count+lowCount
+		}
+		return
+	}
+	for i := range cells {
+		if n := lowCount + int32(load(at+w0+w1)&m2); n > 0 {
+			mean := lowMean + int32(load(at)&m0)
+			cells[i] = Cell{Mean: units.Steps(mean), Max: units.Steps(mean + lowExcess + int32(load(at+w0)&m1)), Count: n}
 		}
 		at += width
 	}

@@ -52,8 +52,8 @@ func RollUp(raws []Raw, from, to Bucket) Rollup {
 	s := span{from.unix(), to.unix()}
 	out := Rollup{NodeHistory: Presence(raws, from, to), Workloads: map[Workload]Profile{}}
 	for _, r := range units.Resources() {
-		_, _, batch := split(raws, r)
-		out.Protected[r], out.Batch[r] = Protected(raws, r, from, to).Curve(), s.sum(batch...)
+		total, protected, batch := split(raws, r)
+		out.Protected[r], out.Batch[r] = s.protected(total, protected, batch).Curve(), s.sum(batch...)
 	}
 	profiles := map[Workload][]Profile{}
 	for _, containers := range podsOf(raws) {
@@ -89,6 +89,7 @@ func (s span) within(p Points) (first, end int) {
 }
 
 func split(raws []Raw, r units.Resource) (total Points, protected, batch []Points) {
+	protected = make([]Points, 0, len(raws)+1)
 	for i := range raws {
 		switch raw := &raws[i]; {
 		case raw.IsNode():
@@ -106,7 +107,11 @@ func split(raws []Raw, r units.Resource) (total Points, protected, batch []Point
 // measures: the node's total less batch, which includes what runs outside pods, and the sum of the other containers.
 func Protected(raws []Raw, r units.Resource, from, to Bucket) Points {
 	total, protected, batch := split(raws, r)
-	ticks := ticksOf(from.unix(), to.unix(), append(slices.Clip(protected), total)...)
+	return span{from.unix(), to.unix()}.protected(total, protected, batch)
+}
+
+func (s span) protected(total Points, protected, batch []Points) Points {
+	ticks := ticksOf(s.from, s.to, append(protected, total)...)
 	sum := sumAt(ticks, protected...)
 	for i, v := range sumAt(ticks, less(total, batch)).Values {
 		sum.Values[i] = max(sum.Values[i], v)

@@ -65,15 +65,21 @@ readinessProbe:
 headroom-server.{{ .Release.Namespace }}.svc
 {{- end }}
 
-{{/* Clients write to every replica, so they get the address of each. */}}
 {{- define "headroom.clientArgs" -}}
 - --namespace={{ .Release.Namespace }}
-{{- range until (int .Values.server.replicas) }}
-- --server=headroom-server-{{ . }}.headroom-server-replicas.{{ $.Release.Namespace }}.svc:9470
+{{ include "headroom.serverArgs" (list $ "server") }}
 {{- end }}
-- --server-name={{ include "headroom.serverName" . }}
-- --server-ca-file=/var/run/headroom/ca.crt
-- --server-token-file=/var/run/headroom/token
+
+{{/* Takes (list $ FLAG). Clients write to every replica, and replicas catch up from each, so they get the address of each. */}}
+{{- define "headroom.serverArgs" -}}
+{{- $root := first . -}}
+{{- $flag := last . -}}
+{{- range until (int $root.Values.server.replicas) -}}
+- --{{ $flag }}=headroom-server-{{ . }}.headroom-server-replicas.{{ $root.Release.Namespace }}.svc:9470
+{{ end -}}
+- --{{ $flag }}-name={{ include "headroom.serverName" $root }}
+- --{{ $flag }}-ca-file=/var/run/headroom/ca.crt
+- --{{ $flag }}-token-file=/var/run/headroom/token
 {{- end }}
 
 {{- define "headroom.clientMount" -}}

@@ -1,4 +1,5 @@
 {{- $named := list $ "headroom-server" }}
+{{- $peers := gt (int .Values.server.replicas) 1 }}
 {{ include "headroom.account" $named }}
 rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
@@ -6,6 +7,9 @@ rules:
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   - {apiGroups: [headroom.dev], resources: [shareplans, repacks], verbs: [get, list, watch]}
   - {apiGroups: [headroom.dev], resources: [shareplans/status], verbs: [update]}
+  {{- if $peers }}
+  - {apiGroups: [headroom.dev], resources: [backups], verbs: [create]}
+  {{- end }}
   {{- if not .Values.server.readOnlyPlans }}
   - {apiGroups: [headroom.dev], resources: [shareplans], verbs: [create, update, delete]}
   {{- end }}
@@ -82,6 +86,9 @@ spec:
             {{- if .Values.server.readOnlyPlans }}
             - --read-only-plans
             {{- end }}
+            {{- if $peers }}
+            {{- include "headroom.serverArgs" (list $ "peer") | nindent 12 }}
+            {{- end }}
             {{- range .Values.server.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -106,12 +113,18 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: tls, mountPath: /etc/headroom/tls, readOnly: true}
+            {{- if $peers }}
+            - {{ include "headroom.clientMount" . }}
+            {{- end }}
             {{- range $i, $name := .Values.server.extraSecrets }}
             - {name: secret-{{ $i }}, mountPath: /etc/headroom/secrets/{{ $name }}, readOnly: true}
             {{- end }}
       volumes:
         - name: tls
           secret: {secretName: {{ .Values.tls.existingSecret | default "headroom-server-tls" | quote }}}
+        {{- if $peers }}
+        - {{ include "headroom.clientVolume" . | indent 10 | trim }}
+        {{- end }}
         {{- range $i, $name := .Values.server.extraSecrets }}
         - name: secret-{{ $i }}
           secret: {secretName: {{ quote $name }}}

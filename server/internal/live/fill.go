@@ -14,7 +14,7 @@ import (
 )
 
 // firstWait is how long the first snapshot waits for its forecasts. The rest are made as they are asked for, so that a large cluster is served soon.
-const firstWait = time.Second
+const firstWait = 300 * time.Millisecond
 
 // fill makes the next snapshot from the old one and what has changed in the store.
 // It forecasts every node again, since a node's forecast also depends on its workloads' pods elsewhere.
@@ -23,6 +23,9 @@ func (s *State) fill(ctx context.Context, next, old *Snapshot, cores int) error 
 	group, reading := errgroup.WithContext(ctx)
 	group.SetLimit(cores)
 	group.Go(func() (err error) { next.usage, err = s.readWorkloads(reading, old.usage); return err })
+	if !s.boundsRead {
+		group.Go(func() error { return next.readBounds(s.store) })
+	}
 	for _, n := range next.Nodes {
 		if from, changed := s.behind[n.Name]; changed {
 			group.Go(func() error { return s.readNode(reading, n, from) })
@@ -31,7 +34,7 @@ func (s *State) fill(ctx context.Context, next, old *Snapshot, cores int) error 
 	if err := group.Wait(); err != nil {
 		return err
 	}
-	next.Nodes = slices.DeleteFunc(next.Nodes, func(n *Node) bool { return n.Name == "" })
+	next.Nodes = slices.DeleteFunc(next.Nodes, func(n *Node) bool { return n.gone })
 	for _, n := range next.Nodes {
 		next.prepare(n)
 	}
@@ -72,20 +75,14 @@ func (s *State) copyNodes(old *Snapshot) []*Node {
 	return nodes
 }
 
-// readNode leaves a node that has gone without a name.
 func (s *State) readNode(ctx context.Context, n *Node, from series.Bucket) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	tail, err := s.store.NodeHistory(n.Name, storage.Period{From: from, To: series.Latest})
-	if err == nil && from == series.Earliest {
-		err = n.readBounds(s.store, s.policy.Risk)
-	}
 	n.splice(from, tail)
-	var stored bool
-	if n.Node, stored = s.store.Node(n.Name); !stored {
-		n.Name = ""
-	}
+	described, stored := s.store.Node(n.Name)
+	n.Labels, n.Capacity, n.Allocatable, n.gone = described.Labels, described.Capacity, described.Allocatable, !stored
 	return err
 }
 

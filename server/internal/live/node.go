@@ -28,6 +28,7 @@ type Node struct {
 	// Summary gives the same pointer in later snapshots for as long as nothing in it changes.
 	Summary func() *headroomv1.Node
 
+	gone     bool
 	previous *headroomv1.Node
 	made     atomic.Pointer[headroomv1.Node]
 	// bounds are those that it was given, one an hour.

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"time"
@@ -31,11 +32,23 @@ type PastBound struct {
 	atRisk [3]bool
 }
 
-func (n *Node) readBounds(store *storage.Store, risk [3]float64) error {
-	all, err := store.PastBounds(n.Name)
-	n.bounds = make([]bound, len(all))
-	for i, b := range all {
-		n.bounds[i] = bound{b.Bound, uint32(b.Start.Unix()), [...]bool{b.Risk[0] == risk[0], b.Risk[1] == risk[1], b.Risk[2] == risk[2]}}
+func (s *Snapshot) readBounds(store *storage.Store) error {
+	all := map[string]*[]bound{}
+	var last string
+	var list *[]bound
+	err := store.EachBound(func(node string, b storage.PastBound) {
+		if node != last {
+			last, list = node, cmp.Or(all[node], new([]bound))
+			all[node] = list
+		}
+		if s.Now.Sub(b.Start) <= scoredFor {
+			*list = append(*list, bound{b.Bound, uint32(b.Start.Unix()), [...]bool{b.Risk[0] == s.Risk[0], b.Risk[1] == s.Risk[1], b.Risk[2] == s.Risk[2]}})
+		}
+	})
+	for _, n := range s.Nodes {
+		if list := all[n.Name]; list != nil {
+			n.bounds = slices.Clone(*list)
+		}
 	}
 	return err
 }

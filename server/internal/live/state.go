@@ -64,11 +64,12 @@ type State struct {
 	written        chan struct{}
 	refreshSeconds prometheus.Histogram
 
-	// refreshing is a lock that can be waited for with a context. It guards behind.
+	// refreshing is a lock that can be waited for with a context. It guards behind and boundsRead.
 	refreshing chan struct{}
 	// behind holds the bucket from which each node has to be read again.
-	behind map[string]series.Bucket
-	logger *slog.Logger
+	behind     map[string]series.Bucket
+	boundsRead bool
+	logger     *slog.Logger
 }
 
 // New makes the state. It has no snapshot until the first refresh.
@@ -130,7 +131,7 @@ func (s *State) Recent(ctx context.Context) (*Snapshot, error) {
 }
 
 // maxAge keeps old answers from being served as new ones when refreshes fail.
-const maxAge = 3 * time.Minute
+const maxAge = 5 * time.Minute
 
 // Refresh rolls up new samples and renews the forecasts. After the first time, it leaves half of the cores to calls.
 func (s *State) Refresh(ctx context.Context) error {
@@ -148,6 +149,7 @@ func (s *State) Reload(ctx context.Context) error {
 		for _, name := range s.store.Nodes() {
 			s.behind[name] = series.Earliest
 		}
+		s.boundsRead = false
 		s.Promise()
 		return nil
 	})
@@ -203,6 +205,7 @@ func (s *State) renew(ctx context.Context, cores int) error {
 			return err
 		}
 		clear(s.behind)
+		s.boundsRead = true
 		s.latest.Store(next)
 		close(old.Replaced)
 	}

@@ -62,10 +62,13 @@ func (p peer) Fill(ctx context.Context, r *Replica, since time.Time) error {
 	if err != nil {
 		return err
 	}
-	_, notes, err := r.Restore(ctx, wire.Joined(func() ([]byte, error) {
+	restored, notes, err := r.Restore(ctx, wire.Joined(func() ([]byte, error) {
 		part, err := stream.Recv()
 		return part.GetData(), err
 	}))
+	if err == nil && since.IsZero() && len(restored.Days) > 0 {
+		r.copied.Store(true)
+	}
 	for _, note := range notes {
 		r.Logger.WarnContext(ctx, "not taken from a peer", "peer", p.address, "note", note)
 	}

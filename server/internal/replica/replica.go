@@ -58,7 +58,7 @@ type Replica struct {
 	// ID tells this run of the server from every other.
 	ID string
 
-	behind atomic.Bool
+	behind, copied atomic.Bool
 	// owed has, for each source that could not be read, the time since which it is to be. The others are nil.
 	owed    []*time.Time
 	problem atomic.Pointer[error]
@@ -88,6 +88,9 @@ func (r *Replica) Close() {
 
 // Behind reports whether CatchUp has yet to end.
 func (r *Replica) Behind() bool { return r.behind.Load() }
+
+// Copied reports whether a peer has given this replica all of a history.
+func (r *Replica) Copied() bool { return r.copied.Load() }
 
 // Problem says which sources have yet to be read.
 func (r *Replica) Problem() error { return *r.problem.Load() }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
+	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
 
@@ -85,6 +86,8 @@ type reader struct {
 	text string
 	// unpacked is the memory of a value that was compressed.
 	unpacked *[]byte
+	// cells, if not nil, is where those of curves go.
+	cells *[]series.Cell
 }
 
 var buffers = sync.Pool{New: func() any { return new([]byte) }}

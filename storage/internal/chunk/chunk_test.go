@@ -70,7 +70,7 @@ func TestRollupsRoundTrip(t *testing.T) {
 	if got, err := DecodeProfile(EncodeProfile(aProfile)); err != nil || !reflect.DeepEqual(got, aProfile) {
 		t.Errorf("profile: got %+v, %v", got, err)
 	}
-	if got, err := DecodeWholePod(EncodeProfile(aProfile)); err != nil || !reflect.DeepEqual(got, curves) {
+	if got, err := DecodeWholePod(EncodeProfile(aProfile), new([]series.Cell)); err != nil || !reflect.DeepEqual(got, curves) {
 		t.Errorf("whole pods: got %+v, %v", got, err)
 	}
 	var got []*Row
@@ -105,7 +105,7 @@ func FuzzDecode(f *testing.F) {
 		failure := func(_ any, err error) error { return err }
 		for _, err := range []error{
 			failure(DecodeHistory(value)), failure(DecodeProfile(value)), new(Table).Decode(value, 100),
-			failure(DecodeWholePod(value)), DecodeRows(value, func(*Row) {}), failure(DecodeLate(value)), failure(DecodeNumber(value)),
+			failure(DecodeWholePod(value, nil)), DecodeRows(value, func(*Row) {}), failure(DecodeLate(value)), failure(DecodeNumber(value)),
 			failure(DecodeNode("", value)), failure(DecodeSeries(value)), failure(DecodeDay(value)),
 			failure(DecodePastBound(value)), failure(DecodeExclusion(value)),
 		} {

@@ -42,9 +42,13 @@ func EncodeHistory(h series.NodeHistory) []byte {
 // DecodeHistory reverses EncodeHistory. Its names share their memory.
 func DecodeHistory(value []byte) (series.NodeHistory, error) {
 	r := newReader(value)
-	r.shareText()
 	h := series.NodeHistory{Protected: r.curves(), Batch: r.curves(), Measured: [...]time.Time{r.time(), r.time(), r.time()}}
-	for n := r.count(); n > 0 && r.err == nil; n-- {
+	r.shareText()
+	// A pod takes at least ten bytes.
+	n := r.uint(len(r.buf) / 10)
+	h.Pods = slices.Grow(h.Pods, n)
+	containers := make([]series.Container, 0, 2*n)
+	for ; n > 0 && r.err == nil; n-- {
 		p := series.Placement{
 			Workload: series.Workload{Namespace: r.string(), Name: r.string()},
 			Pod:      r.string(),
@@ -53,8 +57,10 @@ func DecodeHistory(value []byte) (series.NodeHistory, error) {
 			Until:    r.time(),
 			Measured: [...]bool{r.bool(), r.bool(), r.bool()},
 		}
+		first := len(containers)
 		for range r.count() {
-			p.Containers = append(p.Containers, series.Container{Name: r.string(), Requests: r.amounts()})
+			containers = append(containers, series.Container{Name: r.string(), Requests: r.amounts()})
+			p.Containers = slices.Clip(containers[first:])
 		}
 		h.Pods = append(h.Pods, p)
 	}
@@ -99,9 +105,10 @@ func DecodeProfile(value []byte) (series.Profile, error) {
 	return p, r.finish()
 }
 
-// DecodeWholePod is DecodeProfile for the curves of whole pods alone, which come first.
-func DecodeWholePod(value []byte) (curves series.Curves, _ error) {
+// DecodeWholePod is DecodeProfile for the curves of whole pods alone, which come first. Their cells are appended to a list.
+func DecodeWholePod(value []byte, cells *[]series.Cell) (curves series.Curves, _ error) {
 	r := newReader(value)
+	r.cells = cells
 	defer r.release()
 	if r.count() > 0 && r.string() == series.WholePod && !r.bool() {
 		curves = r.curves()
@@ -141,23 +148,59 @@ func (r *reader) curves() (curves series.Curves) {
 		if n == 0 {
 			continue
 		}
-		c := series.Curve{Start: series.Bucket(r.int()), Cells: make([]series.Cell, n)}
-		for i := range c.Cells {
-			c.Cells[i].Count = int32(r.uint(math.MaxInt32))
+		curves[res] = series.Curve{Start: series.Bucket(r.int()), Cells: r.newCells(n)}
+		if rest, ok := readCells(curves[res].Cells, r.buf); ok {
+			r.buf = rest
+		} else {
+			r.fail("bad cells")
 		}
-		var mean units.Steps
-		for i, cell := range c.Cells {
-			if cell.Known() {
-				mean += units.Steps(r.int())
-				c.Cells[i].Mean = mean
-			}
-		}
-		for i, cell := range c.Cells {
-			if cell.Known() {
-				c.Cells[i].Max = cell.Mean + units.Steps(r.uint(math.MaxInt32))
-			}
-		}
-		curves[res] = c
 	}
 	return curves
+}
+
+func (r *reader) newCells(n int) []series.Cell {
+	if r.cells == nil {
+		return make([]series.Cell, n)
+	}
+	*r.cells = append(*r.cells, make([]series.Cell, n)...)
+	return slices.Clip((*r.cells)[len(*r.cells)-n:])
+}
+
+// readCells is most of the time that a large store takes to load.
+func readCells(cells []series.Cell, data []byte) (rest []byte, ok bool) {
+	var at int
+	var v, all uint64
+	for i := range cells {
+		v, at = varintAt(data, at)
+		cells[i].Count, all = int32(v), all|v
+	}
+	var mean units.Steps
+	for i := range cells {
+		if cells[i].Known() {
+			v, at = varintAt(data, at)
+			mean += units.Steps(int64(v>>1) ^ -int64(v&1))
+			cells[i].Mean = mean
+		}
+	}
+	for i := range cells {
+		if cells[i].Known() {
+			v, at = varintAt(data, at)
+			cells[i].Max, all = cells[i].Mean+units.Steps(v), all|v
+		}
+	}
+	if at > len(data) || all > math.MaxInt32 {
+		return nil, false
+	}
+	return data[at:], true
+}
+
+// varintAt also gives the place after the number, which is past the end if that is cut short.
+func varintAt(data []byte, at int) (v uint64, _ int) {
+	for shift := uint(0); at < len(data); shift += 7 {
+		b := data[at]
+		if v, at = v|uint64(b&0x7f)<<(shift&63), at+1; b < 0x80 {
+			return v, at
+		}
+	}
+	return 0, len(data) + 1
 }

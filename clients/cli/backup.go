@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"headroom.dev/headroom/clients/sdk"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+func backupCommand() *cobra.Command {
+	var conn connection
+	cmd := &cobra.Command{
+		Use:     "backup FILE",
+		Short:   "Copy a running server's store to a file, or with - to standard output",
+		Example: "  headroom backup headroom.backup",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			backup := func(w io.Writer) error {
+				return conn.run(cmd.Context(), func(ctx context.Context, client *sdk.Client) error { return client.Backup(ctx, w) })
+			}
+			if args[0] != "-" {
+				size, err := writeWhole(args[0], backup)
+				if err == nil {
+					cmd.PrintErrf("Wrote %s to %s.\n", humanize.IBytes(uint64(size)), args[0])
+				}
+				return err
+			}
+			if f, ok := cmd.OutOrStdout().(*os.File); ok && term.IsTerminal(int(f.Fd())) {
+				return errors.New("a backup is not text; name a file, or send it down a pipe")
+			}
+			return backup(cmd.OutOrStdout())
+		},
+	}
+	conn.addFlags(cmd)
+	return cmd
+}
+
+// writeWhole replaces a file only once all of the new one is on disk, so that a failure leaves the last backup.
+func writeWhole(name string, write func(io.Writer) error) (size int64, _ error) {
+	if info, err := os.Stat(name); err == nil && !info.Mode().IsRegular() {
+		return 0, fmt.Errorf("%s is not an ordinary file; give - to write to standard output", name)
+	}
+	f, err := os.CreateTemp(filepath.Dir(name), filepath.Base(name)+".*.part")
+	if err != nil {
+		return 0, fmt.Errorf("cannot write %s: %w", name, errors.Unwrap(err))
+	}
+	defer os.Remove(f.Name())
+	if err = write(f); err == nil {
+		size, err = f.Seek(0, io.SeekCurrent)
+	}
+	if err = errors.Join(err, f.Sync(), f.Close()); err != nil {
+		return 0, err
+	}
+	return size, os.Rename(f.Name(), name)
+}
+
+func restoreCommand() *cobra.Command {
+	var conn connection
+	var output format
+	cmd := &cobra.Command{
+		Use:     "restore FILE",
+		Short:   "Add a backup to a running server; - reads standard input",
+		Long:    "Add what a backup has and a running server lacks. It removes nothing, and can be repeated. - reads standard input.",
+		Example: "  headroom restore headroom.backup",
+		Args:    cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			in := cmd.InOrStdin()
+			if args[0] != "-" {
+				f, err := os.Open(args[0])
+				if err != nil {
+					return err
+				}
+				defer f.Close()
+				in = f
+			}
+			return conn.run(cmd.Context(), func(ctx context.Context, client *sdk.Client) error {
+				resp, err := client.Restore(ctx, in)
+				if err != nil {
+					return err
+				} else if output == formatJSON {
+					return printJSON(cmd.OutOrStdout(), message{resp})
+				}
+				return printRestored(cmd.OutOrStdout(), resp)
+			})
+		},
+	}
+	conn.addFlags(cmd)
+	output.addFlags(cmd)
+	return cmd
+}
+
+func printRestored(w io.Writer, resp *headroomv1.RestoreResponse) error {
+	_, err := fmt.Fprintf(w, "Restored. Nodes: %d, days: %d.\n", resp.GetNodes(), resp.GetDays())
+	if n := resp.GetExpiredDays(); n > 0 {
+		fmt.Fprintf(w, "Days left out as older than the server's --rollup-retention: %d.\n", n)
+	}
+	for _, r := range resp.GetRefusals() {
+		fmt.Fprintf(w, "Values left out: %d, such as %s.\n", r.GetCount(), plain(r.GetExample()))
+	}
+	for _, note := range resp.GetNotes() {
+		fmt.Fprintf(w, "Note: %s.\n", plain(note))
+	}
+	return err
+}

@@ -1,0 +1,178 @@
+// Package remote keeps a store's series in VictoriaMetrics, and fills an empty store from there. docs/storage.md lists the series.
+package remote
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/klauspost/compress/snappy"
+
+	"headroom.dev/headroom/internal/reload"
+)
+
+// ownerLabel tells the series of one cluster from those of others in the same database.
+const ownerLabel = "headroom_cluster"
+
+const writeTimeout, readTimeout = time.Minute, 10 * time.Minute
+
+// Options say where the database is. Errors name them by their flags.
+type Options struct {
+	// URL is the part before /api/v1. ReadURL is the same for queries, if that differs.
+	URL, ReadURL      string
+	TokenFile, CAFile string
+	Cluster           string
+}
+
+type client struct {
+	write, read *url.URL
+	cluster     string
+	token       func() string
+	http        *http.Client
+}
+
+func parseURL(flag, text string) (*url.URL, error) {
+	u, err := url.Parse(text)
+	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.RawQuery != "" {
+		// It is not repeated, since it may hold a password.
+		return nil, fmt.Errorf("%s must be like http://victoria-metrics:8428, or http://vminsert:8480/insert/0/prometheus", flag)
+	}
+	return u, nil
+}
+
+func newClient(opts Options) (*client, error) {
+	write, writeErr := parseURL("--storage-url", opts.URL)
+	if writeErr != nil {
+		return nil, writeErr
+	}
+	if opts.ReadURL == "" && strings.Contains(write.Path, "/insert/") {
+		return nil, errors.New("a VictoriaMetrics cluster also needs --storage-read-url, such as http://vmselect:8481/select/0/prometheus")
+	}
+	read, err := parseURL("--storage-read-url", cmp.Or(opts.ReadURL, opts.URL))
+	if err != nil {
+		return nil, err
+	}
+	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
+	// A redirect would turn a write into a read, and its samples would count as sent.
+	noRedirects := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	c := &client{write: write, read: read, cluster: opts.Cluster, http: &http.Client{Transport: transport, CheckRedirect: noRedirects}}
+	if opts.TokenFile != "" {
+		file, err := reload.New(reload.Secret, opts.TokenFile)
+		if err != nil {
+			return nil, fmt.Errorf("--storage-token-file: %w", err)
+		}
+		c.token = file.Get
+	}
+	if opts.CAFile != "" {
+		file, err := reload.New(reload.Authorities, opts.CAFile)
+		if err != nil {
+			return nil, fmt.Errorf("--storage-ca-file: %w", err)
+		}
+		transport.TLSClientConfig = &tls.Config{RootCAs: file.Get(), MinVersion: tls.VersionTLS12}
+	}
+	return c, nil
+}
+
+func (c *client) String() string { return "the storage at " + c.write.Host }
+
+// call gives read the body of a good answer, which must have the wanted status.
+func (c *client) call(req *http.Request, want int, read func(io.Reader) error) error {
+	if c.token != nil {
+		req.Header.Set("Authorization", "Bearer "+c.token())
+	}
+	resp, err := c.http.Do(req)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	} else if err != nil {
+		return err
+	}
+	defer resp.Body.Close()
+	if resp.StatusCode != want {
+		said, _ := io.ReadAll(io.LimitReader(resp.Body, 300)) // The status says enough without it.
+		return fmt.Errorf("%s answers %s: %q", req.URL.Path, resp.Status, bytes.TrimSpace(said))
+	}
+	return read(resp.Body)
+}
+
+// post sends a request of Prometheus' remote write 1.0.
+func (c *client) post(ctx context.Context, body []byte) error {
+	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, c.write.JoinPath("api/v1/write").String(), bytes.NewReader(snappy.Encode(nil, body)))
+	if err != nil {
+		return err
+	}
+	req.Header = http.Header{"Content-Type": {"application/x-protobuf"}, "Content-Encoding": {"snappy"}, "X-Prometheus-Remote-Write-Version": {"0.1.0"}}
+	return c.call(req, http.StatusNoContent, func(io.Reader) error { return nil })
+}
+
+// A query selects this cluster's series in [from, to).
+type query struct {
+	names    []string
+	labels   labels
+	from, to time.Time
+}
+
+func (c *client) get(ctx context.Context, path string, q query, read func(io.Reader) error) error {
+	selector := fmt.Sprintf("{__name__=~%q,%s=%q", strings.Join(q.names, "|"), ownerLabel, c.cluster)
+	for name, value := range q.labels {
+		selector += fmt.Sprintf(",%s=%q", name, value)
+	}
+	u := c.read.JoinPath("api/v1", path)
+	u.RawQuery = url.Values{
+		"match[]": {selector + "}"}, "start": {strconv.FormatInt(q.from.Unix(), 10)}, "end": {strconv.FormatInt(q.to.Unix()-1, 10)},
+		// Without this, a cluster that has lost a node answers with what is left.
+		"deny_partial_response": {"1"},
+	}.Encode()
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, u.String(), nil)
+	if err != nil {
+		return err
+	}
+	return c.call(req, http.StatusOK, read)
+}
+
+func (c *client) labelValues(ctx context.Context, label string, q query) ([]string, error) {
+	var answer struct {
+		Data []string `json:"data"`
+	}
+	err := c.get(ctx, "label/"+label+"/values", q, func(body io.Reader) error { return json.UnmarshalRead(body, &answer) })
+	return answer.Data, err
+}
+
+// A line is some points of one series, in any order. Its times are milliseconds.
+type line struct {
+	Labels labels    `json:"metric"`
+	Values []float64 `json:"values"`
+	Times  []int64   `json:"timestamps"`
+}
+
+func (c *client) export(ctx context.Context, q query, f func(line)) error {
+	return c.get(ctx, "export", q, func(body io.Reader) error { return readLines(body, f) })
+}
+
+func readLines(body io.Reader, f func(line)) error {
+	for in := jsontext.NewDecoder(body); ; {
+		var l line
+		if err := json.UnmarshalDecode(in, &l); errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return fmt.Errorf("its export cannot be read: %w", err)
+		} else if len(l.Times) != len(l.Values) {
+			return errors.New("its export has a series with more times than values, or fewer")
+		}
+		f(l)
+	}
+}

@@ -1,0 +1,137 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"headroom.dev/headroom/server/internal/ingest"
+	"headroom.dev/headroom/server/internal/replica"
+	"headroom.dev/headroom/storage"
+)
+
+const (
+	day = 24 * time.Hour
+	// settled is how long a day must be over, and have had no sample, before its rollups are sent.
+	settled = 15 * time.Minute
+	// valuesAtOnce is about ten requests.
+	valuesAtOnce = 200_000
+)
+
+// A Store is the database behind a local store, which has an outbox.
+type Store struct {
+	*client
+	Local     *storage.Store
+	Retention time.Duration
+	Clock     func() time.Time
+
+	// described has the hash of what was last sent of each node besides usage.
+	described map[string]uint64
+}
+
+// New checks the options, and does not connect. Set the store's fields before using it.
+func New(opts Options) (*Store, error) {
+	if opts.Cluster == "" || !ingest.IsText(opts.Cluster, ingest.MaxNameBytes) {
+		return nil, errors.New("--storage-cluster must be printable text of 1 to 253 bytes")
+	}
+	c, err := newClient(opts)
+	return &Store{client: c, described: map[string]uint64{}}, err
+}
+
+// SendSamples empties the outbox.
+func (s *Store) SendSamples(ctx context.Context) error {
+	for left := s.Local.Unsent(); left > 0; {
+		err := s.Local.Send(valuesAtOnce, func(parcels []storage.Parcel) error {
+			w := &writer{client: s.client, ctx: ctx}
+			for _, p := range parcels {
+				s.described[p.Node.Name] = w.writeParcel(p, s.described[p.Node.Name])
+			}
+			return w.flush()
+		})
+		// Forgetting costs only a repeat, and keeps the nodes that are gone from adding up.
+		if err != nil || len(s.described) > 100_000 {
+			clear(s.described)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", s, err)
+		}
+		// What has come meanwhile waits for the next turn, which makes for larger requests.
+		now := s.Local.Unsent()
+		if now >= left {
+			break
+		}
+		left = now
+	}
+	return nil
+}
+
+func sentMark(start time.Time) string { return "sent " + start.Format(time.DateOnly) }
+
+// SendDay sends the rollups of one day that is over and has changed, if there is one. It calls rollUp first.
+func (s *Store) SendDay(ctx context.Context, rollUp func(context.Context) error) error {
+	days, now := s.Local.Days(), s.Clock()
+	for _, start := range slices.SortedFunc(maps.Keys(days), time.Time.Compare) {
+		sent, err := s.Local.Mark(sentMark(start))
+		if err != nil {
+			return err
+		}
+		if now.Sub(start.Add(day)) < settled || now.Sub(days[start]) < settled || !sent.IsZero() && !days[start].After(sent) {
+			continue
+		}
+		if err = rollUp(ctx); err == nil {
+			err = s.sendRollups(ctx, start)
+		}
+		if err != nil {
+			return fmt.Errorf("%s: %w", s, err)
+		}
+		return s.Local.SetMark(sentMark(start), now)
+	}
+	return nil
+}
+
+// Fill rebuilds a store that has never been complete, unless a peer has. It can be interrupted and repeated.
+func (s *Store) Fill(ctx context.Context, r *replica.Replica, since time.Time) error {
+	if !since.IsZero() || r.Copied() {
+		return nil
+	}
+	var filled []time.Time
+	err := s.fillDays(ctx, func(start time.Time) { filled = append(filled, start) })
+	return errors.Join(err, r.Changed(ctx, filled))
+}
+
+func (s *Store) fillDays(ctx context.Context, filled func(start time.Time)) error {
+	now := s.Clock().UTC()
+	for start := now.Add(-s.Retention).Truncate(day); start.Before(now.Add(ingest.MaxAhead)); start = start.Add(day) {
+		if sent, err := s.Local.Mark(sentMark(start)); err != nil {
+			return err
+		} else if !sent.IsZero() {
+			continue
+		}
+		found, err := s.fillRollups(ctx, start)
+		if found {
+			err = s.Local.SetMark(sentMark(start), now)
+		} else if err == nil {
+			found, err = s.fillSamples(ctx, start)
+		}
+		if found || err != nil {
+			filled(start)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// plausible keeps out of the store the names that ingest would have refused, whoever wrote them.
+func plausible(l labels) bool {
+	for name, value := range l {
+		if name != "details" && !ingest.IsText(value, 2*ingest.MaxNameBytes) {
+			return false
+		}
+	}
+	return l["node"] != "" || l["workload"] != "" && l["__name__"] == workloadRollupName
+}

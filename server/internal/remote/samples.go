@@ -1,0 +1,169 @@
+package remote
+
+import (
+	"context"
+	"fmt"
+	"hash/maphash"
+	"maps"
+	"slices"
+	"time"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+	"headroom.dev/headroom/storage"
+)
+
+var seed = maphash.MakeSeed()
+
+// writeParcel adds requests and the node's description only if they differ from those that had the given hash, or are from another hour.
+func (w *writer) writeParcel(p storage.Parcel, described uint64) uint64 {
+	var last int64
+	var hash uint64
+	ends := make([]int64, len(p.Series))
+	for i, raw := range p.Series {
+		l := labelsOf(p.Node.Name, raw.Identity)
+		for kind, points := range append(raw.Usage[:], raw.Seen) {
+			if len(points.Times) > 0 {
+				w.usage(l, units.Resource(kind), points)
+				ends[i] = max(ends[i], points.Times[len(points.Times)-1])
+			}
+		}
+		last, hash = max(last, ends[i]), hash+maphash.Comparable(seed, [...]any{raw.Identity, raw.Requests})
+	}
+	if hash += maphash.String(seed, fmt.Sprint(last/3600, p.Node)); hash == described || last == 0 {
+		return described
+	}
+	for i, raw := range p.Series {
+		w.amounts(requestsName, labelsOf(p.Node.Name, raw.Identity), ends[i], raw.Requests)
+	}
+	w.describe(p.Node, labels{"node": p.Node.Name}, last)
+	return hash
+}
+
+func (w *writer) usage(l labels, r units.Resource, points series.Points) {
+	name := noResource
+	if r <= units.Disk {
+		name = r.String()
+	}
+	w.start(usageName, l, "resource", name)
+	for i, at := range points.Times {
+		w.point(at, r.ToBase(r.FromSteps(points.Values[i])))
+	}
+}
+
+func (w *writer) describe(n series.Node, l labels, unix int64) {
+	w.amounts(capacityName, l, unix, n.Capacity)
+	w.amounts(allocatableName, l, unix, n.Allocatable)
+	// Each has a series of its own, since a series may have only 30 labels.
+	for key, value := range n.Labels {
+		w.start(labelName, l, "key", key, "value", value)
+		w.point(unix, 1)
+	}
+}
+
+// A description collects the latest that is said of a node.
+type description struct {
+	series.Node
+	capacityAt, allocatableAt [3]int64
+	labelsAt                  int64
+}
+
+// takeLatest sets an amount from a line's last point, unless it was set from a later one.
+func takeLatest(a *units.Amounts, at *[3]int64, l line) {
+	r, ok := l.Labels.resource()
+	for i, t := range l.Times {
+		if ok && t >= at[r] {
+			*a, at[r] = a.With(r, amountOf(r, l.Values[i])), t
+		}
+	}
+}
+
+func (d *description) take(l line) {
+	switch l.Labels["__name__"] {
+	case capacityName:
+		takeLatest(&d.Capacity, &d.capacityAt, l)
+	case allocatableName:
+		takeLatest(&d.Allocatable, &d.allocatableAt, l)
+	case labelName:
+		last := slices.Max(append(l.Times, 0))
+		if last > d.labelsAt || d.Labels == nil {
+			d.Labels, d.labelsAt = map[string]string{}, last
+		}
+		if last == d.labelsAt {
+			d.Labels[l.Labels["key"]] = l.Labels["value"]
+		}
+	}
+}
+
+// A parcelReader collects the samples of one node.
+type parcelReader struct {
+	description
+	raws        map[series.Identity]*series.Raw
+	requestedAt map[series.Identity]*[3]int64
+}
+
+func newParcelReader(node string) *parcelReader {
+	return &parcelReader{description{Node: series.Node{Name: node}}, map[series.Identity]*series.Raw{}, map[series.Identity]*[3]int64{}}
+}
+
+func (p *parcelReader) take(l line) {
+	name, id := l.Labels["__name__"], l.Labels.identity()
+	if name != usageName && name != requestsName {
+		p.description.take(l)
+		return
+	}
+	if p.raws[id] == nil {
+		p.raws[id], p.requestedAt[id] = &series.Raw{Identity: id}, new([3]int64)
+	}
+	if name == requestsName {
+		takeLatest(&p.raws[id].Requests, p.requestedAt[id], l)
+		return
+	}
+	r, known := l.Labels.resource()
+	points := &p.raws[id].Seen
+	if known {
+		points = &p.raws[id].Usage[r]
+	}
+	for i, t := range l.Times {
+		if v := stepsOf(r, l.Values[i]); v != units.Gap {
+			points.Times, points.Values = append(points.Times, t/1000), append(points.Values, v)
+		}
+	}
+}
+
+// parcel leaves one point for each second, although each replica has sent it.
+func (p *parcelReader) parcel() storage.Parcel {
+	all := storage.Parcel{Node: p.Node}
+	for raw := range maps.Values(p.raws) {
+		for r, points := range raw.Usage {
+			raw.Usage[r] = points.Sorted()
+		}
+		raw.Seen = raw.Seen.Sorted()
+		all.Series = append(all.Series, *raw)
+	}
+	return all
+}
+
+func (s *Store) fillSamples(ctx context.Context, start time.Time) (found bool, _ error) {
+	q := query{names: []string{usageName, requestsName, capacityName, allocatableName, labelName}, from: start, to: start.Add(day)}
+	nodes, err := s.labelValues(ctx, "node", q)
+	if err != nil {
+		return false, err
+	}
+	for _, node := range nodes {
+		p := newParcelReader(node)
+		q.labels = labels{"node": node, "edition": ""}
+		if err := s.export(ctx, q, func(l line) {
+			if plausible(l.Labels) {
+				p.take(l)
+			}
+		}); err != nil {
+			return false, err
+		}
+		if err := s.Local.Refill(p.parcel(), s.Clock()); err != nil {
+			return false, err
+		}
+		found = found || len(p.raws) > 0
+	}
+	return found, nil
+}

@@ -1,0 +1,145 @@
+package remote
+
+import (
+	"context"
+	"maps"
+	"math"
+	"slices"
+
+	"google.golang.org/protobuf/encoding/protowire"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+)
+
+// The names of the series. They are a storage format, and so do not change.
+const (
+	usageName       = "headroom_usage"
+	requestsName    = "headroom_requests"
+	capacityName    = "headroom_capacity"
+	allocatableName = "headroom_allocatable"
+	labelName       = "headroom_node_label"
+
+	nodeRollupName     = "headroom_node_rollup"
+	workloadRollupName = "headroom_workload_rollup"
+	stayName           = "headroom_stay"
+	measuredName       = "headroom_measured"
+	editionName        = "headroom_edition"
+)
+
+// noResource marks the times of samples without usage, and the last sample of a node as a whole.
+const noResource = "none"
+
+type labels map[string]string
+
+func (l labels) with(pairs ...string) labels {
+	more := maps.Clone(l)
+	for pair := range slices.Chunk(pairs, 2) {
+		more[pair[0]] = pair[1]
+	}
+	return more
+}
+
+func labelsOf(node string, id series.Identity) labels {
+	l := labels{"node": node, "namespace": id.Namespace, "pod": id.Pod, "container": id.Container, "workload": id.Workload}
+	if id.Batch {
+		l["batch"] = "true"
+	}
+	return l
+}
+
+func (l labels) identity() series.Identity {
+	return series.Identity{Namespace: l["namespace"], Pod: l["pod"], Container: l["container"], Workload: l["workload"], Batch: l["batch"] != ""}.WithDefaults()
+}
+
+func (l labels) resource() (units.Resource, bool) {
+	all := units.Resources()
+	i := slices.IndexFunc(all[:], func(r units.Resource) bool { return r.String() == l["resource"] })
+	return all[max(i, 0)], i >= 0
+}
+
+// amountOf rounds to the nearest, since the database keeps only some digits.
+func amountOf(r units.Resource, v float64) units.Amount {
+	if _, err := r.FromBase(v); err != nil {
+		return units.Unknown
+	}
+	return units.Amount(math.Round(v / r.ToBase(1)))
+}
+
+func stepsOf(r units.Resource, v float64) units.Steps {
+	if a := amountOf(r, v); a.Known() {
+		return units.ClampSteps(int64((a + r.Precision()/2) / r.Precision()))
+	}
+	return units.Gap
+}
+
+// maxRequestBytes stays well below the 32 MB that VictoriaMetrics takes.
+const maxRequestBytes = 4 << 20
+
+// A writer collects series, and sends them whenever they fill a request. It remembers its first error.
+type writer struct {
+	*client
+	ctx                 context.Context
+	request, one, field []byte
+	points              int
+	err                 error
+}
+
+func appendField(to []byte, number protowire.Number, body []byte) []byte {
+	return protowire.AppendBytes(protowire.AppendTag(to, number, protowire.BytesType), body)
+}
+
+// start begins a series, whose labels are those that are not empty.
+func (w *writer) start(name string, l labels, pairs ...string) {
+	w.finish()
+	all := append(make([][2]string, 0, 16), [2]string{"__name__", name}, [2]string{ownerLabel, w.cluster})
+	for key, value := range l {
+		all = append(all, [2]string{key, value})
+	}
+	for pair := range slices.Chunk(pairs, 2) {
+		all = append(all, [2]string(pair))
+	}
+	slices.SortFunc(all, func(a, b [2]string) int { return slices.Compare(a[:], b[:]) })
+	for _, label := range all {
+		if label[1] != "" {
+			w.field = protowire.AppendString(append(protowire.AppendString(append(w.field[:0], 1<<3|2), label[0]), 2<<3|2), label[1])
+			w.one = appendField(w.one, 1, w.field)
+		}
+	}
+}
+
+func (w *writer) point(unix int64, v float64) {
+	w.field = protowire.AppendVarint(append(protowire.AppendFixed64(append(w.field[:0], 1<<3|1), math.Float64bits(v)), 2<<3), uint64(unix*1000))
+	w.one, w.points = appendField(w.one, 2, w.field), w.points+1
+}
+
+func (w *writer) amounts(name string, l labels, unix int64, a units.Amounts) {
+	for _, r := range units.Resources() {
+		if a.Get(r).Known() {
+			w.start(name, l, "resource", r.String())
+			w.point(unix, r.ToBase(a.Get(r)))
+		}
+	}
+}
+
+func (w *writer) finish() {
+	if len(w.one) > 0 {
+		w.request, w.one = appendField(w.request, 1, w.one), w.one[:0]
+	}
+	if len(w.request) > maxRequestBytes {
+		w.send()
+	}
+}
+
+func (w *writer) send() {
+	if w.err == nil && len(w.request) > 0 {
+		w.err = w.post(w.ctx, w.request)
+	}
+	w.request = w.request[:0]
+}
+
+func (w *writer) flush() error {
+	w.finish()
+	w.send()
+	return w.err
+}
