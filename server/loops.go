@@ -15,7 +15,7 @@ const (
 	// Between refreshes the loop rests, and for longer after a slow one, up to a limit.
 	minRest    = 500 * time.Millisecond
 	restFactor = 10
-	maxRest    = 90 * time.Second
+	maxRest    = 2 * time.Minute
 
 	maintainEvery = time.Minute
 	// clockJump is a step of the clock, as after a suspend, that is not left until the next turn.
@@ -24,15 +24,22 @@ const (
 
 func (s *Server) refreshLoop(ctx context.Context) {
 	for {
-		start := time.Now()
+		start, first := time.Now(), s.state.Latest() == nil
 		s.refreshes.record(ctx, s.opts.Logger, "refresh", s.state.Refresh(ctx))
-		if !wait(ctx, min(max(restFactor*time.Since(start), minRest), maxRest), nil) || !wait(ctx, refreshEvery, s.state.Writes()) {
+		rest := min(max(restFactor*time.Since(start), minRest), maxRest)
+		if first {
+			// It may have left work for the next.
+			rest = minRest
+		}
+		if !wait(ctx, rest, nil) || !wait(ctx, refreshEvery, s.state.Writes()) {
 			return
 		}
 	}
 }
 
 func (s *Server) maintenanceLoop(ctx context.Context) {
+	// Loading the history comes first. If that fails, the refresh says so.
+	_, _ = s.state.Recent(ctx)
 	for {
 		// A day must be tallied before it expires. But on a full disk, only expiry can help.
 		now := s.opts.Clock()

@@ -74,10 +74,8 @@ func (s *Store) rollUpPending(ctx context.Context, cores int, ending []day) erro
 			return s.update(shards, s.rollUp)
 		})
 	}
-	if err = group.Wait(); err != nil && !errors.Is(err, ErrFull) {
-		return err
-	}
-	return errors.Join(err, s.poolHours(ctx, ending))
+	// Even without room or time, the hours in memory are summed up.
+	return errors.Join(group.Wait(), s.poolHours(ctx, ending))
 }
 
 // parts cuts a sorted list into a few nodes of one day each.

@@ -25,7 +25,7 @@ const (
 	// podLife replaces a tenth of the pods each day.
 	podLife = 10 * day
 	// The load runs for a while before it is measured, and is then measured over a few refreshes.
-	warmUp, measured = 30 * time.Second, 4 * time.Minute
+	warmUp, measured = 45 * time.Second, 5 * time.Minute
 )
 
 func check(b *testing.B, err error) {
@@ -68,6 +68,7 @@ func BenchmarkLargest(b *testing.B) {
 			stop()
 			check(b, agents.Wait())
 
+			server.Kill()
 			began = time.Now()
 			server.Restart(b)
 			awaitQuota(b, server, nodes-1)

@@ -81,6 +81,8 @@ func pack(b block, c Curve) block {
 	return b
 }
 
+func load(data []byte, bit uint) uint64 { return binary.LittleEndian.Uint64(data[bit>>3:]) >> (bit & 7) }
+
 // copyTo starts at a cell of the block, and must not pass its end.
 func (b block) copyTo(cells []Cell, first int) {
 	number := func(at int) int32 { return int32(binary.LittleEndian.Uint32(b[at:])) }
@@ -88,11 +90,10 @@ func (b block) copyTo(cells []Cell, first int) {
 	w0, w1, w2 := uint(b[18])&63, uint(b[19])&63, uint(b[20])&63
 	m0, m1, m2, width := uint64(1)<<w0-1, uint64(1)<<w1-1, uint64(1)<<w2-1, w0+w1+w2
 	data, at := b[headerBytes:], uint(first)*width
-	load := func(at uint) uint64 { return binary.LittleEndian.Uint64(data[at>>3:]) >> (at & 7) }
 	if width <= oneLoad && lowCount > 0 {
 		// Most blocks have no gap. The lowest numbers come last, so that the loop needs fewer registers.
 		for i := range cells {
-			v := load(at)
+			v := load(data, at)
 			cells[i], at = Cell{Mean: units.Steps(v & m0), Max: units.Steps(v >> w0 & m1), Count: int32(v >> w0 >> w1 & m2)}, at+width
 		}
 		for i := range cells {
@@ -103,9 +104,9 @@ func (b block) copyTo(cells []Cell, first int) {
 		return
 	}
 	for i := range cells {
-		if n := lowCount + int32(load(at+w0+w1)&m2); n > 0 {
-			mean := lowMean + int32(load(at)&m0)
-			cells[i] = Cell{Mean: units.Steps(mean), Max: units.Steps(mean + lowExcess + int32(load(at+w0)&m1)), Count: n}
+		if n := lowCount + int32(load(data, at+w0+w1)&m2); n > 0 {
+			mean := lowMean + int32(load(data, at)&m0)
+			cells[i] = Cell{Mean: units.Steps(mean), Max: units.Steps(mean + lowExcess + int32(load(data, at+w0)&m1)), Count: n}
 		}
 		at += width
 	}

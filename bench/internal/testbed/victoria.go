@@ -29,3 +29,10 @@ func StartVictoria(t testing.TB, flags ...string) *Victoria {
 	v.AwaitPage(t, address+"/health", "OK")
 	return v
 }
+
+// Flush makes all that it has taken visible to queries.
+func (v *Victoria) Flush(t testing.TB) {
+	t.Helper()
+	_, _, err := get(v.URL + "/internal/force_flush")
+	check(t, err)
+}

@@ -13,7 +13,8 @@ import (
 	"headroom.dev/headroom/storage"
 )
 
-// firstWait is how long the first snapshot waits for its forecasts. The rest are made as they are asked for, so that a large cluster is served soon.
+// firstWait is how long the first snapshot waits for rollups, and for its forecasts. The rest are made as they are asked for,
+// so that a large cluster is served soon.
 const firstWait = 300 * time.Millisecond
 
 // fill makes the next snapshot from the old one and what has changed in the store.

@@ -110,24 +110,27 @@ func (s *State) Promise() {
 
 // Current returns a snapshot that keeps the promises made so far, refreshing if need be.
 func (s *State) Current(ctx context.Context) (*Snapshot, error) {
+	// The first refresh may leave a promise of its own.
+	if _, err := s.Recent(ctx); err != nil {
+		return nil, err
+	}
 	promised := s.promised.Load()
-	fresh := func() bool {
-		return s.kept.Load() >= promised && s.Latest() != nil && s.clock().Sub(s.Latest().Now).Abs() < maxAge
-	}
-	if !fresh() {
-		if err := s.refresh(ctx, fresh, true); err != nil {
-			return nil, err
-		}
-	}
-	return s.Latest(), nil
+	return s.once(ctx, func() bool { return s.kept.Load() >= promised })
 }
 
 // Recent is for callers that come too often to cause refreshes. It waits only if the latest snapshot is too old to serve.
 func (s *State) Recent(ctx context.Context) (*Snapshot, error) {
-	if latest := s.Latest(); latest != nil && s.clock().Sub(latest.Now).Abs() < maxAge {
-		return latest, nil
+	return s.once(ctx, func() bool { return s.Latest() != nil && s.clock().Sub(s.Latest().Now).Abs() < maxAge })
+}
+
+// once gives the latest snapshot, after one refresh unless it is good enough.
+func (s *State) once(ctx context.Context, good func() bool) (*Snapshot, error) {
+	if !good() {
+		if err := s.refresh(ctx, good, true); err != nil {
+			return nil, err
+		}
 	}
-	return s.Current(ctx)
+	return s.Latest(), nil
 }
 
 // maxAge keeps old answers from being served as new ones when refreshes fail.
@@ -194,8 +197,18 @@ func (s *State) refresh(ctx context.Context, done func() bool, waiting bool) err
 func (s *State) renew(ctx context.Context, cores int) error {
 	defer prometheus.NewTimer(s.refreshSeconds).ObserveDuration()
 	promised := s.promised.Load()
-	// On a full disk, forecasts go on from the rollups that there are.
-	if err := s.rollUp(ctx, cores); err != nil && !errors.Is(err, storage.ErrFull) {
+	rolling, first := ctx, s.Latest() == nil
+	if first {
+		var cancel context.CancelFunc
+		rolling, cancel = context.WithTimeout(ctx, firstWait)
+		defer cancel()
+	}
+	switch err := s.rollUp(rolling, cores); {
+	case first && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		// Quotas go by the rollups that there were before the restart, and other calls wait for the rest.
+		s.Promise()
+	case err != nil && !errors.Is(err, storage.ErrFull):
+		// On a full disk, forecasts go on from the rollups that there are.
 		return err
 	}
 	old := cmp.Or(s.Latest(), &Snapshot{Replaced: make(chan struct{})})

@@ -1,0 +1,173 @@
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"headroom.dev/headroom/bench/internal/made"
+	"headroom.dev/headroom/bench/internal/testbed"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/servertest"
+)
+
+// A storeBed is a server with a clock that stands still, so that its answers can be compared.
+type storeBed struct {
+	*testing.T
+	*servertest.Server
+	// victoria is nil for the local store alone.
+	victoria *testbed.Victoria
+	elapsed  atomic.Int64
+}
+
+func fetch(t *testing.T, url string) string {
+	t.Helper()
+	resp, err := http.Get(url)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	body, _ := io.ReadAll(resp.Body)
+	return string(body)
+}
+
+func (b *storeBed) get(path string) string { b.Helper(); return fetch(b.T, "http://"+b.Options.HTTPListen+path) }
+
+func (b *storeBed) await(path, text string) {
+	b.Helper()
+	testbed.Eventually(b, text, func() error {
+		if page := b.get(path); !strings.Contains(page, text) {
+			return fmt.Errorf("it is %.500s", page)
+		}
+		return nil
+	})
+}
+
+// restart takes the disk away if the series are elsewhere.
+func (b *storeBed) restart() {
+	opts := b.Options
+	if b.victoria != nil {
+		b.await("/metrics", "\nheadroom_unsent_writes 0\n")
+		b.victoria.Flush(b)
+		opts.DataDir = b.TempDir()
+	}
+	b.Stop()
+	b.Server = servertest.Start(b, opts)
+	b.await("/readyz", "[+] forecasts ok")
+	if page := b.get("/readyz"); strings.Contains(page, "history") {
+		b.Fatal(page)
+	}
+}
+
+const oddName = `"odd\ {näme}=,`
+
+func (b *storeBed) answers() (all []string) {
+	node, w := "/v1/nodes/"+made.NodeName(0), made.WorkloadName(0)
+	workload := "/v1/namespaces/" + w.Namespace + "/workloads/" + url.PathEscape(w.Name)
+	for _, path := range []string{
+		node + "/forecast", node + "/idle-capacity", "/v1/nodes/" + url.PathEscape(oddName) + "/idle-capacity", "/v1/workloads", "/v1/recommendations", "/v1/rollups",
+		workload, workload + "/forecast?container=proxy", "/v1/nodes?labelSelector=karpenter.sh/nodepool&pageSize=1",
+	} {
+		page := b.get(path)
+		if strings.Contains(page, `"code":`) || len(page) < 200 {
+			b.Fatalf("%s gives %s", path, page)
+		}
+		all = append(all, strings.Split(strings.ReplaceAll(page, " ", ""), "},")...)
+	}
+	return all
+}
+
+func (b *storeBed) fill(now time.Time) {
+	cluster := made.Cluster{Nodes: 2, Life: 48 * time.Hour}
+	var samples []*headroomv1.Sample
+	for at := now.Add(-75 * time.Hour); at.Before(now); at = at.Add(5 * time.Minute) {
+		batch, unmeasured := podAt(oddName, oddName, at, 2007), podAt(oddName, "unmeasured", at, 0)
+		batch.Batch, unmeasured.Usage, unmeasured.Requests = true, nil, &headroomv1.Resources{MemoryBytes: new(123456789012.0)}
+		samples = slices.Concat(samples, cluster.Samples(0, at), cluster.Samples(1, at), []*headroomv1.Sample{batch, unmeasured, podAt(oddName, "", at, 3000)})
+	}
+	// Some come late, and some twice.
+	third, conn := len(samples)/3, dial(b.T, b.Options.GRPCListen)
+	for batch := range slices.Chunk(slices.Concat(samples[:third], samples[2*third-100:], samples[third:2*third]), 10_000) {
+		if receipt, err := write(b.Context(), conn, batch...); err != nil || len(receipt.GetRefusals()) > 0 {
+			b.Fatal(receipt, err)
+		}
+	}
+}
+
+// TestStorageContract asks the same of the local store, and of VictoriaMetrics behind a disk that is lost.
+func TestStorageContract(t *testing.T) {
+	testbed.RunBesideOthers(t, 30*time.Second)
+	// It is well into a day, whose samples are then all there is of it.
+	now := time.Now().Add(-24 * time.Hour).Truncate(24 * time.Hour).Add(12 * time.Hour)
+	var local [2][]string
+	for _, name := range []string{"local", "victoriametrics"} {
+		t.Run(name, func(t *testing.T) {
+			b, opts := &storeBed{T: t}, servertest.Options(t)
+			opts.Clock, opts.StaleAfter = func() time.Time { return now.Add(time.Duration(b.elapsed.Load())) }, time.Hour
+			if name != "local" {
+				b.victoria = testbed.StartVictoria(t)
+				opts.StorageURL = b.victoria.URL
+			}
+			b.Server = servertest.Start(t, opts)
+			b.await("/readyz", "[+] forecasts ok")
+			want := func(step int, what string) {
+				t.Helper()
+				if got := b.answers(); local[step] == nil {
+					local[step] = got
+				} else if diff := cmp.Diff(local[step], got); diff != "" {
+					t.Fatalf("%s, the answers differ:\n%.3000s", what, diff)
+				}
+			}
+			b.whileVictoriaIsDown(func() { b.fill(now) })
+			want(0, "at first")
+			samples := b.get("/v1/samples")
+			if b.restart(); b.get("/v1/samples") != samples {
+				t.Error("after a restart, the samples differ")
+			}
+			want(0, "after a restart")
+
+			b.elapsed.Store(int64(30 * time.Minute))
+			b.spoilSamplesOfPastDays(now)
+			b.restart()
+			want(1, "from rollups")
+		})
+	}
+}
+
+func (b *storeBed) whileVictoriaIsDown(f func()) {
+	if b.victoria == nil {
+		f()
+		return
+	}
+	b.victoria.Kill()
+	f()
+	b.await("/readyz", "[!] remote storage: ")
+	b.victoria.Restart(b)
+}
+
+// spoilSamplesOfPastDays waits for their rollups. Samples that a rebuild took in spite of those would show, since these are wrong.
+func (b *storeBed) spoilSamplesOfPastDays(now time.Time) {
+	if b.victoria == nil {
+		return
+	}
+	testbed.Eventually(b, "three days' rollups", func() error {
+		b.victoria.Flush(b)
+		if page := fetch(b.T, b.victoria.URL+"/api/v1/export?match[]=headroom_edition"); strings.Count(page, "\n") != 3 {
+			return fmt.Errorf("there are %s", page)
+		}
+		return nil
+	})
+	wrong := fmt.Sprintf(`headroom_usage{headroom_cluster="default",node=%q,resource="cpu"} 999 %d`, made.NodeName(0), now.Add(-30*time.Hour).UnixMilli())
+	resp, err := http.Post(b.victoria.URL+"/api/v1/import/prometheus", "text/plain", strings.NewReader(wrong))
+	if err != nil || resp.Body.Close() != nil || resp.StatusCode != http.StatusNoContent {
+		b.Fatal(resp, err)
+	}
+}
