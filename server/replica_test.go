@@ -37,7 +37,7 @@ func wantSame(t *testing.T, got, want *service, nodes ...string) {
 func TestANewReplicaIsReadyOnceItHasItsPeersHistory(t *testing.T) {
 	old := start(t)
 	old.lend(t)
-	must(headroomv1.NewPlanServiceClient(old.Conn).CreatePlan(t.Context(), &headroomv1.CreatePlanRequest{Plan: &headroomv1.Plan{Name: "all"}}))(t)
+	must(headroomv1.NewPlanServiceClient(old.Conn).CreatePlan(t.Context(), &headroomv1.CreatePlanRequest{Plan: &headroomv1.Plan{Name: "all", Spec: &headroomv1.PlanSpec{}}}))(t)
 
 	// The gate holds the peer's answers back until the test opens it.
 	gate, open := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))(t), make(chan struct{})

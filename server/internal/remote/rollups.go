@@ -3,10 +3,10 @@ package remote
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strconv"
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
@@ -16,7 +16,7 @@ import (
 
 // sendRollups writes a new edition of a day, since the database cannot replace a point. The edition counts once its last series is there.
 func (s *Store) sendRollups(ctx context.Context, start time.Time) error {
-	w, edition := &writer{client: s.client, ctx: ctx}, labels{"edition": strconv.FormatInt(s.Clock().UnixNano(), 36)}
+	w, edition := &writer{client: s.client, ctx: ctx}, labels{"edition": rand.Text()[:10]}
 	period, workloads := storage.Period{From: series.BucketOf(start), To: series.BucketOf(start.Add(day))}, map[series.Workload]bool{}
 	for _, name := range s.Local.Nodes() {
 		h, err := s.Local.NodeHistory(name, period)
