@@ -118,7 +118,10 @@ func TestSavingsOutliveTheSamples(t *testing.T) {
 func TestSavingsAsAFile(t *testing.T) {
 	s := start(t, func(o *server.Options) { o.Prices, o.Currency = [2]float64{0.5, 0.25}, "+EUR" })
 	s.lend(t)
-	resp := must(http.DefaultClient.Do(s.request(t, http.MethodGet, "/v1/savings.csv?by=group,namespace", nil)))(t)
+	resp, err := http.DefaultClient.Do(s.request(t, http.MethodGet, "/v1/savings.csv?by=group,namespace", nil))
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer resp.Body.Close()
 	wantText(t, resp.Header.Get("Content-Type"), "text/csv")
 	_, body := s.get(t, "/v1/savings.csv?by=group&by=namespace&firstDay=2026-03-11")

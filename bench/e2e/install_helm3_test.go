@@ -25,8 +25,10 @@ spec: {minAvailable: 1, selector: {matchLabels: {app: held}}}
 func TestInstallWithHelm3(t *testing.T) {
 	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 40 * time.Second}, func(c *testbed.Cluster) {
 		r := newRelease(t, c, "helm3", "lending.enabled=true")
-		for _, part := range []func(){r.badValuesAreRefused, r.theDoctorExplainsPodsThatCannotStart, r.certificatesLast,
-			r.lendingEndsAfterADrain, r.karmadasPartsAreAccepted, r.plansOutliveTheRelease} {
+		for _, part := range []func(){
+			r.badValuesAreRefused, r.theDoctorExplainsPodsThatCannotStart, r.certificatesLast,
+			r.lendingEndsAfterADrain, r.karmadasPartsAreAccepted, r.plansOutliveTheRelease,
+		} {
 			part()
 		}
 	})

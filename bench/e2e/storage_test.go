@@ -39,7 +39,10 @@ func fetch(t *testing.T, url string) string {
 	return string(body)
 }
 
-func (b *storeBed) get(path string) string { b.Helper(); return fetch(b.T, "http://"+b.Options.HTTPListen+path) }
+func (b *storeBed) get(path string) string {
+	b.Helper()
+	return fetch(b.T, "http://"+b.Options.HTTPListen+path)
+}
 
 func (b *storeBed) await(path, text string) {
 	b.Helper()

@@ -117,7 +117,11 @@ func asWriteRequest(batch []*headroomv1.Sample) (request []byte) {
 			}
 			for _, label := range [...][2]string{
 				{"__name__", [...]string{"cpu_cores", "memory_bytes", "disk_bytes"}[i]},
-				{"container", s.GetContainer()}, {"namespace", s.GetNamespace()}, {"node", s.GetNode()}, {"pod", s.GetPod()}, {"workload", s.GetWorkload()},
+				{"container", s.GetContainer()},
+				{"namespace", s.GetNamespace()},
+				{"node", s.GetNode()},
+				{"pod", s.GetPod()},
+				{"workload", s.GetWorkload()},
 			} {
 				if label[1] != "" {
 					part = field(field(part[:0], 1, []byte(label[0])), 2, []byte(label[1]))

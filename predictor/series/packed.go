@@ -81,7 +81,9 @@ func pack(b block, c Curve) block {
 	return b
 }
 
-func load(data []byte, bit uint) uint64 { return binary.LittleEndian.Uint64(data[bit>>3:]) >> (bit & 7) }
+func load(data []byte, bit uint) uint64 {
+	return binary.LittleEndian.Uint64(data[bit>>3:]) >> (bit & 7)
+}
 
 // copyTo starts at a cell of the block, and must not pass its end.
 func (b block) copyTo(cells []Cell, first int) {

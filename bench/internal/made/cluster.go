@@ -70,7 +70,9 @@ func (c Cluster) Pod(node, place int, at time.Time) Pod {
 }
 
 // NodeName names a node.
-func NodeName(node int) string { return fmt.Sprintf("ip-10-0-%d-%d.compute.internal", node/250, node%250) }
+func NodeName(node int) string {
+	return fmt.Sprintf("ip-10-0-%d-%d.compute.internal", node/250, node%250)
+}
 
 // WorkloadName names a workload.
 func WorkloadName(workload int) series.Workload {
@@ -83,7 +85,9 @@ func amounts(millicores, mib float64) units.Amounts {
 	return units.Amounts{}.With(units.CPU, units.Amount(millicores)).With(units.Memory, units.Amount(mib)*units.MiB)
 }
 
-func size(workload, container int) float64 { return (0.2 + 1.6*chance(workload)) / float64(1+7*container) }
+func size(workload, container int) float64 {
+	return (0.2 + 1.6*chance(workload)) / float64(1+7*container)
+}
 
 func requests(workload, container int) units.Amounts {
 	return amounts(1000*size(workload, container), 2000*size(workload, container))

@@ -24,7 +24,9 @@ func (c Cluster) Store(dir string, from, to time.Time) error {
 	days.SetLimit(2)
 	for start := from.Truncate(day); start.Before(to); start = start.Add(day) {
 		first, end := max(series.BucketOf(start), series.BucketOf(from)), min(series.BucketOf(start.Add(day)), series.BucketOf(to))
-		days.Go(func() error { return errors.Join(store.AddRollups(start, c.rollups(first, end)), c.saveBounds(store, first, end)) })
+		days.Go(func() error {
+			return errors.Join(store.AddRollups(start, c.rollups(first, end)), c.saveBounds(store, first, end))
+		})
 	}
 	return errors.Join(days.Wait(), store.Close())
 }

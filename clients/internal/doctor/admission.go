@@ -84,8 +84,11 @@ func (i *install) policies(ctx context.Context) error {
 	const group = "/apis/admissionregistration.k8s.io/v1/"
 	var wanted [][2]string
 	for _, p := range [][]string{
-		{"headroom-batch-pods", Lending}, {"headroom-node-status", Lending}, {"headroom-agent-pods", Lending},
-		{"headroom-node-taints", Repacking}, {"headroom-waiting-pods", Lending, Repacking},
+		{"headroom-batch-pods", Lending},
+		{"headroom-node-status", Lending},
+		{"headroom-agent-pods", Lending},
+		{"headroom-node-taints", Repacking},
+		{"headroom-waiting-pods", Lending, Repacking},
 	} {
 		if name := p[0]; slices.ContainsFunc(p[1:], i.has) {
 			wanted = append(wanted, [2]string{"ValidatingAdmissionPolicy " + name, group + "validatingadmissionpolicies/" + name},

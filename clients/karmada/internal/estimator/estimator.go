@@ -109,7 +109,7 @@ func (e Estimator) sets(ctx context.Context, req *estimatorv1.SetsRequest) (sets
 
 func (e Estimator) stranded(_ context.Context, req *estimatorv1.StrandedRequest) (count int32, _ error) {
 	m, w := e.Fleet.Member(req.GetCluster()), req.GetWorkload()
-	if m == nil || m.Problem() != nil {
+	if away := m == nil || m.Problem() != nil; away {
 		return noOpinion, nil
 	}
 	pods := m.Pods(corev1.ObjectReference{Kind: w.GetKind(), Namespace: w.GetNamespace(), Name: w.GetName()})
