@@ -31,15 +31,17 @@ e2e: build tools
 	$(if $(filter Install%,$(or $(RUN),Install)),$(MAKE) image dist IMAGE=headroom PLATFORMS=linux/$(ARCH))
 	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -count=1 -v -timeout 25m -parallel 32 -run '^Test$(RUN)' ./e2e/...
 
-# Needs what make e2e does, and .ci/install-e2e --bench.
+# Needs what make e2e does, and .ci/install-e2e --bench. VictoriaMetrics compresses with the C library, as in its releases.
 bench: build tools
-	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -run '^$$' -bench '^Benchmark$(RUN)' -benchtime 1x -timeout 60m -v ./...
+	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -run '^$$' -bench '^Benchmark$(RUN)' -benchtime 1x -timeout 60m -v -p 1 ./...
+	HEADROOM_TRACES=$(abspath $(TRACES)) CGO_ENABLED=1 go test -C bench/encoders -run '^$$' -bench '^Benchmark$(RUN)' -benchtime 1x .
 
 lint: tools lint-chart
 	go vet ./...
 	go vet -C bench ./...
 	golangci-lint run
 	cd bench && golangci-lint run
+	cd bench/encoders && golangci-lint run
 	cd deploy/image && golangci-lint run
 	buf lint
 	buf format --diff --exit-code

@@ -62,7 +62,7 @@ func (s *Server) readiness() (report string, ready bool) {
 		check("storage", err)
 	}
 	if s.replica.Behind() {
-		check("history", ingest.ErrCatchingUp)
+		check("history", cmp.Or(s.replica.Problem(), ingest.ErrCatchingUp))
 		return b.String(), ready
 	}
 	warn("history", s.replica.Problem())

@@ -33,9 +33,9 @@ func (s *Server) prepareRemote() {
 func (s *Server) sendLoop(ctx context.Context) {
 	for wait(ctx, sendEvery, nil) {
 		err := s.remote.SendSamples(ctx)
-		// A history with a gap is no edition of a day.
+		// What these send replaces what is there, so it must have no gap.
 		if err == nil && s.replica.Problem() == nil {
-			err = s.remote.SendDay(ctx, s.state.RollUp)
+			err = errors.Join(s.remote.SendExclusions(ctx), s.remote.SendDay(ctx, s.state.RollUp))
 		}
 		if (err == nil) != (s.sending.last() == nil) {
 			s.sending.record(ctx, s.opts.Logger, "remote storage", err)

@@ -93,7 +93,7 @@ func (s *Server) grpcServer(ctx context.Context, counting []grpc.ServerOption) *
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
 		grpc.WaitForHandlers(true),
 		// Each agent has two connections, which are idle most of the time.
-		grpc.ReadBufferSize(4<<10), grpc.SharedWriteBuffer(true),
+		grpc.ReadBufferSize(4<<10),
 		// By default gRPC hangs up on clients that ping as often as the SDK does.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.PingAfter / 2}),
 	)...)

@@ -87,6 +87,24 @@ func TestABackupSinceSomeTimeBringsAReplicaUpToDate(t *testing.T) {
 	}
 }
 
+func TestARestoreJoinsTheGenerationsOfAWorkload(t *testing.T) {
+	original, copied := open(t, t.TempDir(), storage.Options{}), open(t, t.TempDir(), storage.Options{})
+	now := monday
+	for i, node := range []string{"expired", "expired too", "kept"} {
+		now = now.Add(3 * day)
+		check(t, original.Maintain(t.Context(), now))
+		add(t, original, now, cpu(node, "web", monday, units.Amount(100*(i+1))))
+	}
+	for range 2 {
+		restore(t, copied, backupOf(t, original, time.Time{}, now), now)
+		history(t, copied, "kept")
+	}
+	p, err := copied.Profile(series.Workload{Namespace: "default", Name: "web"}, always)
+	if got := p[series.WholePod][units.CPU].At(series.BucketOf(monday)); err != nil || got != (series.Cell{Mean: 200, Max: 300, Count: 3}) {
+		t.Errorf("got %+v, %v", got, err)
+	}
+}
+
 func TestABadBackupIsNamed(t *testing.T) {
 	s := open(t, t.TempDir(), storage.Options{})
 	add(t, s, monday, noisyDay(1)[:100]...)

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"slices"
@@ -50,6 +51,10 @@ func (s *Store) addFinals(d day, values map[string][]byte, nodes map[string]chun
 	}
 	s.rolling.Lock()
 	defer s.rolling.Unlock()
+	// Samples that are not rolled up yet would pass for a gap.
+	if err := s.rollUpPending(context.Background(), 1, []day{d}); err != nil {
+		return err
+	}
 	var b disk.Batch
 	var shards []nodeDay
 	for _, prefix := range slices.Sorted(maps.Keys(values)) {
@@ -70,12 +75,12 @@ func (s *Store) addFinals(d day, values map[string][]byte, nodes map[string]chun
 			return s.fillHistory(b, h.shard, values[string(dayKey(tagHistory, d).name(h.node))])
 		})
 	}
-	// A change to the workloads alone has to be told too.
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for name := range s.nodes {
-		s.noteChange(name, d)
+	for _, shard := range shards {
+		s.noteChange(shard.node, d)
 	}
+	s.noteProfilesChange(d)
 	return err
 }
 
@@ -96,9 +101,8 @@ func (s *Store) fillHistory(b *disk.Batch, sh shard, value []byte) error {
 
 func (s *Store) fillProfile(b *disk.Batch, prefix key, d day, value []byte) (err error) {
 	var own, earlier series.Profile
-	if _, rest := prefix.cutDay(); prefix[0] == tagProfile {
-		w, _ := rest.cutWorkload()
-		own, err = s.dayProfile(w, d, false)
+	if prefix[0] == tagProfile {
+		own, err = s.dayProfile(prefix.workload(), d, false)
 	} else {
 		own, err = s.readProfile(prefix, d, false)
 	}

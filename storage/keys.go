@@ -79,10 +79,12 @@ func (k key) firstName() string {
 	return name
 }
 
-func (k key) cutWorkload() (w series.Workload, rest key) {
-	w.Namespace, rest = k.cutName()
-	w.Name, rest = rest.cutName()
-	return w, rest
+// workload is the one that follows the tag and the day.
+func (k key) workload() (w series.Workload) {
+	_, rest := k.cutDay()
+	w.Namespace, rest = rest.cutName()
+	w.Name = rest.firstName()
+	return w
 }
 
 // cutDay takes the tag and the day off.

@@ -49,8 +49,7 @@ func (s *Store) poolOldDay(b *disk.Batch, d day) error {
 	}
 	defer finish()
 	return s.db.Scan(dayKey(tagBatch, d), func(k, value []byte) error {
-		_, rest := key(k).cutDay()
-		if w, _ := rest.cutWorkload(); w != last {
+		if w := key(k).workload(); w != last {
 			finish()
 			last = w
 		}

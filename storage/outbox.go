@@ -17,7 +17,8 @@ import (
 type outbox struct {
 	last atomic.Uint64
 	// cursor spares Send the keys that it has deleted, which Badger has to step over.
-	cursor key
+	cursor  key
+	rewound time.Time
 
 	mu   sync.Mutex
 	days map[day]int
@@ -53,17 +54,20 @@ func (o *outbox) holds(d day) bool {
 	return o.days[d] > 0
 }
 
-// loadOutbox empties the outbox of a store that is opened without one.
 func (s *Store) loadOutbox() error {
 	s.outbox.days = map[day]int{}
-	err := s.db.Scan(key{tagUnsent}, func(k, _ []byte) error {
+	return s.db.Scan(key{tagUnsent}, func(k, _ []byte) error {
 		number, sh := parseUnsentKey(k)
 		s.outbox.last.Store(number)
 		s.outbox.days[sh.day]++
 		return nil
 	})
-	if err != nil || s.opts.Outbox || len(s.outbox.days) == 0 {
-		return err
+}
+
+// dropUnwantedOutbox empties that of a store which is opened without one.
+func (s *Store) dropUnwantedOutbox() error {
+	if s.opts.Outbox || len(s.outbox.days) == 0 {
+		return nil
 	}
 	clear(s.outbox.days)
 	return s.db.Drop(key{tagUnsent})
@@ -88,9 +92,12 @@ type Parcel struct {
 // Send passes the oldest samples of the outbox on, about so many values of them, and removes them if that succeeds.
 // After a crash they may be passed on again. Call it from one goroutine.
 func (s *Store) Send(values int, to func([]Parcel) error) error {
+	// An append that was slow to commit may lie before the cursor.
+	if time.Since(s.outbox.rewound) > time.Minute {
+		s.outbox.cursor, s.outbox.rewound = nil, time.Now()
+	}
 	parcels, keys, err := s.readOutbox(values)
 	if err != nil || len(keys) == 0 {
-		// An append that was slow to commit may lie before the cursor.
 		if s.Unsent() > 0 {
 			s.outbox.cursor = nil
 		}

@@ -156,8 +156,7 @@ func (s *Store) storeHours(d day, some hours) error {
 		return nil
 	}
 	err := s.db.Scan(dayKey(tagProfile, d), func(k, value []byte) error {
-		_, rest := key(k).cutDay()
-		w, _ := rest.cutWorkload()
+		w := key(k).workload()
 		if key(k).lastNumber() != generation {
 			return nil
 		}
@@ -184,6 +183,7 @@ func (s *Store) storeHours(d day, some hours) error {
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.noteProfilesChange(d)
 	maps.DeleteFunc(s.unpooled, func(h hour, _ *pool) bool { return some[h] != nil })
 	return nil
 }

@@ -161,8 +161,7 @@ func (s *Store) wholePodsOf(d day, f func(series.Workload, series.Curves)) error
 		current, final, cells = series.Curves{}, series.Curves{}, cells[:0]
 	}
 	err := s.db.Scan(dayKey(tagProfile, d), func(k, value []byte) error {
-		_, rest := key(k).cutDay()
-		if w, _ := rest.cutWorkload(); w != last {
+		if w := key(k).workload(); w != last {
 			finish(last)
 			last = w
 		}

@@ -159,11 +159,7 @@ func (r *restore) changes() {
 func (r *restore) takeOfDay(k key, value []byte) (err error) {
 	switch k[0] {
 	case tagHistory, tagProfile, tagBatch:
-		prefix := string(k[:len(k)-4])
-		if r.changes(); r.finals[prefix] != nil {
-			err = r.flush()
-		}
-		r.finals[prefix] = value
+		return r.takeFinal(string(k[:len(k)-4]), value)
 	case tagBound:
 		// Replicas record the hour's bound in different minutes.
 		node, start := k[:len(k)-4], k.lastNumber()/3600*3600
@@ -176,9 +172,30 @@ func (r *restore) takeOfDay(k key, value []byte) (err error) {
 	default:
 		return chunk.ErrCorrupt
 	}
-	if err == nil && (r.batch.Large() || len(r.finals) >= 1000) {
+	if err == nil && r.batch.Large() {
 		return r.flush()
 	}
+	return err
+}
+
+// takeFinal joins the generations of one key, which follow each other, and may be of the same time on different nodes.
+func (r *restore) takeFinal(prefix string, value []byte) (err error) {
+	// Both values have been checked.
+	switch earlier := r.finals[prefix]; {
+	case earlier == nil && len(r.finals) >= 1000:
+		err = r.flush()
+	case earlier == nil:
+	case prefix[0] == tagHistory:
+		a, _ := chunk.DecodeHistory(earlier)
+		b, _ := chunk.DecodeHistory(value)
+		value = chunk.EncodeHistory(series.Join(a, b))
+	default:
+		a, _ := chunk.DecodeProfile(earlier)
+		b, _ := chunk.DecodeProfile(value)
+		value = chunk.EncodeProfile(series.CombineProfiles(a, b))
+	}
+	r.changes()
+	r.finals[prefix] = value
 	return err
 }
 

@@ -12,6 +12,10 @@ func (r *restore) endShard(whole bool, value []byte) error {
 		return nil
 	}
 	from, err := chunk.DecodeNumber(value)
+	// The day's final rollups come first, or the shards' own would leave them no gap.
+	if err == nil && len(r.finals) > 0 {
+		err = r.flush()
+	}
 	if err != nil {
 		return err
 	}
@@ -109,8 +113,7 @@ func (r *restore) rekey(b *disk.Batch, sh shard, entries []entry) error {
 			}
 			b.Set(sh.rowsKey(hour(at)), e.value)
 		case tagBatch:
-			w, _ := rest.cutWorkload()
-			b.Set(sh.batchKey(w), e.value)
+			b.Set(sh.batchKey(e.key.workload()), e.value)
 		case tagHistory:
 			b.Set(sh.historyKey(), e.value)
 		case tagPending:

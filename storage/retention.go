@@ -86,6 +86,7 @@ func (s *Store) expire(ctx context.Context, raw, all []day, now time.Time) error
 	}
 	defer s.copying.Unlock()
 	defer s.exclusively()()
+	defer s.db.MakingRoom()()
 	ending := slices.Concat(raw, all)
 	if len(ending) > 0 {
 		if err := s.rollUpPending(ctx, runtime.GOMAXPROCS(0), ending); err != nil {

@@ -47,6 +47,14 @@ func (s *Store) noteChange(name string, d day) {
 	}
 }
 
+// noteProfilesChange tells of it by some node, since that is all that RollUp can name. It needs s.mu.
+func (s *Store) noteProfilesChange(d day) {
+	for name := range s.nodes {
+		s.noteChange(name, d)
+		return
+	}
+}
+
 // pending lists the shards whose rollups are out of date, by day and node.
 func (s *Store) pending() (all []nodeDay, _ error) {
 	err := s.db.Scan(key{tagPending}, func(k, _ []byte) error {

@@ -91,8 +91,8 @@ func Open(dir string, opts Options) (*Store, error) {
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w: %w", dir, ErrDamaged, err), db.Close())
 	}
-	if err := s.migrate(); err != nil {
-		return nil, errors.Join(fmt.Errorf("data directory %s: migrating it: %w", dir, err), db.Close())
+	if err := errors.Join(s.migrate(), s.dropUnwantedOutbox()); err != nil {
+		return nil, errors.Join(fmt.Errorf("data directory %s: %w", dir, err), db.Close())
 	}
 	return s, nil
 }
@@ -111,7 +111,7 @@ func (s *Store) load() error {
 	}))
 }
 
-// Close waits for the calls in progress, and releases the directory.
+// Close waits for the calls in progress, and releases the directory. After ErrFull, only the end of the process does.
 func (s *Store) Close() error {
 	s.copying.Lock()
 	defer s.copying.Unlock()

@@ -56,12 +56,18 @@ func TestFaultOverloadIsPushedBack(t *testing.T) {
 	}
 	defer all.Wait()
 	defer cancel()
-	agent, peak := dial(t, server.GRPC), 0.0
+	agent, peak, served, refused := dial(t, server.GRPC), 0.0, 0, 0
 	for ; taken.Load() < senders && !t.Failed(); time.Sleep(50 * time.Millisecond) {
-		if _, err := write(t.Context(), agent, podAt("b", "p", time.Now(), 1)); err != nil && status.Code(err) != codes.Unavailable {
+		if _, err := write(t.Context(), agent, podAt("b", "p", time.Now(), 1)); err == nil {
+			served++
+		} else if refused++; status.Code(err) != codes.Unavailable {
 			t.Fatalf("an agent gets %v", err)
 		}
 		peak = max(peak, server.Usage(t).MiB)
+	}
+	// An agent waits behind the few batches that have a turn, and not behind all.
+	if served < 3 || refused > served {
+		t.Errorf("an agent was served %d times, and refused %d times", served, refused)
 	}
 	if t.Logf("the server took %.0f MiB", peak); peak > mostMiB {
 		t.Errorf("that is over %d", mostMiB)

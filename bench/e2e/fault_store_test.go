@@ -84,7 +84,13 @@ func TestFaultAHundredKillsLoseNoSample(t *testing.T) {
 	}
 	t.Logf("%d samples were acknowledged", len(acknowledged)/2)
 	start("10d")
-	stream, err := headroomv1.NewHistoryServiceClient(dial(t, address)).ReadRollups(t.Context(), &headroomv1.ReadRollupsRequest{}, grpc.WaitForReady(true))
+	wantPeaks(t, dial(t, address), acknowledged)
+}
+
+// wantPeaks takes millicores by the name of a node or workload and the time of a bucket.
+func wantPeaks(t *testing.T, conn *grpc.ClientConn, acknowledged map[string]int) {
+	t.Helper()
+	stream, err := headroomv1.NewHistoryServiceClient(conn).ReadRollups(t.Context(), &headroomv1.ReadRollupsRequest{}, grpc.WaitForReady(true))
 	for err == nil {
 		var part *headroomv1.ReadRollupsResponse
 		part, err = stream.Recv()

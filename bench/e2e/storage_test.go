@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"headroom.dev/headroom/bench/internal/made"
 	"headroom.dev/headroom/bench/internal/testbed"
@@ -59,7 +60,7 @@ func (b *storeBed) restart() {
 	opts := b.Options
 	if b.victoria != nil {
 		b.await("/metrics", "\nheadroom_unsent_writes 0\n")
-		b.victoria.Flush(b)
+		b.awaitSeries("headroom_exclusion", 2)
 		opts.DataDir = b.TempDir()
 	}
 	b.Stop()
@@ -102,6 +103,10 @@ func (b *storeBed) fill(now time.Time) {
 		if receipt, err := write(b.Context(), conn, batch...); err != nil || len(receipt.GetRefusals()) > 0 {
 			b.Fatal(receipt, err)
 		}
+	}
+	test := &headroomv1.Exclusion{Start: timestamppb.New(now.Add(-9 * time.Hour)), End: timestamppb.New(now.Add(-time.Hour)), Reason: "load test"}
+	if _, err := headroomv1.NewExclusionServiceClient(conn).CreateExclusion(b.Context(), &headroomv1.CreateExclusionRequest{Exclusion: test}); err != nil {
+		b.Fatal(err)
 	}
 }
 
@@ -161,16 +166,21 @@ func (b *storeBed) spoilSamplesOfPastDays(now time.Time) {
 	if b.victoria == nil {
 		return
 	}
-	testbed.Eventually(b, "three days' rollups", func() error {
-		b.victoria.Flush(b)
-		if page := fetch(b.T, b.victoria.URL+"/api/v1/export?match[]=headroom_edition"); strings.Count(page, "\n") != 3 {
-			return fmt.Errorf("there are %s", page)
-		}
-		return nil
-	})
+	b.awaitSeries("headroom_edition", 3)
 	wrong := fmt.Sprintf(`headroom_usage{headroom_cluster="default",node=%q,resource="cpu"} 999 %d`, made.NodeName(0), now.Add(-30*time.Hour).UnixMilli())
 	resp, err := http.Post(b.victoria.URL+"/api/v1/import/prometheus", "text/plain", strings.NewReader(wrong))
 	if err != nil || resp.Body.Close() != nil || resp.StatusCode != http.StatusNoContent {
 		b.Fatal(resp, err)
 	}
+}
+
+// awaitSeries also makes all that VictoriaMetrics has taken visible.
+func (b *storeBed) awaitSeries(name string, count int) {
+	testbed.Eventually(b, name, func() error {
+		b.victoria.Flush(b)
+		if page := fetch(b.T, b.victoria.URL+"/api/v1/export?match[]="+name); strings.Count(page, "\n") != count {
+			return fmt.Errorf("there are %s", page)
+		}
+		return nil
+	})
 }

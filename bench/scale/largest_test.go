@@ -151,10 +151,12 @@ func playAgent(ctx context.Context, address string, cluster made.Cluster, node i
 }
 
 func unlessStopped(ctx context.Context, err error) error {
-	if ctx.Err() != nil {
+	select {
+	case <-ctx.Done():
 		return nil
+	default:
+		return err
 	}
-	return err
 }
 
 func askIdleCapacity(ctx context.Context, address string, nodes int, idles *latencies) error {

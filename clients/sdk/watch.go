@@ -44,7 +44,7 @@ type ShapeUpdate struct {
 	TimeZone string
 }
 
-// FollowShapes is Watch for the shapes that pods are placed by. While a server answers, it calls handle at least once a minute.
+// FollowShapes is Watch for the shapes that pods are placed by. While a server answers, it calls handle after each of its refreshes.
 func (c *Client) FollowShapes(ctx context.Context, handle func(ShapeUpdate)) error {
 	return watch(ctx, c, c.WatchShapes, &headroomv1.WatchShapesRequest{}, func(parts []*headroomv1.WatchShapesResponse, snapshot bool) {
 		update := ShapeUpdate{Snapshot: snapshot}

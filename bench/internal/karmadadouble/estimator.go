@@ -43,7 +43,10 @@ type Replica struct {
 type Format struct{ requests, componentRequests, affinity, tolerations protowire.Number }
 
 // Old is that of Karmada up to 1.17, and New that from 1.19 on.
-var Old, New = Format{2, 2, 1, 3}, Format{5, 4, 4, 5}
+var (
+	Old = Format{2, 2, 1, 3}
+	New = Format{5, 4, 4, 5}
+)
 
 // NewEstimator presents the testbed's certificate.
 func NewEstimator(t *testing.T, hub *testbed.Cluster) *Estimator {

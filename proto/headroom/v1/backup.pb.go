@@ -81,7 +81,9 @@ func (x *BackupRequest) GetReplica() string {
 type BackupResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its bytes.
-	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// Whether the server had caught up with all of its own sources when the backup began.
+	Complete      bool `protobuf:"varint,2,opt,name=complete,proto3" json:"complete,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +123,13 @@ func (x *BackupResponse) GetData() []byte {
 		return x.Data
 	}
 	return nil
+}
+
+func (x *BackupResponse) GetComplete() bool {
+	if x != nil {
+		return x.Complete
+	}
+	return false
 }
 
 // A part of a backup.
@@ -258,9 +267,10 @@ const file_headroom_v1_backup_proto_rawDesc = "" +
 	"\x18headroom/v1/backup.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/ingest.proto\"[\n" +
 	"\rBackupRequest\x120\n" +
 	"\x05since\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x12\x18\n" +
-	"\areplica\x18\x02 \x01(\tR\areplica\"$\n" +
+	"\areplica\x18\x02 \x01(\tR\areplica\"@\n" +
 	"\x0eBackupResponse\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data\"$\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x1a\n" +
+	"\bcomplete\x18\x02 \x01(\bR\bcomplete\"$\n" +
 	"\x0eRestoreRequest\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\xa6\x01\n" +
 	"\x0fRestoreResponse\x12\x14\n" +

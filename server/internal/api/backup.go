@@ -45,8 +45,9 @@ func (s backupService) Backup(req *headroomv1.BackupRequest, stream headroomv1.B
 	} else if req.GetReplica() == s.Replica.ID {
 		return status.Error(codes.AlreadyExists, "that replica is this one")
 	}
+	complete := !s.Replica.Behind() && s.Replica.Problem() == nil
 	return asStatus(s.Store.Backup(wire.Parts(func(data []byte) error {
-		return s.unlessStalled(stream.Context(), func() error { return stream.Send(&headroomv1.BackupResponse{Data: data}) })
+		return s.unlessStalled(stream.Context(), func() error { return stream.Send(&headroomv1.BackupResponse{Data: data, Complete: complete}) })
 	}), since, s.Clock()))
 }
 

@@ -112,12 +112,13 @@ func text(to *string, body []byte) bool {
 func (d *decoder) sample(s *headroomv1.Sample, data []byte) bool {
 	names := [...]*string{2: &s.Node, &s.Namespace, &s.Pod, &s.Container, &s.Workload}
 	amounts := [...]**headroomv1.Resources{&s.Usage, &s.Requests, &s.Capacity, &s.Allocatable}
-	for ok := true; len(data) > 0; {
+	for len(data) > 0 {
 		if len(data) >= 2 && data[0] == 7<<3|varint && data[1] == 1 {
 			s.Batch, data = true, data[2:]
 			continue
 		}
 		tag, body, rest := cut(data)
+		var ok bool
 		switch field := int(tag >> 3); {
 		case field == 1:
 			ok = d.timestamp(s, body)

@@ -1,4 +1,4 @@
-// Package remote keeps a store's series in VictoriaMetrics, and fills an empty store from there. docs/storage.md lists the series.
+// Package remote keeps a store's series in VictoriaMetrics, and fills an empty store from there. docs/victoriametrics.md lists the series.
 package remote
 
 import (
@@ -125,13 +125,13 @@ type query struct {
 }
 
 func (c *client) get(ctx context.Context, path string, q query, read func(io.Reader) error) error {
-	selector := fmt.Sprintf("{__name__=~%q,%s=%q", strings.Join(q.names, "|"), ownerLabel, c.cluster)
-	for name, value := range q.labels {
-		selector += fmt.Sprintf(",%s=%q", name, value)
+	matchers := []string{fmt.Sprintf("__name__=~%q", strings.Join(q.names, "|"))}
+	for name, value := range q.labels.with(ownerLabel, c.cluster) {
+		matchers = append(matchers, fmt.Sprintf("%s=%q", name, value))
 	}
 	u := c.read.JoinPath("api/v1", path)
 	u.RawQuery = url.Values{
-		"match[]": {selector + "}"}, "start": {strconv.FormatInt(q.from.Unix(), 10)}, "end": {strconv.FormatInt(q.to.Unix()-1, 10)},
+		"match[]": {"{" + strings.Join(matchers, ",") + "}"}, "start": {strconv.FormatInt(q.from.Unix(), 10)}, "end": {strconv.FormatInt(q.to.Unix()-1, 10)},
 		// Without this, a cluster that has lost a node answers with what is left.
 		"deny_partial_response": {"1"},
 	}.Encode()

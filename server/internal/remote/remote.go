@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
 	"time"
 
@@ -30,6 +31,8 @@ type Store struct {
 
 	// described has the hash of what was last sent of each node besides usage.
 	described map[string]uint64
+	// excluded is the last set of exclusions that was sent, with its day.
+	excluded string
 }
 
 // New checks the options, and does not connect. Set the store's fields before using it.
@@ -99,6 +102,12 @@ func (s *Store) Fill(ctx context.Context, r *replica.Replica, since time.Time) e
 	}
 	var filled []time.Time
 	err := s.fillDays(ctx, func(start time.Time) { filled = append(filled, start) })
+	if err == nil {
+		err = s.fillExclusions(ctx)
+	}
+	if failure, ok := errors.AsType[*net.OpError](err); ok && failure.Op == "dial" {
+		err = replica.Away(err)
+	}
 	return errors.Join(err, r.Changed(ctx, filled))
 }
 

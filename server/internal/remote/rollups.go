@@ -16,7 +16,7 @@ import (
 
 // sendRollups writes a new edition of a day, since the database cannot replace a point. The edition counts once its last series is there.
 func (s *Store) sendRollups(ctx context.Context, start time.Time) error {
-	w, edition := &writer{client: s.client, ctx: ctx}, labels{"edition": rand.Text()[:10]}
+	w, edition := &writer{client: s.client, ctx: ctx}, labels{"edition": s.Clock().UTC().Format("20060102T150405-") + rand.Text()[:6]}
 	period, workloads := storage.Period{From: series.BucketOf(start), To: series.BucketOf(start.Add(day))}, map[series.Workload]bool{}
 	for _, name := range s.Local.Nodes() {
 		h, err := s.Local.NodeHistory(name, period)
@@ -185,19 +185,19 @@ func staysOf(l line) (stays []series.Placement) {
 	return stays
 }
 
-// fillRollups takes a day's fullest edition, and reports whether it had one and all of that was there.
+// fillRollups takes the newest of a day's fullest editions, and reports whether it had one and all of that was there.
 func (s *Store) fillRollups(ctx context.Context, start time.Time) (whole bool, _ error) {
 	q, points := query{names: []string{editionName}, from: start, to: start.Add(day)}, 0.0
 	var fullest labels
 	err := s.export(ctx, q, func(l line) {
-		if n := slices.Max(append(l.Values, 0)); n > points {
+		if n := slices.Max(append(l.Values, 0)); n > points || n == points && l.Labels["edition"] > fullest["edition"] {
 			fullest, points = labels{"edition": l.Labels["edition"]}, n
 		}
 	})
 	if err != nil || fullest == nil {
 		return false, err
 	}
-	q.names, q.labels = []string{workloadRollupName}, fullest
+	q.names, q.labels = []string{workloadRollupName}, fullest.with("container", series.WholePod, "statistic", statistics[0])
 	namespaces, err := s.labelValues(ctx, "namespace", q)
 	// A namespace at a time keeps a large cluster's day out of memory.
 	parts := []query{{[]string{nodeRollupName, stayName, measuredName, capacityName, allocatableName, labelName}, fullest, q.from, q.to}}

@@ -37,6 +37,11 @@ func (w *writer) writeParcel(p storage.Parcel, described uint64) uint64 {
 		w.amounts(requestsName, labelsOf(p.Node.Name, raw.Identity), ends[i], raw.Requests)
 	}
 	w.describe(p.Node, labels{"node": p.Node.Name}, last)
+	// The database would refuse to list the nodes of a million series.
+	w.start(nodeName, nil, "node", p.Node.Name)
+	for _, at := range slices.CompactFunc(slices.Sorted(slices.Values(ends)), func(a, b int64) bool { return a/3600 == b/3600 }) {
+		w.point(at, 1)
+	}
 	return hash
 }
 
@@ -146,7 +151,7 @@ func (p *parcelReader) parcel() storage.Parcel {
 
 func (s *Store) fillSamples(ctx context.Context, start time.Time) (found bool, _ error) {
 	q := query{names: []string{usageName, requestsName, capacityName, allocatableName, labelName}, from: start, to: start.Add(day)}
-	nodes, err := s.labelValues(ctx, "node", q)
+	nodes, err := s.labelValues(ctx, "node", query{names: []string{nodeName}, from: q.from, to: q.to})
 	if err != nil {
 		return false, err
 	}

@@ -19,6 +19,8 @@ const (
 	capacityName    = "headroom_capacity"
 	allocatableName = "headroom_allocatable"
 	labelName       = "headroom_node_label"
+	nodeName        = "headroom_node"
+	exclusionName   = "headroom_exclusion"
 
 	nodeRollupName     = "headroom_node_rollup"
 	workloadRollupName = "headroom_workload_rollup"
@@ -33,7 +35,8 @@ const noResource = "none"
 type labels map[string]string
 
 func (l labels) with(pairs ...string) labels {
-	more := maps.Clone(l)
+	more := labels{}
+	maps.Copy(more, l)
 	for pair := range slices.Chunk(pairs, 2) {
 		more[pair[0]] = pair[1]
 	}

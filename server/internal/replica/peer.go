@@ -2,6 +2,7 @@ package replica
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"headroom.dev/headroom/internal/secure"
 	"headroom.dev/headroom/internal/wire"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/storage"
 )
 
 const (
@@ -60,20 +62,26 @@ func (p peer) Fill(ctx context.Context, r *Replica, since time.Time) error {
 	}
 	stream, err := headroomv1.NewBackupServiceClient(p).Backup(ctx, req)
 	if err != nil {
-		return err
+		return Away(err)
 	}
+	complete := false
 	restored, notes, err := r.Restore(ctx, wire.Joined(func() ([]byte, error) {
 		part, err := stream.Recv()
+		complete = complete || part.GetComplete()
 		return part.GetData(), err
 	}))
-	if err == nil && since.IsZero() && len(restored.Days) > 0 {
+	if err == nil && complete && since.IsZero() && len(restored.Days) > 0 {
 		r.copied.Store(true)
 	}
 	for _, note := range notes {
 		r.Logger.WarnContext(ctx, "not taken from a peer", "peer", p.address, "note", note)
 	}
-	if status.Code(err) == codes.AlreadyExists {
+	switch code := status.Code(err); {
+	case code == codes.AlreadyExists:
 		return nil
+	case code == codes.Unimplemented, errors.Is(err, storage.ErrBadBackup):
+		// It runs another release.
+		return Away(err)
 	}
 	return err
 }

@@ -2,6 +2,7 @@
 package replica
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
@@ -30,6 +31,10 @@ const (
 	completeMark = "complete"
 	markEvery    = time.Minute
 	retryEvery   = 5 * time.Second
+	// attempts is how often a replica with a history of its own tries a source that fails, before it serves what it has.
+	attempts = 3
+	// Agents learn of a new replica only as they restart, so it goes on reading its peers for a while.
+	newFor, newEvery = time.Hour, 10 * time.Minute
 )
 
 // A Source has history that the store may lack.
@@ -38,6 +43,11 @@ type Source interface {
 	// Fill adds what has arrived there since some time, or all.
 	Fill(ctx context.Context, r *Replica, since time.Time) error
 }
+
+type away struct{ error }
+
+// Away marks the error of a source that is not worth waiting for.
+func Away(err error) error { return away{errors.New(status.Convert(err).Message())} }
 
 // Options are the parts of the server that a change to its store concerns.
 type Options struct {
@@ -58,6 +68,8 @@ type Replica struct {
 	// ID tells this run of the server from every other.
 	ID string
 
+	// isNew says that the store had never been complete.
+	isNew          bool
 	behind, copied atomic.Bool
 	// owed has, for each source that could not be read, the time since which it is to be. The others are nil.
 	owed    []*time.Time
@@ -68,6 +80,7 @@ type Replica struct {
 func New(opts Options) (*Replica, error) {
 	r := &Replica{Options: opts, ID: rand.Text()}
 	since, err := opts.Store.Mark(completeMark)
+	r.isNew = since.IsZero()
 	for range opts.Sources {
 		r.owed = append(r.owed, &since)
 	}
@@ -95,7 +108,7 @@ func (r *Replica) Copied() bool { return r.copied.Load() }
 // Problem says which sources have yet to be read.
 func (r *Replica) Problem() error { return *r.problem.Load() }
 
-// CatchUp reads every source that answers. It does not wait for the others, or replicas that start together would wait for each other.
+// CatchUp reads every source that answers. It does not wait for one that is away, or none could ever start.
 func (r *Replica) CatchUp(ctx context.Context) {
 	if !r.Behind() {
 		return
@@ -103,14 +116,28 @@ func (r *Replica) CatchUp(ctx context.Context) {
 	defer r.behind.Store(false)
 	// Without samples of its own, the store can take whole days as they are. What comes meanwhile is fetched afterwards.
 	began := r.Clock()
-	r.fill(ctx, &began)
+	for tried := 1; r.fill(ctx, &began) && (r.isNew || tried < attempts) && rest(ctx); {
+		tried++
+	}
 	r.Ingester.Accept(true)
 	r.fill(ctx, nil)
-	r.Logger.InfoContext(ctx, "caught up", "took", r.Clock().Sub(began).Round(time.Millisecond))
+	// If this fails, so does the first refresh, which says why.
+	if err := r.State.RollUp(ctx); err == nil && r.Problem() == nil {
+		r.Logger.InfoContext(ctx, "caught up", "took", r.Clock().Sub(began).Round(time.Millisecond))
+	}
 }
 
-// fill sets what is owed next by each source that it has read.
-func (r *Replica) fill(ctx context.Context, next *time.Time) {
+func rest(ctx context.Context) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(retryEvery):
+		return true
+	}
+}
+
+// fill sets what is owed next by each source that it has read, and reports whether one is worth trying again soon.
+func (r *Replica) fill(ctx context.Context, next *time.Time) (again bool) {
 	var errs []error
 	for i, since := range r.owed {
 		if since == nil {
@@ -118,6 +145,7 @@ func (r *Replica) fill(ctx context.Context, next *time.Time) {
 		}
 		if err := r.Sources[i].Fill(ctx, r, *since); err != nil {
 			errs = append(errs, fmt.Errorf("cannot catch up from %s: %s", r.Sources[i], status.Convert(err).Message()))
+			again = again || !errors.As(err, new(away)) && !errors.Is(err, storage.ErrFull)
 		} else {
 			r.owed[i] = next
 		}
@@ -126,22 +154,23 @@ func (r *Replica) fill(ctx context.Context, next *time.Time) {
 	if before := r.problem.Swap(&err); err != nil && *before == nil && ctx.Err() == nil {
 		r.Logger.WarnContext(ctx, "the history may have a gap, until this is mended", "error", err)
 	}
+	return again
 }
 
 // Run goes on trying the sources that could not be read, and notes until when the store is complete.
 func (r *Replica) Run(ctx context.Context) {
 	var marked time.Time
-	for ctx.Err() == nil {
-		r.fill(ctx, nil)
-		// On a full disk, samples are refused that the sources may have.
-		if now := r.Clock(); r.Problem() == nil && r.Store.Room() == nil && now.Sub(marked).Abs() >= markEvery && r.Store.SetMark(completeMark, now) == nil {
-			marked = now
-		} else if r.Store.Room() != nil && !marked.IsZero() {
-			r.owe(marked)
+	for began, read, more := r.Clock(), r.Clock(), true; more; more = rest(ctx) {
+		now := r.Clock()
+		if r.isNew && read.Sub(began) < newFor && now.Sub(read) >= newEvery {
+			r.owe(read)
+			read = now
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryEvery):
+		// On a full disk, samples are refused that the sources may have.
+		if r.fill(ctx, nil); r.Store.Room() != nil {
+			r.owe(cmp.Or(marked, began))
+		} else if r.Problem() == nil && now.Sub(marked).Abs() >= markEvery && r.Store.SetMark(completeMark, now) == nil {
+			marked = now
 		}
 	}
 }

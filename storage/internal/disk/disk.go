@@ -34,6 +34,7 @@ type DB struct {
 	Reader
 	lock    *flock.Flock
 	witness *witness
+	share   int64
 	// unchecked are the tables whose blocks Scrub has yet to check, and damage what it has found.
 	unchecked []string
 	damage    error
@@ -45,7 +46,7 @@ func Open(dir string, logger *slog.Logger) (_ *DB, err error) {
 		return nil, err
 	}
 	// Locking the directory itself adds no file to one that turns out to be somebody else's.
-	db := &DB{lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
+	db := &DB{share: forWork, lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
 	defer cancel()
 	if _, err := db.lock.TryLockContext(ctx, lockWait/20); errors.Is(err, context.DeadlineExceeded) {
@@ -66,9 +67,9 @@ func Open(dir string, logger *slog.Logger) (_ *DB, err error) {
 	}
 	fresh := version == 0
 	if fresh {
-		err = errors.Join(os.RemoveAll(tables), room(dir, 0, 4))
+		err = errors.Join(os.RemoveAll(tables), room(dir, 0, forWork))
 	} else {
-		err = db.prepare(dir, tables)
+		err = db.prepare(dir, tables, version)
 	}
 	if err != nil {
 		return nil, err
@@ -83,8 +84,13 @@ func Open(dir string, logger *slog.Logger) (_ *DB, err error) {
 	return db, finishFormat(dir, version)
 }
 
-func (db *DB) prepare(dir, tables string) (err error) {
-	if err := room(tables, 0, 4); errors.Is(err, ErrFull) {
+func (db *DB) prepare(dir, tables string, version int) (err error) {
+	share := int64(forNeed)
+	if version < Version {
+		// Once it is marked, the older release cannot open it either, so there must be room to migrate it.
+		share = forNews
+	}
+	if err := room(tables, 0, share); errors.Is(err, ErrFull) {
 		return err
 	}
 	if db.unchecked, err = verify(dir, tables); errors.As(err, &unchecked{}) || errors.Is(err, fs.ErrPermission) {
@@ -144,7 +150,7 @@ func (db *DB) Close() error {
 	var errs []error
 	if db.DB != nil {
 		// Without room to flush, the logs stay, as after a crash.
-		if err := room(db.Opts().Dir, 0, 4); errors.Is(err, ErrFull) {
+		if err := room(db.Opts().Dir, 0, forNeed); errors.Is(err, ErrFull) {
 			return fmt.Errorf("not closed, but nothing is lost: %w", err)
 		}
 		errs = append(errs, db.DB.Close())
@@ -157,7 +163,7 @@ func (db *DB) Close() error {
 
 // Drop removes every key with one of the prefixes, and frees its space. No other call may run meanwhile.
 func (db *DB) Drop(prefixes ...[]byte) error {
-	if err := room(db.Opts().Dir, 0, 2); err != nil {
+	if err := room(db.Opts().Dir, 0, forNeed); err != nil {
 		return err
 	}
 	if err := db.DropPrefix(prefixes...); err != nil {

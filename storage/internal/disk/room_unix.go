@@ -16,8 +16,17 @@ var ErrFull = errors.New("the disk is full")
 // The reserve is for flushes and compactions, which rewrite much of a small store, and a few tables of a large one.
 const minReserve, maxReserve = 8 << 20, 1 << 30
 
-// Room says whether new data may come in. The rest of the work, such as expiry, goes on into half of the reserve.
-func (db *DB) Room() error { return room(db.Opts().Dir, 0, 1) }
+// These divide the reserve, for the part that has to be free: for new data, for other commits, and for what makes room or cannot wait.
+const forNews, forWork, forNeed = 1, 2, 4
+
+// Room says whether new data may come in.
+func (db *DB) Room() error { return room(db.Opts().Dir, 0, forNews) }
+
+// MakingRoom lets commits take more of the reserve, until done is called. No other call may run meanwhile.
+func (db *DB) MakingRoom() (done func()) {
+	db.share = forNeed
+	return func() { db.share = forWork }
+}
 
 func room(dir string, need, divisor int64) error {
 	var stat syscall.Statfs_t

@@ -31,7 +31,8 @@ var tidings = map[string]struct{ to, reason, message string }{
 
 func (m *Mover) apply(ctx context.Context, w *work, b *hub.ResourceBinding, next *move) error {
 	t := tidings[next.placement]
-	if !m.DryRun {
+	switch {
+	case !m.DryRun:
 		ctx, cancel := context.WithTimeout(ctx, callTimeout)
 		defer cancel()
 		if err := m.carryOut(ctx, w, b, next); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
@@ -44,9 +45,9 @@ func (m *Mover) apply(ctx context.Context, w *work, b *hub.ResourceBinding, next
 		if err := event.Post(ctx, m.core); err != nil {
 			m.Logger.WarnContext(ctx, "a move has no Event", "error", err)
 		}
-	} else if m.said[w.UID] == t.to {
+	case m.said[w.UID] == t.to:
 		return nil
-	} else {
+	default:
 		m.said[w.UID] = t.to
 	}
 	m.Logger.InfoContext(ctx, "moved", "kind", w.kind, "workload", w.Namespace+"/"+w.Name, "to", t.to, "reason", next.Reason, "dry_run", m.DryRun)
