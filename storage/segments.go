@@ -24,7 +24,7 @@ const (
 	// segmentPoints keeps a segment far below the size at which Badger moves values out of its tables.
 	segmentPoints = 1 << 15
 	// denseFrom is the points in a column from which a write, such as an import's, is not worth merging with others.
-	denseFrom = 200
+	denseFrom = 2000
 )
 
 type segmentID struct {

@@ -47,7 +47,18 @@ type Source interface {
 type away struct{ error }
 
 // Away marks the error of a source that is not worth waiting for.
-func Away(err error) error { return away{errors.New(status.Convert(err).Message())} }
+func Away(err error) error { return away{errors.New(wordsOf(err))} }
+
+// wordsOf leaves out gRPC's prefix, which status.Convert keeps for an error that is wrapped.
+func wordsOf(err error) string {
+	if cause, ok := errors.AsType[interface {
+		error
+		GRPCStatus() *status.Status
+	}](err); ok {
+		return cause.GRPCStatus().Message()
+	}
+	return err.Error()
+}
 
 // Options are the parts of the server that a change to its store concerns.
 type Options struct {
@@ -144,7 +155,7 @@ func (r *Replica) fill(ctx context.Context, next *time.Time) (again bool) {
 			continue
 		}
 		if err := r.Sources[i].Fill(ctx, r, *since); err != nil {
-			errs = append(errs, fmt.Errorf("cannot catch up from %s: %s", r.Sources[i], status.Convert(err).Message()))
+			errs = append(errs, fmt.Errorf("cannot catch up from %s: %s", r.Sources[i], wordsOf(err)))
 			again = again || !errors.As(err, new(away)) && !errors.Is(err, storage.ErrFull)
 		} else {
 			r.owed[i] = next
