@@ -92,7 +92,7 @@ func (r *release) theDefaultOnlyObserves() {
 		r.Errorf("it has %s", got)
 	}
 	writes := regexp.MustCompile(`(?m)^.*\[[a-z ]*(create|update|patch|delete|\*)[a-z ]*\]$`)
-	harmless := regexp.MustCompile(`^(\S+\.headroom\.dev\S*|\w+reviews\.auth\S+) `)
+	harmless := regexp.MustCompile(`^(\S+\.headroom\.dev\S*|\w+reviews\.auth\S+|configmaps +\[\] +\[headroom-summary\]) `)
 	for account := range strings.FieldsSeq(r.get("serviceaccounts", "{.items[*].metadata.name}", "--namespace="+home)) {
 		rights := r.Kubectl(r, "auth", "can-i", "--list", "--namespace="+home, "--as=system:serviceaccount:"+home+":"+account)
 		// Everyone may create reviews of themselves, so an empty list means that it was misread.
@@ -208,6 +208,10 @@ func (r *release) prometheusCanScrape() {
 	for replica := range 2 {
 		r.await("the metrics", func() string { return r.call(replica, string(token), "/metrics", "") }, `(?s)^200 .*node="real"`)
 		r.await("a refusal", func() string { return r.call(replica, "", "/metrics", "") }, "^401 ")
+		// A replica that could not ask its peer would say so here.
+		if got := r.call(replica, "", "/readyz", ""); !strings.HasPrefix(got, "200 ") || strings.Contains(got, "history") {
+			r.Errorf("replica %d: %s", replica, got)
+		}
 	}
 }
 
