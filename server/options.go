@@ -9,6 +9,7 @@ import (
 	"headroom.dev/headroom/internal/kube"
 	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/idle"
+	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/total"
 	"headroom.dev/headroom/predictor/units"
 	"headroom.dev/headroom/server/internal/ingest"
@@ -84,9 +85,8 @@ type Options struct {
 	// QuotaTTL is how long a quota holds.
 	QuotaTTL time.Duration
 
-	// Prices are those of a core-hour and of a GiB-hour, in Currency. With none, savings are not given in money.
-	Prices   [2]float64
-	Currency string
+	// Prices may be empty. Savings are then not given in money.
+	Prices price.List
 	// NodeGroupLabel names a node's group in the savings. If it is empty, the labels of the common node pools do.
 	NodeGroupLabel string
 

@@ -7,18 +7,11 @@ import (
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
-	"headroom.dev/headroom/server/internal/ingest"
 	"headroom.dev/headroom/server/internal/savings"
 )
 
 func (o Options) validateSavings() error {
-	var errs []error
-	if !(min(o.Prices[0], o.Prices[1]) >= 0 && max(o.Prices[0], o.Prices[1]) <= 1e12) {
-		errs = append(errs, errors.New("--price must be from 0 to 1e12"))
-	}
-	if !ingest.IsText(o.Currency, 16) {
-		errs = append(errs, errors.New("--currency must be printable text of at most 16 bytes, such as USD"))
-	}
+	errs := []error{o.Prices.Validate()}
 	if o.NodeGroupLabel != "" && validation.IsQualifiedName(o.NodeGroupLabel) != nil {
 		errs = append(errs, fmt.Errorf("--node-group-label %q is not the key of a label", o.NodeGroupLabel))
 	}
@@ -26,10 +19,11 @@ func (o Options) validateSavings() error {
 }
 
 func (o Options) prices() *headroomv1.Prices {
-	if o.Prices == [2]float64{} {
+	if !o.Prices.HasUnits() {
 		return nil
 	}
-	return &headroomv1.Prices{CoreHour: o.Prices[0], GibHour: o.Prices[1], Currency: o.Currency}
+	rates := o.Prices.UnitRates()
+	return &headroomv1.Prices{CoreHour: rates.Core, GibHour: rates.GiB, Currency: o.Prices.Currency}
 }
 
 func (s *Server) prepareSavings() (err error) {

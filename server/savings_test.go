@@ -138,7 +138,9 @@ func TestSavingsOutliveTheSamples(t *testing.T) {
 }
 
 func TestSavingsAsAFile(t *testing.T) {
-	s := start(t, func(o *server.Options) { o.Prices, o.Currency = [2]float64{0.5, 0.25}, "+EUR" })
+	s := start(t, func(o *server.Options) {
+		o.Prices.Prices, o.Prices.Currency = map[string]float64{"cpu": 0.5, "memory": 0.25}, "+EUR"
+	})
 	s.lend(t)
 	resp, err := http.DefaultClient.Do(s.request(t, http.MethodGet, "/v1/savings.csv?by=group,namespace", nil))
 	if err != nil {

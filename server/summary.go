@@ -49,7 +49,7 @@ func (s *Server) prepareSummary(config *rest.Config) error {
 		err = summary.Write(ctx, core, s.opts.SummaryNamespace, &headroomv1.ClusterSummary{
 			Time: timestamppb.New(now), Capacity: wire.Resources(totals.Capacity), Used: wire.Resources(totals.Used),
 			Idle: wire.Resources(totals.Idle), Lent: wire.Resources(totals.Lent), BatchUsed: wire.Resources(totals.BatchUsed),
-			Currency: s.opts.Currency,
+			Currency: s.opts.Prices.Currency,
 			Savings:  s.ledger.Report(ctx, savings.Query{First: today.AddDate(0, 0, -29), Last: today}, s.opts.prices()).GetTotal(),
 		})
 		if err == nil {

@@ -206,7 +206,7 @@ func TestDemoIsLabelledAndLeavesNothingBehind(t *testing.T) {
 
 func TestSavings(t *testing.T) {
 	opts := servertest.Options(t)
-	opts.Prices, opts.Currency, opts.NodeGroupLabel = [2]float64{2, 0}, "EUR", "shift"
+	opts.Prices.Prices, opts.Prices.Currency, opts.NodeGroupLabel = map[string]float64{"cpu": 2}, "EUR", "shift"
 	s := servertest.Start(t, opts)
 	_, note, _ := run(t, "savings", "--server", s.Options.GRPCListen)
 	wantMatch(t, note, "Nothing was offered or used")

@@ -14,6 +14,7 @@ import (
 
 	"headroom.dev/headroom/internal/flagtype"
 	"headroom.dev/headroom/internal/process"
+	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/server"
 )
 
@@ -63,8 +64,7 @@ func serveCommand() *cobra.Command {
 	f.Var((*flagtype.Duration)(&opts.QuotaTTL), "quota-ttl", "how long a quota stays valid after an agent receives it")
 	f.BoolVar(&opts.ReadOnlyPlans, "read-only-plans", false, "refuse every change to share plans, as for plans that are kept in git")
 	f.StringVar(&opts.SummaryNamespace, "summary-namespace", "", "write a summary of the cluster for \"headroom fleet\" to the ConfigMap headroom-summary of this `namespace`; needs --plans kubernetes")
-	f.Var((*flagtype.Prices)(&opts.Prices), "price", "what a core-hour and a GiB-hour of batch earn, such as cpu=0.03,memory=0.004")
-	f.StringVar(&opts.Currency, "currency", "", "the `name` of the prices' currency")
+	flagtype.AddPrices(f, &opts.Prices)
 	f.StringVar(&opts.NodeGroupLabel, "node-group-label", "", "the `label` that names a node's group in the savings (default that of its node pool)")
 	f.TextVar(&level, "log-level", level, "the lowest `level` to log: debug, info, warn or error")
 	return cmd
@@ -104,8 +104,7 @@ func startDemoServer(ctx context.Context, clock func() time.Time, groupLabel str
 	// The simulated clock moves in steps, which are no fault.
 	started := opts.Clock()
 	opts.Uptime = func() time.Duration { return opts.Clock().Sub(started) }
-	opts.Prices = [2]float64{0.03, 0.004}
-	opts.Currency = "USD"
+	opts.Prices = price.List{Currency: "USD", Prices: map[string]float64{price.Core: 0.03, price.GiB: 0.004}}
 	opts.NodeGroupLabel = groupLabel
 	opts.DataDir, err = os.MkdirTemp("", "headroom-demo-")
 	if err != nil {

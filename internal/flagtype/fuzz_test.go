@@ -27,9 +27,6 @@ func FuzzFlags(f *testing.F) {
 		if s, again, ok := reread[Share](t, text); ok && (!(s > 0 && s <= 1) || s != again) {
 			t.Errorf("the share %v came back as %v", s, again)
 		}
-		if p, again, ok := reread[Prices](t, text); ok && p.String() != again.String() {
-			t.Errorf("the prices %v came back as %v", p, again)
-		}
 		checkRanges(t, text)
 	})
 }
@@ -59,7 +56,7 @@ func FuzzRepack(f *testing.F) {
 			t.Errorf("the gain is %v", opts.MinGain)
 		}
 		err := flags.Set("price", prices)
-		if _, nameless := opts.Prices[""]; err == nil && (nameless || len(opts.Prices) == 0) {
+		if _, nameless := opts.Prices.Prices[""]; err == nil && (nameless || opts.Prices.Empty()) {
 			t.Errorf("the prices are %v", opts.Prices)
 		}
 	})

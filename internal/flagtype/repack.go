@@ -1,10 +1,7 @@
 package flagtype
 
 import (
-	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -21,12 +18,6 @@ func AddRepack(f *pflag.FlagSet, opts *repack.Options, threshold *[3]float64, st
 	f.Var((*Duration)(keepEmpty), "keep-empty", "how long a freed node stays tainted, so that an autoscaler can remove it")
 }
 
-// AddPriceUnits adds the flags that say what the numbers of --price mean.
-func AddPriceUnits(f *pflag.FlagSet, opts *repack.Options) {
-	f.StringVar(&opts.Currency, "currency", "", "the `name` of the prices' currency")
-	f.StringVar((*string)(&opts.Period), "price-period", string(opts.Period), "the `period` that a price is for: hour or month")
-}
-
 // AddPlanning adds the flags of AddRepack for a plan that frees nodes and is not carried out.
 func AddPlanning(f *pflag.FlagSet, opts *repack.Options) {
 	f.IntVar(&opts.MaxMoves, "max-moves", opts.MaxMoves, "the highest `number` of moves in a plan (default any)")
@@ -41,19 +32,5 @@ func AddPlanning(f *pflag.FlagSet, opts *repack.Options) {
 		}
 		return (*Share)(&opts.MinGain).Set(text)
 	})
-	f.Func("price", "node `prices` by name or instance type, such as m5.large=0.096,*=0.2; the plan then saves the most money, also by moving pods to cheaper nodes that are empty", func(text string) error {
-		if opts.Prices == nil {
-			opts.Prices = map[string]float64{}
-		}
-		for part := range strings.SplitSeq(text, ",") {
-			name, number, _ := strings.Cut(part, "=")
-			price, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-			name = strings.TrimSpace(name)
-			if err != nil || name == "" {
-				return errors.New("give NAME=NUMBER, such as m5.large=0.096")
-			}
-			opts.Prices[name] = price
-		}
-		return nil
-	})
+	AddPrices(f, &opts.Prices)
 }

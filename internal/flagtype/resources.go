@@ -102,32 +102,5 @@ func (s *Ratios) String() string {
 // Type implements pflag.Value.
 func (*Ratios) Type() string { return "ratios" }
 
-// Prices holds the price of a core-hour and of a GiB-hour, given as "cpu=0.03,memory=0.004".
-type Prices [2]float64
-
-// Set implements pflag.Value.
-func (p *Prices) Set(text string) error {
-	return eachResource(text, "cpu=0.03,memory=0.004", func(r units.Resource, value string) (err error) {
-		if r == units.Disk {
-			return errors.New("it is not lent")
-		}
-		p[r], err = strconv.ParseFloat(value, 64)
-		if err != nil {
-			return fmt.Errorf("%q is not a number such as 0.03", value)
-		}
-		return nil
-	})
-}
-
-func (p *Prices) String() string {
-	if *p == (Prices{}) {
-		return ""
-	}
-	return fmt.Sprintf("cpu=%g,memory=%g", p[units.CPU], p[units.Memory])
-}
-
-// Type implements pflag.Value.
-func (*Prices) Type() string { return "prices" }
-
 // MaxRatioOfWebhook is the help text of --max-ratio in the commands that say what the webhook would do.
 const MaxRatioOfWebhook = "how many times smaller a fitted request may be than the original, as set for the webhook"

@@ -119,6 +119,19 @@ func TestOnlyASidecarsScratchIsDroppedWithoutLeave(t *testing.T) {
 	}
 }
 
+func TestScratchInMemoryNeedsLeaveToo(t *testing.T) {
+	for mounter, moves := range map[string]int{"app": 0, "istio-proxy": 1} {
+		w, p := lonely()
+		pins["local"](p)
+		p.Spec.Volumes[0].EmptyDir.Medium = corev1.StorageMediumMemory
+		p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: mounter, VolumeMounts: []corev1.VolumeMount{{Name: "scratch"}}})
+		withLeave := w.plan(t, func(o *repack.Options) { o.DeleteEmptyDirData = true })
+		if plan := w.plan(t); plan.Moves != moves || withLeave.Moves != 1 {
+			t.Errorf("mounted by %s: got %d moves, and %d with leave", mounter, plan.Moves, withLeave.Moves)
+		}
+	}
+}
+
 func TestAStaticPodServesOnlyItsNodeIfEveryLikeNodeHasIt(t *testing.T) {
 	for _, c := range []struct {
 		name, pod, on string
@@ -225,7 +238,7 @@ func priced(pods int, nodes ...string) *world {
 }
 
 func prices(o *repack.Options) {
-	o.Prices = map[string]float64{"dear": 4, "cheap": 1, "fair": 3, "big": 6}
+	o.Prices.Prices = map[string]float64{"dear": 4, "cheap": 1, "fair": 3, "big": 6}
 }
 
 func TestPricesMovePodsToEmptyNodesIfThatSaves(t *testing.T) {
@@ -257,7 +270,7 @@ func TestASmallerTypeIsNamedIfItWouldDo(t *testing.T) {
 	if got := w.plan(t, prices).Smaller; !reflect.DeepEqual(got, []repack.Smaller{{Node: "dear0", Type: "fair", Saving: 1}}) {
 		t.Errorf("got %+v", got)
 	}
-	if got := w.plan(t, prices, func(o *repack.Options) { o.Prices["fair"] = 0 }).Smaller; len(got) > 0 {
+	if got := w.plan(t, prices, func(o *repack.Options) { o.Prices.Prices["fair"] = 0 }).Smaller; len(got) > 0 {
 		t.Errorf("with a type that is paid for: %+v", got)
 	}
 	w.usage = map[string]int{"app0": 2, "app1": 2}

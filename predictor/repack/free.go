@@ -126,7 +126,7 @@ func (p *planner) shortlist(values []int64, blurred bool) (queue []candidate, mo
 // gainAll frees what the nodes in use have room for. With prices, it then turns to the empty ones.
 func (p *planner) gainAll(ctx context.Context, values []int64, budget int64, blurred bool) {
 	p.freeNodes(ctx, values, budget, blurred)
-	if len(p.opts.Prices) > 0 {
+	if !p.opts.Prices.Empty() {
 		// Trades get some work even if all has been spent.
 		p.makeTrades(ctx, values, max(budget, p.work+budget/4))
 	}

@@ -1,6 +1,11 @@
 package repack
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+
+	"headroom.dev/headroom/predictor/price"
+)
 
 // A Plan is steps, each of which is valid once those before it are done.
 type Plan struct {
@@ -12,10 +17,10 @@ type Plan struct {
 	NodesFreed int     `json:"nodesFreed"`
 	FreedCores float64 `json:"freedCores"`
 	// Saving is how far the prices of the nodes in use fall, if there are prices. It is in Currency, for each Period.
-	Saving   *float64 `json:"saving,omitempty"`
-	Currency string   `json:"currency,omitempty"`
-	Period   Period   `json:"period,omitempty"`
-	Moves    int      `json:"moves"`
+	Saving   *float64     `json:"saving,omitempty"`
+	Currency string       `json:"currency,omitempty"`
+	Period   price.Period `json:"period,omitempty"`
+	Moves    int          `json:"moves"`
 	// Pods counts those that are neither static, a DaemonSet's nor terminating. MovablePods are those of them that may move.
 	Pods        int `json:"pods"`
 	MovablePods int `json:"movablePods"`
@@ -34,6 +39,8 @@ type Plan struct {
 	Gathered []Gathered `json:"gathered,omitempty"`
 	// Smaller starts with the largest saving.
 	Smaller []Smaller `json:"smaller,omitempty"`
+	// Notes say what it could not take into account.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Touched gives the nodes that lose or get pods.
@@ -196,10 +203,10 @@ func (m *model) addSavings(plan *Plan, prices []float64) {
 		}
 	}
 	plan.FreedCores = float64(millicores) / 1000
-	if len(m.opts.Prices) > 0 {
+	if !m.opts.Prices.Empty() {
 		plan.Saving = &saving
-		plan.Currency = m.opts.Currency
-		plan.Period = m.opts.Period
+		plan.Currency = m.opts.Prices.Currency
+		plan.Period = cmp.Or(m.opts.Prices.Period, price.Hour)
 	}
 }
 

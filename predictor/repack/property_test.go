@@ -324,7 +324,7 @@ func (w *world) randomOptions(r *rand.Rand) repack.Options {
 			o.MaxMoves = r.IntN(8)
 		}
 		if r.IntN(3) == 0 {
-			o.Prices = w.randomPrices(r)
+			o.Prices.Prices = w.randomPrices(r)
 		}
 		if w.usage != nil && r.IntN(2) == 0 {
 			o.Goal = repack.Balance
@@ -342,7 +342,7 @@ func (w *world) randomPrices(r *rand.Rand) map[string]float64 {
 
 func (w *world) cost(opts repack.Options) (sum float64) {
 	for name := range w.inUse() {
-		sum += opts.Prices[name]
+		sum += opts.Prices.Prices[name]
 	}
 	return sum
 }
@@ -359,7 +359,7 @@ func (w *world) replay(t *rapid.T, plan *repack.Plan, opts repack.Options) (move
 			t.Fatalf("step %d of %+v: %v", i+1, plan.Steps, err)
 		}
 		if now := w.inUse(); end == i+1 && opts.Goal == repack.Free {
-			if now[step.For] || len(now) >= len(used) && opts.Prices == nil {
+			if now[step.For] || len(now) >= len(used) && opts.Prices.Prices == nil {
 				t.Fatalf("after step %d of %+v, %v are in use", i+1, plan.Steps, now)
 			}
 			used = now

@@ -18,6 +18,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"headroom.dev/headroom/predictor/place"
+	"headroom.dev/headroom/predictor/price"
 )
 
 // A Goal is what a plan is for.
@@ -31,15 +32,6 @@ const (
 	Balance Goal = "balance"
 )
 
-// A Period is the time that a price is for.
-type Period string
-
-// The periods.
-const (
-	Hour  Period = "hour"
-	Month Period = "month"
-)
-
 // Options say what a plan may do. Start from DefaultOptions.
 type Options struct {
 	Goal Goal
@@ -50,10 +42,8 @@ type Options struct {
 	DeleteEmptyDirData bool
 	// MinGain is the least that is worth a plan: a share of the nodes in use or of their cost, or for Balance of a node's capacity.
 	MinGain float64
-	// Prices are by a node's name, or else its instance type, or else "*".
-	Prices   map[string]float64
-	Currency string
-	Period   Period
+	// Prices make a plan save the most money, also by moving pods to cheaper nodes that are empty.
+	Prices price.List
 	// FindGains plans once more for each remedy, to say what that would gain.
 	FindGains bool
 	// Frozen, if not nil, says why a node must neither lose pods nor get any, if so.
@@ -77,7 +67,7 @@ type Forecast struct {
 
 // DefaultOptions free nodes, with any number of moves.
 func DefaultOptions() Options {
-	return Options{Goal: Free, MaxMoves: math.MaxInt32, MaxMovesPerNode: 150, MinGain: 0.01, Period: Hour}
+	return Options{Goal: Free, MaxMoves: math.MaxInt32, MaxMovesPerNode: 150, MinGain: 0.01}
 }
 
 // Validate returns all that is wrong but for a missing forecast, by the names of the flags.
@@ -92,15 +82,7 @@ func (o Options) Validate() error {
 	if !(o.MinGain >= 0 && o.MinGain <= 1) {
 		errs = append(errs, errors.New("--min-gain must be from 0 to 100%"))
 	}
-	if o.Period != Hour && o.Period != Month {
-		errs = append(errs, fmt.Errorf("--price-period must be %s or %s, not %q", Hour, Month, o.Period))
-	}
-	for _, price := range o.Prices {
-		if !(price >= 0 && price <= 1e12) {
-			return errors.Join(append(errs, errors.New("--price must be from 0 to 1e12"))...)
-		}
-	}
-	return errors.Join(errs...)
+	return errors.Join(append(errs, o.Prices.Validate())...)
 }
 
 // Plan gives the same plan for the same snapshot and options, on any machine.
@@ -133,7 +115,7 @@ func (s *Snapshot) Plan(ctx context.Context, opts Options) (*Plan, error) {
 	limited := m.limitedNodes(ctx, stages, dropped, valuesOf(prices))
 	end.addStuck(plan, limited)
 	end.addBlockers(plan, limited)
-	if len(opts.Prices) > 0 {
+	if !opts.Prices.Empty() {
 		plan.Smaller = end.smallerNodes(prices)
 	}
 	if opts.FindGains {
@@ -226,24 +208,24 @@ func (m *model) bestOfRuns(ctx context.Context, values []int64) (best outcome) {
 // prices are all 1 if none were given.
 func (m *model) prices() ([]float64, error) {
 	prices := slices.Repeat([]float64{1}, len(m.nodes))
-	if len(m.opts.Prices) == 0 {
+	if m.opts.Prices.Empty() {
 		return prices, nil
 	}
 	for i, n := range m.nodes {
-		keys := []string{n.Name, n.Labels[corev1.LabelInstanceTypeStable], "*"}
-		k := slices.IndexFunc(keys, func(key string) bool { _, ok := m.opts.Prices[key]; return ok })
-		if k < 0 {
-			return nil, fmt.Errorf(`--price has none for the node %q, for its instance type %q, or for "*"`, keys[0], keys[1])
+		node := price.NodeOfObject(n.Node)
+		amount, ok := m.opts.Prices.Of(node)
+		if !ok {
+			return nil, price.Missing(node)
 		}
-		prices[i] = m.opts.Prices[keys[k]]
+		prices[i] = amount
 	}
 	return prices, nil
 }
 
 func valuesOf(prices []float64) (values []int64) {
 	top := slices.Max(append(prices, math.SmallestNonzeroFloat64))
-	for _, price := range prices {
-		values = append(values, int64(math.Ceil(price/top*whole)))
+	for _, amount := range prices {
+		values = append(values, int64(math.Ceil(amount/top*whole)))
 	}
 	return values
 }

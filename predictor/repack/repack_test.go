@@ -148,12 +148,12 @@ func TestPricesChooseTheNode(t *testing.T) {
 		w.pod(name+"-0", name, 2)
 	}
 	for _, dear := range []string{"a", "b"} {
-		plan := w.plan(t, func(o *repack.Options) { o.Prices = map[string]float64{"type-" + dear: 3, "*": 1} })
+		plan := w.plan(t, func(o *repack.Options) { o.Prices.Prices = map[string]float64{"type-" + dear: 3, "*": 1} })
 		if plan.Steps[0].For != dear || *plan.Saving != 3 {
 			t.Errorf("got %+v", plan)
 		}
 	}
-	if _, err := w.snapshot().Plan(t.Context(), w.options(func(o *repack.Options) { o.Prices = map[string]float64{"a": 1} })); !strings.Contains(fmt.Sprint(err), `"type-b"`) {
+	if _, err := w.snapshot().Plan(t.Context(), w.options(func(o *repack.Options) { o.Prices.Prices = map[string]float64{"a": 1} })); !strings.Contains(fmt.Sprint(err), `"type-b"`) {
 		t.Errorf("got %v", err)
 	}
 }

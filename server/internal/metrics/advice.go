@@ -9,6 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"headroom.dev/headroom/predictor/advice"
+	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	"headroom.dev/headroom/server/internal/live"
@@ -26,9 +27,6 @@ func containerDesc(name, help string) *prometheus.Desc {
 	labels := []string{"namespace", "workload_type", "workload", "container", "resource", "unit"}
 	return prometheus.NewDesc("headroom_container_"+name, help+" Absent if unknown.", labels, nil)
 }
-
-// gibPerCore weighs memory against CPU about as clouds price them.
-const gibPerCore = 8
 
 // A ProfileReader reads a workload's stored usage.
 type ProfileReader interface {
@@ -84,8 +82,5 @@ func adviceOf(ctx context.Context, s *live.Snapshot, profiles ProfileReader, max
 
 // requested is what all replicas request, in cores and their worth of memory.
 func requested(w *live.Workload) float64 {
-	requests := w.Newest.Requests()
-	cores := units.CPU.ToBase(max(requests.Get(units.CPU), 0))
-	gib := float64(max(requests.Get(units.Memory), 0)) / float64(units.GiB)
-	return float64(w.Replicas) * (cores + gib/gibPerCore)
+	return float64(w.Replicas) * price.Worth(price.SizeOf(w.Newest.Requests()))
 }

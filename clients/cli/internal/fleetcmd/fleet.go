@@ -59,7 +59,6 @@ func New() *cobra.Command {
 	f.BoolVar(&v.publish, "publish", false, "also show the report on the server's dashboard")
 	f.Var((*flagtype.Duration)(&v.every), "every", "with --publish, repeat at this interval, and print no table")
 	flagtype.AddPlanning(f, &v.opts.Plan)
-	flagtype.AddPriceUnits(f, &v.opts.Plan)
 	v.conn.AddFlags(cmd)
 	v.output.AddFlags(cmd)
 	return cmd
@@ -128,10 +127,10 @@ func (v *fleetView) repeat(cmd *cobra.Command, patterns []string) error {
 }
 
 func printFleet(w io.Writer, report *headroomv1.Fleet, planned repack.Options) error {
-	priced := len(planned.Prices) > 0
+	priced := !planned.Prices.Empty()
 	rows := [][]string{{"CLUSTER", "NODES", "FREEABLE", "CORES FREED", "IDLE", "LENT", "BATCH USES", "CORE-HOURS IN 30D", "EARNED"}}
 	if priced {
-		rows[0][3] = strings.ToUpper(strings.TrimSpace(display.Plain(planned.Currency) + " saved per " + string(planned.Period)))
+		rows[0][3] = strings.ToUpper(strings.TrimSpace(display.Plain(planned.Prices.Currency) + " saved per " + string(planned.Prices.Period)))
 	}
 	var notes []string
 	for _, c := range report.GetClusters() {

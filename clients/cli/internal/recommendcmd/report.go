@@ -11,13 +11,11 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/fitplan"
 	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/fit"
+	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
-
-// bytesPerCore is how much memory costs as much as a core, at the large clouds' list prices. It only orders the rows.
-const bytesPerCore = float64(8 * units.GiB)
 
 // A report is the answer in all its formats.
 type report struct {
@@ -81,7 +79,9 @@ func valueOf(m *headroomv1.Resources, r units.Resource) float64 {
 	return 0
 }
 
-func worth(cores, bytes float64) float64 { return cores + bytes/bytesPerCore }
+func worth(cores, bytes float64) float64 {
+	return price.Worth(price.Size{Cores: cores, GiB: bytes / float64(units.GiB)})
+}
 
 func (e entry) saving() float64 {
 	return worth(e.GetFreed().GetCpuCores(), e.GetFreed().GetMemoryBytes())

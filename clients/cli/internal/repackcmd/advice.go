@@ -6,24 +6,19 @@ import (
 	"strings"
 
 	"headroom.dev/headroom/clients/cli/internal/display"
+	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/repack"
 )
 
 // This file prints what a plan leaves undone, and what would change that.
 
-// hoursInMonth is the mean that clouds bill by.
-const hoursInMonth = 730
-
 // monthly writes an amount of the plan's period as that of a month.
 func monthly(plan *repack.Plan, amount float64) string {
-	if plan.Period == repack.Hour {
-		amount *= hoursInMonth
-	}
-	return display.Money(amount, plan.Currency) + " a month"
+	return display.Money(amount*price.HoursInMonth/plan.Period.Hours(), plan.Currency) + " a month"
 }
 
 func savingInFull(plan *repack.Plan, amount float64) string {
-	if plan.Period != repack.Hour {
+	if plan.Period != price.Hour {
 		return monthly(plan, amount)
 	}
 	hourly := strings.TrimSpace(fmt.Sprintf("%.6g %s", amount, display.Plain(plan.Currency)))
