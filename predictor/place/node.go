@@ -189,6 +189,9 @@ func (n *Node) Shares() (bounds, peaks [3]float64) {
 	return bounds, peaks
 }
 
+// Measured reports whether any resource has recent samples. Otherwise the bounds are only requests.
+func (n *Node) Measured() bool { return n.measured != [3]bool{} }
+
 // Certain reports whether a resource's bound rests on recent samples, and nowhere on requests.
 func (n *Node) Certain(r units.Resource) bool { return n.measured[r] && !n.guessed[r] }
 

@@ -43,15 +43,18 @@ type Plan struct {
 	Notes []string `json:"notes,omitempty"`
 }
 
-// Touched gives the nodes that lose or get pods.
+// Touched gives the nodes that lose or get pods: first those that the plan is for, in its order, and then the others by name.
 func (p *Plan) Touched() []Change {
-	touched := map[string]bool{}
-	for _, s := range p.Steps {
+	touched, order := map[string]bool{}, map[string]int{}
+	for i, s := range p.Steps {
+		order[s.For] = i - len(p.Steps)
 		for _, m := range s.Moves {
 			touched[m.From], touched[m.To] = true, true
 		}
 	}
-	return slices.DeleteFunc(slices.Clone(p.Nodes), func(c Change) bool { return !touched[c.Name] })
+	nodes := slices.DeleteFunc(slices.Clone(p.Nodes), func(c Change) bool { return !touched[c.Name] })
+	slices.SortStableFunc(nodes, func(a, b Change) int { return cmp.Compare(order[a.Name], order[b.Name]) })
+	return nodes
 }
 
 // A Step is a move or a swap between two nodes. All its pods leave, and then they arrive in order.
@@ -82,7 +85,7 @@ type Load struct {
 	Pods int `json:"pods"`
 	// Requested is their highest share of any resource that the node can allocate.
 	Requested float64 `json:"requested"`
-	// Bound is the highest share of any resource that the node's forecast reaches, if there is one.
+	// Bound is the highest share of any resource that the node's forecast reaches. It is 0 for a node without recent samples.
 	Bound float64 `json:"bound,omitempty"`
 }
 
@@ -168,6 +171,9 @@ func (m *model) countPods(plan *Plan) {
 	for _, n := range m.astray {
 		plan.Astray += n
 	}
+	if plan.Astray > 0 {
+		plan.Notes = append(plan.Notes, "Left out "+counted(plan.Astray, "pod")+" on nodes that are not in the snapshot.")
+	}
 	for _, p := range m.pods {
 		if p.resident || p.isStatic {
 			continue
@@ -222,7 +228,7 @@ func (s *state) load(n int) Load {
 			l.Requested = max(l.Requested, float64(sums[r]*1000/all)/1000)
 		}
 	}
-	if s.opts.Forecast != nil {
+	if s.opts.Forecast != nil && s.nodes[n].forecast.Measured() {
 		bounds, _ := s.forecastOf(n).Shares()
 		l.Bound = float64(int(1000*slices.Max(bounds[:]))) / 1000
 	}

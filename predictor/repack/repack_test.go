@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
+	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/place"
 	"headroom.dev/headroom/predictor/repack"
 	"headroom.dev/headroom/predictor/units"
@@ -236,6 +237,27 @@ func TestCheckNamesWhatHasChanged(t *testing.T) {
 		change(w)
 		if err := w.snapshot().Check(steps, w.options()); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestRequestsAreNotGivenAsABound(t *testing.T) {
+	w, _ := lonely()
+	w.usage = map[string]int{"web": 1}
+	plan := w.plan(t, func(o *repack.Options) {
+		measured := o.Forecast.Node
+		o.Forecast.Node = func(name string) *place.Node {
+			if name == "lonely" {
+				return measured(name)
+			}
+			unmeasured := place.NewNode(units.Amounts{}.With(units.CPU, 10_000), forecast.Shape{})
+			unmeasured.Add(place.NewPod(place.PodOptions{Requests: units.Amounts{}.With(units.CPU, 5000)}))
+			return unmeasured
+		}
+	})
+	for _, n := range plan.Nodes {
+		if (n.Before.Bound > 0) != (n.Name == "lonely") {
+			t.Errorf("got %+v", n)
 		}
 	}
 }

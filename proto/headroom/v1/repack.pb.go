@@ -37,7 +37,7 @@ type Repack struct {
 	CreateTime *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=create_time,json=createTime,proto3" json:"create_time,omitempty"`
 	// The number of nodes in use before it; 0 for an object that does not say.
 	NodesBefore int32 `protobuf:"varint,6,opt,name=nodes_before,json=nodesBefore,proto3" json:"nodes_before,omitempty"`
-	// The number of nodes in use after it.
+	// The number of nodes in use once all its steps are done.
 	NodesAfter int32 `protobuf:"varint,7,opt,name=nodes_after,json=nodesAfter,proto3" json:"nodes_after,omitempty"`
 	// The number of its steps.
 	StepCount int32 `protobuf:"varint,8,opt,name=step_count,json=stepCount,proto3" json:"step_count,omitempty"`
@@ -47,12 +47,14 @@ type Repack struct {
 	MoveCount int32 `protobuf:"varint,10,opt,name=move_count,json=moveCount,proto3" json:"move_count,omitempty"`
 	// The steps, in order.
 	Steps []*RepackStep `protobuf:"bytes,11,rep,name=steps,proto3" json:"steps,omitempty"`
-	// The nodes that it touches, by name.
+	// The nodes that it touches. Those that it frees or relieves come first.
 	Nodes []*RepackNode `protobuf:"bytes,12,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// The nodes that stay nearly empty or, for "balance", hot. Only a proposal has them.
 	Stuck []*StuckNode `protobuf:"bytes,13,rep,name=stuck,proto3" json:"stuck,omitempty"`
 	// The names of the nodes that have been freed or relieved so far.
 	FinishedNodes []string `protobuf:"bytes,14,rep,name=finished_nodes,json=finishedNodes,proto3" json:"finished_nodes,omitempty"`
+	// What "headroom repack" prints about the plan. Only a proposal has it.
+	Report        *RepackReport `protobuf:"bytes,20,opt,name=report,proto3" json:"report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -185,6 +187,323 @@ func (x *Repack) GetFinishedNodes() []string {
 	return nil
 }
 
+func (x *Repack) GetReport() *RepackReport {
+	if x != nil {
+		return x.Report
+	}
+	return nil
+}
+
+// What a plan gains and leaves undone, for people to read.
+type RepackReport struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What it gains, and how many pods may move.
+	Summary []string `protobuf:"bytes,1,rep,name=summary,proto3" json:"summary,omitempty"`
+	// What it could not take into account.
+	Notes []string `protobuf:"bytes,2,rep,name=notes,proto3" json:"notes,omitempty"`
+	// What keeps nodes in use after it, starting with what is easiest to lift.
+	Blockers []*RepackBlocker `protobuf:"bytes,3,rep,name=blockers,proto3" json:"blockers,omitempty"`
+	// What several remedies would free at once.
+	Together []string `protobuf:"bytes,4,rep,name=together,proto3" json:"together,omitempty"`
+	// The workloads that were on several nodes, and end on one.
+	Gathered []*GatheredWorkload `protobuf:"bytes,5,rep,name=gathered,proto3" json:"gathered,omitempty"`
+	// The nodes for which a smaller and cheaper type would do, starting with the largest saving.
+	Smaller       []*SmallerNode `protobuf:"bytes,6,rep,name=smaller,proto3" json:"smaller,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RepackReport) Reset() {
+	*x = RepackReport{}
+	mi := &file_headroom_v1_repack_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepackReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepackReport) ProtoMessage() {}
+
+func (x *RepackReport) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_repack_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepackReport.ProtoReflect.Descriptor instead.
+func (*RepackReport) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *RepackReport) GetSummary() []string {
+	if x != nil {
+		return x.Summary
+	}
+	return nil
+}
+
+func (x *RepackReport) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+func (x *RepackReport) GetBlockers() []*RepackBlocker {
+	if x != nil {
+		return x.Blockers
+	}
+	return nil
+}
+
+func (x *RepackReport) GetTogether() []string {
+	if x != nil {
+		return x.Together
+	}
+	return nil
+}
+
+func (x *RepackReport) GetGathered() []*GatheredWorkload {
+	if x != nil {
+		return x.Gathered
+	}
+	return nil
+}
+
+func (x *RepackReport) GetSmaller() []*SmallerNode {
+	if x != nil {
+		return x.Smaller
+	}
+	return nil
+}
+
+// One cause that keeps nodes in use. A node or a pod may count for several.
+type RepackBlocker struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The cause.
+	What string `protobuf:"bytes,1,opt,name=what,proto3" json:"what,omitempty"`
+	// The number of nodes that it keeps.
+	Nodes int32 `protobuf:"varint,2,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// The number of pods that it holds; 0 for a cause that is not of single pods.
+	Pods int32 `protobuf:"varint,3,opt,name=pods,proto3" json:"pods,omitempty"`
+	// One of those pods, as "namespace/name".
+	Example string `protobuf:"bytes,4,opt,name=example,proto3" json:"example,omitempty"`
+	// The flag, annotation or change that lifts it, if there is one.
+	Remedy string `protobuf:"bytes,5,opt,name=remedy,proto3" json:"remedy,omitempty"`
+	// What that remedy alone would free, such as "2 more nodes".
+	Gain          string `protobuf:"bytes,6,opt,name=gain,proto3" json:"gain,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RepackBlocker) Reset() {
+	*x = RepackBlocker{}
+	mi := &file_headroom_v1_repack_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RepackBlocker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RepackBlocker) ProtoMessage() {}
+
+func (x *RepackBlocker) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_repack_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RepackBlocker.ProtoReflect.Descriptor instead.
+func (*RepackBlocker) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RepackBlocker) GetWhat() string {
+	if x != nil {
+		return x.What
+	}
+	return ""
+}
+
+func (x *RepackBlocker) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *RepackBlocker) GetPods() int32 {
+	if x != nil {
+		return x.Pods
+	}
+	return 0
+}
+
+func (x *RepackBlocker) GetExample() string {
+	if x != nil {
+		return x.Example
+	}
+	return ""
+}
+
+func (x *RepackBlocker) GetRemedy() string {
+	if x != nil {
+		return x.Remedy
+	}
+	return ""
+}
+
+func (x *RepackBlocker) GetGain() string {
+	if x != nil {
+		return x.Gain
+	}
+	return ""
+}
+
+// A workload whose replicas all end on one node.
+type GatheredWorkload struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Their owner, as "namespace/kind/name".
+	Owner string `protobuf:"bytes,1,opt,name=owner,proto3" json:"owner,omitempty"`
+	// The node.
+	Node string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// The number of them.
+	Pods          int32 `protobuf:"varint,3,opt,name=pods,proto3" json:"pods,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GatheredWorkload) Reset() {
+	*x = GatheredWorkload{}
+	mi := &file_headroom_v1_repack_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GatheredWorkload) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GatheredWorkload) ProtoMessage() {}
+
+func (x *GatheredWorkload) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_repack_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GatheredWorkload.ProtoReflect.Descriptor instead.
+func (*GatheredWorkload) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GatheredWorkload) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *GatheredWorkload) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *GatheredWorkload) GetPods() int32 {
+	if x != nil {
+		return x.Pods
+	}
+	return 0
+}
+
+// A node whose pods would fit on a smaller type.
+type SmallerNode struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name.
+	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The instance type that would do.
+	Type string `protobuf:"bytes,2,opt,name=type,proto3" json:"type,omitempty"`
+	// What that would save, such as "70.08 USD a month".
+	Saving        string `protobuf:"bytes,3,opt,name=saving,proto3" json:"saving,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SmallerNode) Reset() {
+	*x = SmallerNode{}
+	mi := &file_headroom_v1_repack_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SmallerNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SmallerNode) ProtoMessage() {}
+
+func (x *SmallerNode) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_repack_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SmallerNode.ProtoReflect.Descriptor instead.
+func (*SmallerNode) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SmallerNode) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *SmallerNode) GetType() string {
+	if x != nil {
+		return x.Type
+	}
+	return ""
+}
+
+func (x *SmallerNode) GetSaving() string {
+	if x != nil {
+		return x.Saving
+	}
+	return ""
+}
+
 // A move or a swap between two nodes.
 type RepackStep struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -198,7 +517,7 @@ type RepackStep struct {
 
 func (x *RepackStep) Reset() {
 	*x = RepackStep{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[1]
+	mi := &file_headroom_v1_repack_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +529,7 @@ func (x *RepackStep) String() string {
 func (*RepackStep) ProtoMessage() {}
 
 func (x *RepackStep) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[1]
+	mi := &file_headroom_v1_repack_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +542,7 @@ func (x *RepackStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepackStep.ProtoReflect.Descriptor instead.
 func (*RepackStep) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{1}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *RepackStep) GetMoves() []*RepackMove {
@@ -248,14 +567,16 @@ type RepackMove struct {
 	// The node that it leaves.
 	From string `protobuf:"bytes,2,opt,name=from,proto3" json:"from,omitempty"`
 	// The node that its replacement goes to.
-	To            string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	To string `protobuf:"bytes,3,opt,name=to,proto3" json:"to,omitempty"`
+	// Whether the pod runs until its replacement is ready.
+	StartsFirst   bool `protobuf:"varint,4,opt,name=starts_first,json=startsFirst,proto3" json:"starts_first,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *RepackMove) Reset() {
 	*x = RepackMove{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[2]
+	mi := &file_headroom_v1_repack_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -267,7 +588,7 @@ func (x *RepackMove) String() string {
 func (*RepackMove) ProtoMessage() {}
 
 func (x *RepackMove) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[2]
+	mi := &file_headroom_v1_repack_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -280,7 +601,7 @@ func (x *RepackMove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepackMove.ProtoReflect.Descriptor instead.
 func (*RepackMove) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *RepackMove) GetPod() string {
@@ -304,6 +625,13 @@ func (x *RepackMove) GetTo() string {
 	return ""
 }
 
+func (x *RepackMove) GetStartsFirst() bool {
+	if x != nil {
+		return x.StartsFirst
+	}
+	return false
+}
+
 // A node before and after a repack.
 type RepackNode struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -319,7 +647,7 @@ type RepackNode struct {
 
 func (x *RepackNode) Reset() {
 	*x = RepackNode{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[3]
+	mi := &file_headroom_v1_repack_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -331,7 +659,7 @@ func (x *RepackNode) String() string {
 func (*RepackNode) ProtoMessage() {}
 
 func (x *RepackNode) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[3]
+	mi := &file_headroom_v1_repack_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -344,7 +672,7 @@ func (x *RepackNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepackNode.ProtoReflect.Descriptor instead.
 func (*RepackNode) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *RepackNode) GetName() string {
@@ -383,7 +711,7 @@ type RepackLoad struct {
 
 func (x *RepackLoad) Reset() {
 	*x = RepackLoad{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[4]
+	mi := &file_headroom_v1_repack_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +723,7 @@ func (x *RepackLoad) String() string {
 func (*RepackLoad) ProtoMessage() {}
 
 func (x *RepackLoad) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[4]
+	mi := &file_headroom_v1_repack_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +736,7 @@ func (x *RepackLoad) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RepackLoad.ProtoReflect.Descriptor instead.
 func (*RepackLoad) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RepackLoad) GetPods() int32 {
@@ -447,7 +775,7 @@ type StuckNode struct {
 
 func (x *StuckNode) Reset() {
 	*x = StuckNode{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[5]
+	mi := &file_headroom_v1_repack_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -459,7 +787,7 @@ func (x *StuckNode) String() string {
 func (*StuckNode) ProtoMessage() {}
 
 func (x *StuckNode) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[5]
+	mi := &file_headroom_v1_repack_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -472,7 +800,7 @@ func (x *StuckNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StuckNode.ProtoReflect.Descriptor instead.
 func (*StuckNode) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *StuckNode) GetNode() string {
@@ -505,7 +833,7 @@ type ListRepacksRequest struct {
 
 func (x *ListRepacksRequest) Reset() {
 	*x = ListRepacksRequest{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[6]
+	mi := &file_headroom_v1_repack_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -517,7 +845,7 @@ func (x *ListRepacksRequest) String() string {
 func (*ListRepacksRequest) ProtoMessage() {}
 
 func (x *ListRepacksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[6]
+	mi := &file_headroom_v1_repack_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -530,7 +858,7 @@ func (x *ListRepacksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRepacksRequest.ProtoReflect.Descriptor instead.
 func (*ListRepacksRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{6}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{10}
 }
 
 // The repacks.
@@ -546,7 +874,7 @@ type ListRepacksResponse struct {
 
 func (x *ListRepacksResponse) Reset() {
 	*x = ListRepacksResponse{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[7]
+	mi := &file_headroom_v1_repack_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -558,7 +886,7 @@ func (x *ListRepacksResponse) String() string {
 func (*ListRepacksResponse) ProtoMessage() {}
 
 func (x *ListRepacksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[7]
+	mi := &file_headroom_v1_repack_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -571,7 +899,7 @@ func (x *ListRepacksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRepacksResponse.ProtoReflect.Descriptor instead.
 func (*ListRepacksResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{7}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *ListRepacksResponse) GetRepacks() []*Repack {
@@ -599,7 +927,7 @@ type GetRepackRequest struct {
 
 func (x *GetRepackRequest) Reset() {
 	*x = GetRepackRequest{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[8]
+	mi := &file_headroom_v1_repack_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -611,7 +939,7 @@ func (x *GetRepackRequest) String() string {
 func (*GetRepackRequest) ProtoMessage() {}
 
 func (x *GetRepackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[8]
+	mi := &file_headroom_v1_repack_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -624,7 +952,7 @@ func (x *GetRepackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRepackRequest.ProtoReflect.Descriptor instead.
 func (*GetRepackRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetRepackRequest) GetName() string {
@@ -645,7 +973,7 @@ type GetRepackResponse struct {
 
 func (x *GetRepackResponse) Reset() {
 	*x = GetRepackResponse{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[9]
+	mi := &file_headroom_v1_repack_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -657,7 +985,7 @@ func (x *GetRepackResponse) String() string {
 func (*GetRepackResponse) ProtoMessage() {}
 
 func (x *GetRepackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[9]
+	mi := &file_headroom_v1_repack_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -670,7 +998,7 @@ func (x *GetRepackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRepackResponse.ProtoReflect.Descriptor instead.
 func (*GetRepackResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *GetRepackResponse) GetRepack() *Repack {
@@ -691,7 +1019,7 @@ type ProposeRepackRequest struct {
 
 func (x *ProposeRepackRequest) Reset() {
 	*x = ProposeRepackRequest{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[10]
+	mi := &file_headroom_v1_repack_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -703,7 +1031,7 @@ func (x *ProposeRepackRequest) String() string {
 func (*ProposeRepackRequest) ProtoMessage() {}
 
 func (x *ProposeRepackRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[10]
+	mi := &file_headroom_v1_repack_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -716,7 +1044,7 @@ func (x *ProposeRepackRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeRepackRequest.ProtoReflect.Descriptor instead.
 func (*ProposeRepackRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ProposeRepackRequest) GetRepack() *Repack {
@@ -735,7 +1063,7 @@ type ProposeRepackResponse struct {
 
 func (x *ProposeRepackResponse) Reset() {
 	*x = ProposeRepackResponse{}
-	mi := &file_headroom_v1_repack_proto_msgTypes[11]
+	mi := &file_headroom_v1_repack_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1075,7 @@ func (x *ProposeRepackResponse) String() string {
 func (*ProposeRepackResponse) ProtoMessage() {}
 
 func (x *ProposeRepackResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_repack_proto_msgTypes[11]
+	mi := &file_headroom_v1_repack_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,14 +1088,14 @@ func (x *ProposeRepackResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ProposeRepackResponse.ProtoReflect.Descriptor instead.
 func (*ProposeRepackResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_repack_proto_rawDescGZIP(), []int{15}
 }
 
 var File_headroom_v1_repack_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_repack_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/repack.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xf1\x03\n" +
+	"\x18headroom/v1/repack.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x04\n" +
 	"\x06Repack\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x18\n" +
@@ -788,16 +1116,40 @@ const file_headroom_v1_repack_proto_rawDesc = "" +
 	"\x05steps\x18\v \x03(\v2\x17.headroom.v1.RepackStepR\x05steps\x12-\n" +
 	"\x05nodes\x18\f \x03(\v2\x17.headroom.v1.RepackNodeR\x05nodes\x12,\n" +
 	"\x05stuck\x18\r \x03(\v2\x16.headroom.v1.StuckNodeR\x05stuck\x12%\n" +
-	"\x0efinished_nodes\x18\x0e \x03(\tR\rfinishedNodes\"O\n" +
+	"\x0efinished_nodes\x18\x0e \x03(\tR\rfinishedNodes\x121\n" +
+	"\x06report\x18\x14 \x01(\v2\x19.headroom.v1.RepackReportR\x06report\"\x81\x02\n" +
+	"\fRepackReport\x12\x18\n" +
+	"\asummary\x18\x01 \x03(\tR\asummary\x12\x14\n" +
+	"\x05notes\x18\x02 \x03(\tR\x05notes\x126\n" +
+	"\bblockers\x18\x03 \x03(\v2\x1a.headroom.v1.RepackBlockerR\bblockers\x12\x1a\n" +
+	"\btogether\x18\x04 \x03(\tR\btogether\x129\n" +
+	"\bgathered\x18\x05 \x03(\v2\x1d.headroom.v1.GatheredWorkloadR\bgathered\x122\n" +
+	"\asmaller\x18\x06 \x03(\v2\x18.headroom.v1.SmallerNodeR\asmaller\"\x93\x01\n" +
+	"\rRepackBlocker\x12\x12\n" +
+	"\x04what\x18\x01 \x01(\tR\x04what\x12\x14\n" +
+	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12\x12\n" +
+	"\x04pods\x18\x03 \x01(\x05R\x04pods\x12\x18\n" +
+	"\aexample\x18\x04 \x01(\tR\aexample\x12\x16\n" +
+	"\x06remedy\x18\x05 \x01(\tR\x06remedy\x12\x12\n" +
+	"\x04gain\x18\x06 \x01(\tR\x04gain\"P\n" +
+	"\x10GatheredWorkload\x12\x14\n" +
+	"\x05owner\x18\x01 \x01(\tR\x05owner\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
+	"\x04pods\x18\x03 \x01(\x05R\x04pods\"M\n" +
+	"\vSmallerNode\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x12\n" +
+	"\x04type\x18\x02 \x01(\tR\x04type\x12\x16\n" +
+	"\x06saving\x18\x03 \x01(\tR\x06saving\"O\n" +
 	"\n" +
 	"RepackStep\x12-\n" +
 	"\x05moves\x18\x01 \x03(\v2\x17.headroom.v1.RepackMoveR\x05moves\x12\x12\n" +
-	"\x04node\x18\x02 \x01(\tR\x04node\"B\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"e\n" +
 	"\n" +
 	"RepackMove\x12\x10\n" +
 	"\x03pod\x18\x01 \x01(\tR\x03pod\x12\x12\n" +
 	"\x04from\x18\x02 \x01(\tR\x04from\x12\x0e\n" +
-	"\x02to\x18\x03 \x01(\tR\x02to\"\x80\x01\n" +
+	"\x02to\x18\x03 \x01(\tR\x02to\x12!\n" +
+	"\fstarts_first\x18\x04 \x01(\bR\vstartsFirst\"\x80\x01\n" +
 	"\n" +
 	"RepackNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
@@ -840,44 +1192,52 @@ func file_headroom_v1_repack_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_repack_proto_rawDescData
 }
 
-var file_headroom_v1_repack_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_headroom_v1_repack_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_headroom_v1_repack_proto_goTypes = []any{
 	(*Repack)(nil),                // 0: headroom.v1.Repack
-	(*RepackStep)(nil),            // 1: headroom.v1.RepackStep
-	(*RepackMove)(nil),            // 2: headroom.v1.RepackMove
-	(*RepackNode)(nil),            // 3: headroom.v1.RepackNode
-	(*RepackLoad)(nil),            // 4: headroom.v1.RepackLoad
-	(*StuckNode)(nil),             // 5: headroom.v1.StuckNode
-	(*ListRepacksRequest)(nil),    // 6: headroom.v1.ListRepacksRequest
-	(*ListRepacksResponse)(nil),   // 7: headroom.v1.ListRepacksResponse
-	(*GetRepackRequest)(nil),      // 8: headroom.v1.GetRepackRequest
-	(*GetRepackResponse)(nil),     // 9: headroom.v1.GetRepackResponse
-	(*ProposeRepackRequest)(nil),  // 10: headroom.v1.ProposeRepackRequest
-	(*ProposeRepackResponse)(nil), // 11: headroom.v1.ProposeRepackResponse
-	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(*RepackReport)(nil),          // 1: headroom.v1.RepackReport
+	(*RepackBlocker)(nil),         // 2: headroom.v1.RepackBlocker
+	(*GatheredWorkload)(nil),      // 3: headroom.v1.GatheredWorkload
+	(*SmallerNode)(nil),           // 4: headroom.v1.SmallerNode
+	(*RepackStep)(nil),            // 5: headroom.v1.RepackStep
+	(*RepackMove)(nil),            // 6: headroom.v1.RepackMove
+	(*RepackNode)(nil),            // 7: headroom.v1.RepackNode
+	(*RepackLoad)(nil),            // 8: headroom.v1.RepackLoad
+	(*StuckNode)(nil),             // 9: headroom.v1.StuckNode
+	(*ListRepacksRequest)(nil),    // 10: headroom.v1.ListRepacksRequest
+	(*ListRepacksResponse)(nil),   // 11: headroom.v1.ListRepacksResponse
+	(*GetRepackRequest)(nil),      // 12: headroom.v1.GetRepackRequest
+	(*GetRepackResponse)(nil),     // 13: headroom.v1.GetRepackResponse
+	(*ProposeRepackRequest)(nil),  // 14: headroom.v1.ProposeRepackRequest
+	(*ProposeRepackResponse)(nil), // 15: headroom.v1.ProposeRepackResponse
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
 }
 var file_headroom_v1_repack_proto_depIdxs = []int32{
-	12, // 0: headroom.v1.Repack.create_time:type_name -> google.protobuf.Timestamp
-	1,  // 1: headroom.v1.Repack.steps:type_name -> headroom.v1.RepackStep
-	3,  // 2: headroom.v1.Repack.nodes:type_name -> headroom.v1.RepackNode
-	5,  // 3: headroom.v1.Repack.stuck:type_name -> headroom.v1.StuckNode
-	2,  // 4: headroom.v1.RepackStep.moves:type_name -> headroom.v1.RepackMove
-	4,  // 5: headroom.v1.RepackNode.before:type_name -> headroom.v1.RepackLoad
-	4,  // 6: headroom.v1.RepackNode.after:type_name -> headroom.v1.RepackLoad
-	0,  // 7: headroom.v1.ListRepacksResponse.repacks:type_name -> headroom.v1.Repack
-	0,  // 8: headroom.v1.GetRepackResponse.repack:type_name -> headroom.v1.Repack
-	0,  // 9: headroom.v1.ProposeRepackRequest.repack:type_name -> headroom.v1.Repack
-	6,  // 10: headroom.v1.RepackService.ListRepacks:input_type -> headroom.v1.ListRepacksRequest
-	8,  // 11: headroom.v1.RepackService.GetRepack:input_type -> headroom.v1.GetRepackRequest
-	10, // 12: headroom.v1.RepackService.ProposeRepack:input_type -> headroom.v1.ProposeRepackRequest
-	7,  // 13: headroom.v1.RepackService.ListRepacks:output_type -> headroom.v1.ListRepacksResponse
-	9,  // 14: headroom.v1.RepackService.GetRepack:output_type -> headroom.v1.GetRepackResponse
-	11, // 15: headroom.v1.RepackService.ProposeRepack:output_type -> headroom.v1.ProposeRepackResponse
-	13, // [13:16] is the sub-list for method output_type
-	10, // [10:13] is the sub-list for method input_type
-	10, // [10:10] is the sub-list for extension type_name
-	10, // [10:10] is the sub-list for extension extendee
-	0,  // [0:10] is the sub-list for field type_name
+	16, // 0: headroom.v1.Repack.create_time:type_name -> google.protobuf.Timestamp
+	5,  // 1: headroom.v1.Repack.steps:type_name -> headroom.v1.RepackStep
+	7,  // 2: headroom.v1.Repack.nodes:type_name -> headroom.v1.RepackNode
+	9,  // 3: headroom.v1.Repack.stuck:type_name -> headroom.v1.StuckNode
+	1,  // 4: headroom.v1.Repack.report:type_name -> headroom.v1.RepackReport
+	2,  // 5: headroom.v1.RepackReport.blockers:type_name -> headroom.v1.RepackBlocker
+	3,  // 6: headroom.v1.RepackReport.gathered:type_name -> headroom.v1.GatheredWorkload
+	4,  // 7: headroom.v1.RepackReport.smaller:type_name -> headroom.v1.SmallerNode
+	6,  // 8: headroom.v1.RepackStep.moves:type_name -> headroom.v1.RepackMove
+	8,  // 9: headroom.v1.RepackNode.before:type_name -> headroom.v1.RepackLoad
+	8,  // 10: headroom.v1.RepackNode.after:type_name -> headroom.v1.RepackLoad
+	0,  // 11: headroom.v1.ListRepacksResponse.repacks:type_name -> headroom.v1.Repack
+	0,  // 12: headroom.v1.GetRepackResponse.repack:type_name -> headroom.v1.Repack
+	0,  // 13: headroom.v1.ProposeRepackRequest.repack:type_name -> headroom.v1.Repack
+	10, // 14: headroom.v1.RepackService.ListRepacks:input_type -> headroom.v1.ListRepacksRequest
+	12, // 15: headroom.v1.RepackService.GetRepack:input_type -> headroom.v1.GetRepackRequest
+	14, // 16: headroom.v1.RepackService.ProposeRepack:input_type -> headroom.v1.ProposeRepackRequest
+	11, // 17: headroom.v1.RepackService.ListRepacks:output_type -> headroom.v1.ListRepacksResponse
+	13, // 18: headroom.v1.RepackService.GetRepack:output_type -> headroom.v1.GetRepackResponse
+	15, // 19: headroom.v1.RepackService.ProposeRepack:output_type -> headroom.v1.ProposeRepackResponse
+	17, // [17:20] is the sub-list for method output_type
+	14, // [14:17] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_repack_proto_init() }
@@ -891,7 +1251,7 @@ func file_headroom_v1_repack_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_repack_proto_rawDesc), len(file_headroom_v1_repack_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,7 +30,7 @@ const (
 //
 // Shows repacks: the cluster's Repack objects, and the latest proposal. It carries none out.
 type RepackServiceClient interface {
-	// Lists the proposal and then the newest 100 Repack objects, without their steps, nodes and stuck nodes.
+	// Lists the proposal and then the newest 100 Repack objects, without their steps, nodes, stuck nodes and reports.
 	ListRepacks(ctx context.Context, in *ListRepacksRequest, opts ...grpc.CallOption) (*ListRepacksResponse, error)
 	// Gives one repack whole.
 	GetRepack(ctx context.Context, in *GetRepackRequest, opts ...grpc.CallOption) (*GetRepackResponse, error)
@@ -82,7 +82,7 @@ func (c *repackServiceClient) ProposeRepack(ctx context.Context, in *ProposeRepa
 //
 // Shows repacks: the cluster's Repack objects, and the latest proposal. It carries none out.
 type RepackServiceServer interface {
-	// Lists the proposal and then the newest 100 Repack objects, without their steps, nodes and stuck nodes.
+	// Lists the proposal and then the newest 100 Repack objects, without their steps, nodes, stuck nodes and reports.
 	ListRepacks(context.Context, *ListRepacksRequest) (*ListRepacksResponse, error)
 	// Gives one repack whole.
 	GetRepack(context.Context, *GetRepackRequest) (*GetRepackResponse, error)

@@ -20,6 +20,9 @@ type repackService struct {
 
 func (s repackService) ListRepacks(ctx context.Context, _ *headroomv1.ListRepacksRequest) (*headroomv1.ListRepacksResponse, error) {
 	all, err := s.repacks.List(ctx)
+	for _, listed := range all {
+		listed.Report = nil
+	}
 	resp := &headroomv1.ListRepacksResponse{Repacks: all}
 	if err != nil {
 		resp.ClusterProblem = err.Error()

@@ -28,15 +28,11 @@ func printRepack(w io.Writer, output display.Format, plan *repack.Plan, notes []
 	level := func(l repack.Load) float64 { return l.Requested }
 	what := "REQUESTED"
 	if plan.Goal == repack.Balance {
-		level = func(l repack.Load) float64 { return l.Bound }
+		level = func(l repack.Load) float64 { return cmp.Or(l.Bound, l.Requested) }
 		what = "BOUND"
 	}
 	var b strings.Builder
-	fmt.Fprintln(&b, repackHeadline(plan))
-	if plan.Saving != nil && plan.Moves > 0 {
-		fmt.Fprintf(&b, "It saves %s.\n", savingInFull(plan, *plan.Saving))
-	}
-	fmt.Fprintf(&b, "%d of %s may move, not counting static pods and those of DaemonSets.\n", plan.MovablePods, display.Counted(plan.Pods, "pod"))
+	printLines(&b, plan.Summary())
 	if plan.Moves > 0 {
 		fmt.Fprintf(&b, "\nNodes from the fullest to the emptiest:\nbefore  %s\nafter   %s\n",
 			skyline(plan.Nodes, func(c repack.Change) repack.Load { return c.Before }, level), skyline(plan.Nodes, func(c repack.Change) repack.Load { return c.After }, level))
@@ -59,40 +55,15 @@ func printRepack(w io.Writer, output display.Format, plan *repack.Plan, notes []
 	if len(notes) > 0 {
 		fmt.Fprintln(&b)
 	}
-	for _, note := range notes {
-		fmt.Fprintln(&b, display.Plain(note))
-	}
+	printLines(&b, notes)
 	_, err := io.WriteString(w, b.String())
 	return err
 }
 
-func repackHeadline(plan *repack.Plan) string {
-	swaps := 0
-	relieved := map[string]bool{}
-	for _, s := range plan.Steps {
-		relieved[s.For] = true
-		if slices.ContainsFunc(s.Moves, func(m repack.Move) bool { return m.From != s.Moves[0].From }) {
-			swaps++
-		}
+func printLines(b *strings.Builder, lines []string) {
+	for _, line := range lines {
+		fmt.Fprintln(b, display.Plain(line))
 	}
-	effort := fmt.Sprintf("%s in %s, with %s", display.Counted(plan.Moves, "move"), display.Counted(len(plan.Steps), "step"), display.Counted(swaps, "swap"))
-	switch {
-	case plan.Dropped != "":
-		return fmt.Sprintf("No moves: %s.", plan.Dropped)
-	case plan.Goal == repack.Balance && plan.Moves+len(plan.Stuck) == 0:
-		return "No moves: no node is forecast to pass the threshold."
-	case plan.Goal == repack.Balance:
-		return fmt.Sprintf("Relieves %s: %s.", display.Counted(len(relieved), "node"), effort)
-	case plan.Moves == 0 && slices.ContainsFunc(plan.Blockers, func(b repack.Blocker) bool { return b.Cause == repack.CauseLimit }):
-		return "No moves: it takes more than are allowed to free a node."
-	case plan.Moves == 0:
-		return fmt.Sprintf("No moves: none were found that free any of the %s in use.", display.Counted(plan.NodesBefore, "node"))
-	}
-	headline := fmt.Sprintf("Frees %d of %d nodes and %.6g cores: %s.", plan.NodesFreed, plan.NodesBefore, plan.FreedCores, effort)
-	if opened := plan.NodesAfter - plan.NodesBefore + plan.NodesFreed; opened > 0 {
-		headline += fmt.Sprintf(" It takes %s into use.", display.Counted(opened, "empty node"))
-	}
-	return headline
 }
 
 // skyline has a column for each node or, in a large cluster, for an even sample. A dot is an empty node.
@@ -109,23 +80,20 @@ func skyline(nodes []repack.Change, load func(repack.Change) repack.Load, level 
 	return string(line)
 }
 
-// changedNodes lists those that the plan is for first, in its order.
 func changedNodes(plan *repack.Plan, what string, level func(repack.Load) float64) [][]string {
-	order := map[string]int{}
-	for i, s := range plan.Steps {
-		order[s.For] = i - len(plan.Steps)
-	}
-	nodes := slices.DeleteFunc(slices.Clone(plan.Nodes), func(c repack.Change) bool { return c.Before == c.After })
-	slices.SortStableFunc(nodes, func(a, b repack.Change) int { return order[a.Name] - order[b.Name] })
 	bar := func(l repack.Load, unused string) string {
 		if l.Pods == 0 && plan.Goal == repack.Free {
 			return strings.Repeat("·", barColumns) + " " + unused
 		}
 		full := int(min(math.Ceil(barColumns*level(l)), barColumns))
-		return fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", full), strings.Repeat("·", barColumns-full), 100*level(l))
+		drawn := fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", full), strings.Repeat("·", barColumns-full), 100*level(l))
+		if plan.Goal == repack.Balance && l.Bound == 0 {
+			return drawn + " requested"
+		}
+		return drawn
 	}
 	rows := [][]string{{"NODE", what + " BEFORE", "AFTER", "PODS"}}
-	for _, c := range nodes {
+	for _, c := range plan.Touched() {
 		rows = append(rows, []string{c.Name, bar(c.Before, "empty"), bar(c.After, "freed"), fmt.Sprintf("%d -> %d", c.Before.Pods, c.After.Pods)})
 	}
 	return rows

@@ -22,7 +22,10 @@ type Proposer struct {
 
 // Reconcile makes and sends one proposal. With an error too, its result says when to try again.
 func (p *Proposer) Reconcile(ctx context.Context, _ reconcile.Request) (reconcile.Result, error) {
-	plan, err := p.makePlan(ctx)
+	settings := p.Settings
+	// The dashboard says what each remedy would free, as the CLI does.
+	settings.Plan.FindGains = true
+	plan, err := settings.makePlan(ctx)
 	if err != nil {
 		return p.later(), err
 	}

@@ -3,6 +3,7 @@ import { count, percent } from "../../lib/format";
 import { Badge, Card, Meter, type Tone } from "../../ui/layout";
 import { NodeLink } from "../../ui/links";
 import { type Column, PagedTable } from "../../ui/Table";
+import { isCutShort, isLive, type Reached, reached } from "./outcome";
 
 function Load({ load: { pods, requested, bound } = {}, tone }: { load: V1RepackLoad | undefined; tone: Tone }) {
   if (!pods) return <Badge tone="good">Empty</Badge>;
@@ -16,9 +17,18 @@ function Load({ load: { pods, requested, bound } = {}, tone }: { load: V1RepackL
   );
 }
 
-export function Loads({ repack: { nodes = [], finishedNodes, goal } }: { repack: V1Repack }) {
+function Outcome({ node, state }: { node: V1RepackNode; state: Reached | undefined }) {
+  if (!state || state.stage === "done") return <Load load={node.after} tone="lent" />;
+  if (state.stage === "untouched") return <Badge>Unchanged</Badge>;
+  return <span class="soft">{count(state.pods, "pod")}, after a part of its steps</span>;
+}
+
+export function Loads({ repack }: { repack: V1Repack }) {
+  const { nodes = [], finishedNodes, goal } = repack;
   if (nodes.length === 0) return null;
   const finished = new Set(finishedNodes);
+  const states = isCutShort(repack) ? reached(repack) : undefined;
+  const hasBounds = nodes.some(({ before, after }) => before?.bound || after?.bound);
   const columns: Column<V1RepackNode>[] = [
     {
       title: "Node",
@@ -29,12 +39,12 @@ export function Loads({ repack: { nodes = [], finishedNodes, goal } }: { repack:
       ),
     },
     { title: "Before", cell: ({ before }) => <Load load={before} tone="requested" /> },
-    { title: "After", cell: ({ after }) => <Load load={after} tone="lent" /> },
+    { title: isLive(repack) ? "Planned" : "After", cell: (node) => <Outcome node={node} state={states?.get(node.name)} /> },
   ];
   return (
     <Card
       title="Before and after"
-      note="The nodes that it touches. A bar is the fullest resource's requests, and its tick the bound."
+      note={`The nodes in its plan. A bar is the fullest resource's requests${hasBounds ? ", and its tick the bound" : ""}.`}
     >
       <PagedTable label="Before and after" param="nodes" size={10} rows={nodes} columns={columns} />
     </Card>

@@ -1,24 +1,21 @@
 import { api } from "../../api/calls";
 import type { V1Repack } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
-import { count, number, ratio, sentence, unknown } from "../../lib/format";
+import { count, number, ratio, sentence } from "../../lib/format";
 import { href } from "../../lib/route";
 import { moment } from "../../lib/time";
 import { Card, Meter, Page } from "../../ui/layout";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, PagedTable } from "../../ui/Table";
-import { goalOf, isLive, isProposal, Phase, titleOf } from "./progress";
+import { isLive, isProposal, nodesOutcome } from "./outcome";
+import { goalOf, Phase, titleOf } from "./progress";
 
 const columns: Column<V1Repack>[] = [
   { title: "Repack", cell: ({ name }) => <a href={href(["repack", name])}>{titleOf(name)}</a> },
   { title: "Phase", cell: ({ phase }) => <Phase phase={phase} /> },
   { title: "Goal", class: "extra", cell: goalOf },
   { title: "Made", class: "tight extra", cell: ({ createTime }) => moment(createTime) },
-  {
-    title: "Nodes",
-    class: "number",
-    cell: (r) => (r.nodesBefore ? `${number(r.nodesBefore)} → ${number(r.nodesAfter)}` : unknown),
-  },
+  { title: "Nodes", class: "number", cell: nodesOutcome },
   {
     title: "Steps",
     class: "number extra",

@@ -2,7 +2,7 @@ import type { V1Repack, V1RepackStep } from "../../api/schema";
 import { Badge, Card } from "../../ui/layout";
 import { NodeLink } from "../../ui/links";
 import { type Column, PagedTable } from "../../ui/Table";
-import { isLive, isProposal } from "./progress";
+import { isLive, isProposal } from "./outcome";
 
 export function Steps({ repack }: { repack: V1Repack }) {
   const { steps = [], stepsDone = 0, phase } = repack;
@@ -17,9 +17,10 @@ export function Steps({ repack }: { repack: V1Repack }) {
       title: "Moves",
       class: "name",
       cell: ({ moves = [] }) =>
-        moves.map(({ pod, from, to }) => (
+        moves.map(({ pod, from, to, startsFirst }) => (
           <p key={pod}>
             {pod} <span class="soft">from</span> <NodeLink name={from} /> <span class="soft">to</span> <NodeLink name={to} />
+            {startsFirst && <span class="soft">, starting the new pod first</span>}
           </p>
         )),
     },

@@ -3,8 +3,6 @@ import { Badge, type Tone } from "../../ui/layout";
 
 const tones: Record<string, Tone> = { Proposed: "bound", Running: "used", Succeeded: "good", Ended: "warn", Stopped: "bad" };
 
-export const isLive = (repack: V1Repack | undefined) => repack?.phase === "Pending" || repack?.phase === "Running";
-export const isProposal = ({ phase }: V1Repack) => phase === "Proposed";
 export const titleOf = (name = "") => (name === "@proposal" ? "Proposal" : name);
 export const goalOf = ({ goal }: V1Repack) => (goal === "balance" ? "Relieve hot nodes" : "Free nodes");
 
