@@ -9,7 +9,8 @@ rules:
   - {apiGroups: [batch], resources: [jobs, cronjobs], verbs: [list]}
   # The rest is for "headroom fleet".
   - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-summary, headroom-pause], verbs: [get]}
-  - {apiGroups: [""], resources: [namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list]}
+  - {apiGroups: [""], resources: [namespaces, resourcequotas, persistentvolumeclaims, persistentvolumes], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments], verbs: [list]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list]}
 ---

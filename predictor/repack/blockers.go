@@ -88,7 +88,7 @@ func (s *state) addGains(ctx context.Context, plan *Plan, prices []float64) {
 	_ = work.Wait() // None fails.
 }
 
-// wouldUnpin reports whether some node is pinned by these causes alone.
+// wouldUnpin reports whether some node may be pinned by these causes alone.
 func (s *state) wouldUnpin(causes []Cause) bool {
 	for n := range s.nodes {
 		if s.pinnedOn(n) < 0 {
@@ -97,6 +97,8 @@ func (s *state) wouldUnpin(causes []Cause) bool {
 		remains := func(p int) bool {
 			rest := slices.Clone(s.pins[p])
 			rest.suppose(causes)
+			// A full quota no longer holds a pod once that may go down, so only a new plan can tell.
+			rest.lift(CauseQuota)
 			return len(rest) > 0
 		}
 		if !slices.ContainsFunc(s.tenantsOf(n), remains) {

@@ -12,6 +12,7 @@ const (
 	CauseOwner         Cause = "owner"
 	CauseAnnotation    Cause = "annotation"
 	CauseBudget        Cause = "budget"
+	CauseQuota         Cause = "quota"
 	CauseVolume        Cause = "volume"
 	CauseStatic        Cause = "static"
 	CauseOwnerless     Cause = "ownerless"
@@ -50,6 +51,7 @@ var wordings = []wording{
 	{CauseOwner, "Jobs and unknown owners", markMovable},
 	{CauseAnnotation, "annotations that forbid a move", "removing those annotations"},
 	{CauseBudget, "disruption budgets", "budgets that allow an eviction"},
+	{CauseQuota, "resource quotas", "quotas that admit one more pod"},
 	{CauseVolume, "local or unknown volumes", ""},
 	{CauseStatic, "static pods", ""},
 	{CauseOwnerless, "pods without an owner", ""},

@@ -70,6 +70,8 @@ type class struct {
 	requests []int64
 	// unclear says that one of its rules cannot be followed, and volumeProblem why a claim keeps it in place.
 	unclear, volumeProblem string
+	// refusedByQuota says why it would not be replaced at all, and fullQuota why not while it runs.
+	refusedByQuota, fullQuota string
 	// barred gives the first rule that keeps it off a node whatever runs there. It is nil if there is none.
 	barred  func(n int) rule
 	budgets []*budget
@@ -108,6 +110,7 @@ func newModel(s *Snapshot, opts Options) *model {
 		m.addAparts()
 	}
 	m.addBudgets()
+	m.addQuotas()
 	m.pin()
 	m.indexPods()
 	return m

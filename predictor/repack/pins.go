@@ -153,6 +153,7 @@ func (m *model) pin() {
 			m.addPinsOfOthers(&all, p, owners[p.owner])
 			m.liftPins(&all, p)
 			p.settleDowntime(&all)
+			p.settleQuota(&all)
 		}
 		if kept := m.nodes[p.home].kept; kept != "" {
 			all = pins{{CauseNode, "its node is left alone, as " + kept}}

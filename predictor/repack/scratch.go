@@ -33,7 +33,7 @@ func MadeAnew(pod *corev1.Pod, volume *corev1.Volume) bool {
 	return mounted
 }
 
-// storagePins go by cluster-autoscaler's rules, and also pin a pod with a volume that may be attached to its node.
+// storagePins hold a pod whose data would stay behind, also if that is in memory, or with a volume that may be attached to its node.
 func storagePins(o *corev1.Pod) (all pins) {
 	spared := strings.Split(o.Annotations[safeToEvict+"-local-volumes"], ",")
 	for _, v := range o.Spec.Volumes {
@@ -45,7 +45,7 @@ func storagePins(o *corev1.Pod) (all pins) {
 		case slices.Contains(spared, v.Name):
 		case v.HostPath != nil:
 			all.add(CauseHostPath, fmt.Sprintf("its hostPath volume %s is local storage", v.Name))
-		case v.EmptyDir.Medium != corev1.StorageMediumMemory && !MadeAnew(o, &v):
+		case !MadeAnew(o, &v):
 			all.add(CauseEmptyDir, fmt.Sprintf("its emptyDir volume %s is local storage", v.Name))
 		}
 	}

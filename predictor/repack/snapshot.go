@@ -29,6 +29,7 @@ type Snapshot struct {
 	nodes      map[string]*corev1.Node
 	pods       map[string]*record
 	budgets    map[string]*policyv1.PodDisruptionBudget
+	quotas     map[string]*corev1.ResourceQuota
 	claims     map[string]*corev1.PersistentVolumeClaim
 	volumes    map[string]*corev1.PersistentVolume
 	drivers    map[string]*storagev1.CSINode
@@ -44,7 +45,7 @@ type record struct {
 	labels                map[string]string
 	// owner is its controller's namespace, kind and name.
 	owner string
-	// spec has only what the scheduler reads, with the sum of the requests in one container.
+	// spec has only what the scheduler and quotas read, with the sums of the requests and the limits in one container.
 	spec *corev1.PodSpec
 	// deployment is the name of that behind its owner, and static that which it has on every node. Either may be empty.
 	deployment, static string
@@ -63,8 +64,8 @@ func put[T any](m *map[string]T, key string, v T) {
 	(*m)[key] = v
 }
 
-// Add takes a Node, Pod, Deployment, PodDisruptionBudget, PersistentVolumeClaim, PersistentVolume, CSINode or Namespace, which replaces
-// any of the same name. It ignores other kinds. The object must not be changed afterwards.
+// Add takes a Node, Pod, Deployment, PodDisruptionBudget, ResourceQuota, PersistentVolumeClaim, PersistentVolume, CSINode or Namespace,
+// which replaces any of the same name. It ignores other kinds. The object must not be changed afterwards.
 func (s *Snapshot) Add(object runtime.Object) {
 	switch o := object.(type) {
 	case *corev1.Node:
@@ -75,6 +76,8 @@ func (s *Snapshot) Add(object runtime.Object) {
 		put(&s.rollouts, namespaceOf(o)+"/"+o.Name, rolloutOf(o))
 	case *policyv1.PodDisruptionBudget:
 		put(&s.budgets, namespaceOf(o)+"/"+o.Name, o)
+	case *corev1.ResourceQuota:
+		put(&s.quotas, namespaceOf(o)+"/"+o.Name, o)
 	case *corev1.PersistentVolumeClaim:
 		put(&s.claims, namespaceOf(o)+"/"+o.Name, o)
 	case *corev1.PersistentVolume:
@@ -129,7 +132,7 @@ func (s *Snapshot) AddPod(o *corev1.Pod, more ...Pin) {
 }
 
 func schedulingSpec(o *corev1.Pod) *corev1.PodSpec {
-	sum := corev1.Container{Resources: corev1.ResourceRequirements{Requests: reserved.ByPod(o)}}
+	sum := corev1.Container{Resources: corev1.ResourceRequirements{Requests: reserved.ByPod(o), Limits: reserved.Limits(o)}}
 	for _, c := range slices.Concat(o.Spec.InitContainers, o.Spec.Containers) {
 		for _, p := range c.Ports {
 			if o.Spec.HostNetwork {
@@ -141,6 +144,8 @@ func schedulingSpec(o *corev1.Pod) *corev1.PodSpec {
 		}
 	}
 	spec := &corev1.PodSpec{Containers: []corev1.Container{sum}, NodeSelector: o.Spec.NodeSelector, Affinity: requiredAffinity(o)}
+	spec.PriorityClassName = o.Spec.PriorityClassName
+	spec.ActiveDeadlineSeconds = o.Spec.ActiveDeadlineSeconds
 	spec.Affinity.PodAntiAffinity.PreferredDuringSchedulingIgnoredDuringExecution = softTerms(o)
 	spec.Tolerations = slices.DeleteFunc(slices.Clone(o.Spec.Tolerations), func(t corev1.Toleration) bool { return t.Key == HeldTaint })
 	spec.TopologySpreadConstraints = slices.DeleteFunc(slices.Clone(o.Spec.TopologySpreadConstraints), func(c corev1.TopologySpreadConstraint) bool {

@@ -11,3 +11,12 @@ func ByPod(pod *corev1.Pod) corev1.ResourceList {
 	// A cluster without resizes reports no resources in the status, and the spec then counts.
 	return resource.PodRequests(pod, resource.PodResourcesOptions{UseStatusResources: true, InPlacePodLevelResourcesVerticalScalingEnabled: true})
 }
+
+// Limits sums a pod's limits as a ResourceQuota does. It is nil if there are none, which saves memory in a large cluster.
+func Limits(pod *corev1.Pod) corev1.ResourceList {
+	limits := resource.PodLimits(pod, resource.PodResourcesOptions{})
+	if len(limits) == 0 {
+		return nil
+	}
+	return limits
+}

@@ -9,10 +9,10 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"headroom.dev/headroom/clients/internal/quotascope"
 	"headroom.dev/headroom/internal/kubeclient"
 	"headroom.dev/headroom/internal/workload"
 	"headroom.dev/headroom/predictor/fit"
+	"headroom.dev/headroom/predictor/quotascope"
 	"headroom.dev/headroom/predictor/units"
 )
 

@@ -50,6 +50,8 @@ type Gatherer struct {
 	namespaces map[string]bool
 	loads      *loadcache.Cache
 	pods       map[string]*loadcache.Pod
+	// quotasRefused says that RBAC did not allow to list them.
+	quotasRefused bool
 }
 
 // New makes an empty Gatherer. It fetches the forecasts, if there is a server.
@@ -126,7 +128,12 @@ func (g *Gatherer) pins(pod *corev1.Pod) (all []repack.Pin) {
 
 // Plan plans on all that was gathered.
 func (g *Gatherer) Plan(ctx context.Context, opts repack.Options) (*repack.Plan, error) {
-	return g.snapshot.Plan(ctx, g.withPausesAndForecasts(opts))
+	plan, err := g.snapshot.Plan(ctx, g.withPausesAndForecasts(opts))
+	if err != nil {
+		return nil, err
+	}
+	plan.Notes = append(g.Notes(), plan.Notes...)
+	return plan, nil
 }
 
 // Check says why the first of some steps is not valid, if so.
@@ -165,6 +172,9 @@ func (g *Gatherer) Notes() (notes []string) {
 	}
 	if g.Has(&corev1.Pod{}) && !g.Has(&appsv1.Deployment{}) {
 		notes = append(notes, "The snapshot has no Deployments, so no single replica can move without going down.")
+	}
+	if g.quotasRefused {
+		notes = append(notes, "RBAC does not allow to list resourcequotas, so the plan may move a pod whose replacement a quota refuses.")
 	}
 	if g.loads == nil {
 		return append(notes, "Only requests were counted. With --server, no node's forecast passes the threshold.")

@@ -131,7 +131,7 @@ func TestADumpOfTheDefaultNamespacesIsNoted(t *testing.T) {
 	}
 }
 
-func TestNoPlanIsMadeOnAPartOfAClusterUnlessThatOnlyLacksDeployments(t *testing.T) {
+func TestNoPlanIsMadeOnAPartOfAClusterUnlessThatOnlyLacksDeploymentsOrQuotas(t *testing.T) {
 	refusing := func(refused client.ObjectList) *fake.ClientBuilder {
 		refuse := func(ctx context.Context, cluster client.WithWatch, list client.ObjectList, opts ...client.ListOption) error {
 			if reflect.TypeOf(list) == reflect.TypeOf(refused) {
@@ -145,7 +145,21 @@ func TestNoPlanIsMadeOnAPartOfAClusterUnlessThatOnlyLacksDeployments(t *testing.
 	if !strings.Contains(fmt.Sprint(err), "RBAC does not allow to list persistentvolumeclaims") {
 		t.Errorf("got %v", err)
 	}
-	if plan, err := planOn(t, refusing(&appsv1.DeploymentList{})); err != nil || plan.Moves != 1 {
-		t.Errorf("got %+v, %v", plan, err)
+	for note, list := range map[string]client.ObjectList{"no Deployments": &appsv1.DeploymentList{}, "list resourcequotas": &corev1.ResourceQuotaList{}} {
+		plan, err := planOn(t, refusing(list))
+		if err != nil || plan.Moves != 1 || !strings.Contains(fmt.Sprint(plan.Notes), note) {
+			t.Errorf("got %+v, %v", plan, err)
+		}
+	}
+}
+
+func TestAQuotaCountsTheLimitsOfTrimmedPods(t *testing.T) {
+	for hard, moves := range map[string]int{"4": 1, "3": 0} {
+		quota := &corev1.ResourceQuota{ObjectMeta: metav1.ObjectMeta{Namespace: "shop", Name: "team"}}
+		quota.Spec.Hard = corev1.ResourceList{corev1.ResourceLimitsCPU: resource.MustParse(hard)}
+		plan, err := planOn(t, twoNodes(func(p *corev1.Pod) { p.Spec.Containers[0].Resources.Limits = cpu("2") }).WithObjects(quota))
+		if err != nil || plan.Moves != moves {
+			t.Errorf("with a quota of %s: got %+v, %v", hard, plan, err)
+		}
 	}
 }

@@ -30,6 +30,7 @@ var Kinds = []Kind{
 	kindOf[corev1.Pod, corev1.PodList](corev1.SchemeGroupVersion, "Pod"),
 	kindOf[appsv1.Deployment, appsv1.DeploymentList](appsv1.SchemeGroupVersion, "Deployment"),
 	kindOf[policyv1.PodDisruptionBudget, policyv1.PodDisruptionBudgetList](policyv1.SchemeGroupVersion, "PodDisruptionBudget"),
+	kindOf[corev1.ResourceQuota, corev1.ResourceQuotaList](corev1.SchemeGroupVersion, "ResourceQuota"),
 	kindOf[corev1.PersistentVolumeClaim, corev1.PersistentVolumeClaimList](corev1.SchemeGroupVersion, "PersistentVolumeClaim"),
 	kindOf[corev1.PersistentVolume, corev1.PersistentVolumeList](corev1.SchemeGroupVersion, "PersistentVolume"),
 	kindOf[storagev1.CSINode, storagev1.CSINodeList](storagev1.SchemeGroupVersion, "CSINode"),
@@ -85,8 +86,12 @@ func (g *Gatherer) List(ctx context.Context, reader client.Reader) error {
 			// Without the copy, the item would keep its whole page in memory.
 			g.add(item.DeepCopyObject())
 		})
-		// Without Deployments a plan only moves fewer pods, and Notes says so.
-		if err != nil && (kind.Kind != "Deployment" || !apierrors.IsForbidden(err)) {
+		// A role that lacks the right to these two still gives a plan, and Notes says what that could not know.
+		switch refused := apierrors.IsForbidden(err); {
+		case refused && kind.Kind == "Deployment":
+		case refused && kind.Kind == "ResourceQuota":
+			g.quotasRefused = true
+		case err != nil:
 			return err
 		}
 	}

@@ -45,12 +45,12 @@ func trimPod(pod *corev1.Pod) {
 	pod.Status = corev1.PodStatus{Phase: pod.Status.Phase, NominatedNodeName: pod.Status.NominatedNodeName, Conditions: conditions}
 }
 
-// mergeContainers gives one container that holds as much of a node as all of the pod's do, also during a resize in place.
+// mergeContainers gives one container that holds as much of a node and of a quota as all of the pod's do, also during a resize in place.
 func mergeContainers(pod *corev1.Pod) corev1.Container {
 	// The overhead stays in the pod's spec, and would count twice.
 	withoutOverhead := *pod
 	withoutOverhead.Spec.Overhead = nil
-	merged := corev1.Container{Resources: corev1.ResourceRequirements{Requests: reserved.ByPod(&withoutOverhead)}}
+	merged := corev1.Container{Resources: corev1.ResourceRequirements{Requests: reserved.ByPod(&withoutOverhead), Limits: reserved.Limits(&withoutOverhead)}}
 	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
 		onHost := only(c.Ports, func(p corev1.ContainerPort) bool { return p.HostPort > 0 || pod.Spec.HostNetwork })
 		merged.Ports = append(merged.Ports, onHost...)

@@ -17,7 +17,7 @@
 {{ include "headroom.account" $named }}
 rules:
   # To plan.
-  - {apiGroups: [""], resources: [nodes, pods, namespaces, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [nodes, pods, namespaces, resourcequotas, persistentvolumeclaims, persistentvolumes], verbs: [list, watch]}
   - {apiGroups: [apps], resources: [deployments], verbs: [list, watch]}
   - {apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch]}
   - {apiGroups: [storage.k8s.io], resources: [csinodes], verbs: [list, watch]}
@@ -38,7 +38,7 @@ rules:
   - {apiGroups: [headroom.dev], resources: [fitrecords], verbs: [get, list, watch, create, update, delete]}
   - {apiGroups: [headroom.dev], resources: [resizes], verbs: [create]}
   # What a resize has to allow for. Owners are read only where an autoscaler's target is an operator's resource.
-  - {apiGroups: [""], resources: [limitranges, resourcequotas], verbs: [list, watch]}
+  - {apiGroups: [""], resources: [limitranges], verbs: [list, watch]}
   - {apiGroups: [autoscaling], resources: [horizontalpodautoscalers], verbs: [list, watch]}
   - {apiGroups: [autoscaling.k8s.io], resources: [verticalpodautoscalers], verbs: [list]}
   - {apiGroups: [apps], resources: [deployments, replicasets, statefulsets, daemonsets], verbs: [get]}
@@ -46,7 +46,6 @@ rules:
   {{- if .Values.lending.enabled }}
   # To have a Job fall back.
   - {apiGroups: [batch], resources: [jobs], verbs: [list, watch, patch]}
-  - {apiGroups: [""], resources: [resourcequotas], verbs: [list, watch]}
   # To take back what a dead agent has published. A policy in lending.yaml limits this.
   - {apiGroups: [""], resources: [nodes/status], verbs: [patch]}
   {{- end }}

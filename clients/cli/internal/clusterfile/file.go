@@ -26,7 +26,7 @@ const (
 	maxParts = 100_000
 	maxDepth = 4
 	// Command writes a file with all that a plan reads.
-	Command = "kubectl get nodes,pods,deployments,pdb,pvc,pv,csinodes,namespaces -A -o json"
+	Command = "kubectl get nodes,pods,deployments,pdb,quota,pvc,pv,csinodes,namespaces -A -o json"
 )
 
 var errLarge = fmt.Errorf("an object is larger than %d MiB", maxObject>>20)

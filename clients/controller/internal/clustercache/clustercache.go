@@ -61,7 +61,11 @@ func (o Options) kinds() []client.Object {
 		}
 	}
 	if o.Lending {
-		kinds = append(kinds, &batchv1.Job{}, &corev1.ResourceQuota{})
+		kinds = append(kinds, &batchv1.Job{})
+	}
+	// Quotas are among the kinds that repacking reads.
+	if o.Lending && !o.Repacking {
+		kinds = append(kinds, &corev1.ResourceQuota{})
 	}
 	return kinds
 }

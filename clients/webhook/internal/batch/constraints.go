@@ -7,7 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	helpers "k8s.io/component-helpers/resource"
 
-	"headroom.dev/headroom/clients/internal/quotascope"
+	"headroom.dev/headroom/predictor/quotascope"
 )
 
 // checkLimitRange says why a LimitRange refuses requests of zero.
