@@ -15,6 +15,7 @@ const (
 	CauseQuota         Cause = "quota"
 	CauseVolume        Cause = "volume"
 	CauseStatic        Cause = "static"
+	CauseNodeName      Cause = "nodeName"
 	CauseOwnerless     Cause = "ownerless"
 	CauseNotReady      Cause = "notReady"
 	CauseUnknownRule   Cause = "unknownRule"
@@ -54,6 +55,7 @@ var wordings = []wording{
 	{CauseQuota, "resource quotas", "quotas that admit one more pod"},
 	{CauseVolume, "local or unknown volumes", ""},
 	{CauseStatic, "static pods", ""},
+	{CauseNodeName, "Deployments that set nodeName", ""},
 	{CauseOwnerless, "pods without an owner", ""},
 	{CauseNotReady, "pods that are not ready", ""},
 	{CauseUnknownRule, "unknown scheduling rules", ""},

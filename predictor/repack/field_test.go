@@ -51,6 +51,7 @@ func TestWhenASingleReplicaStartsItsReplacementFirst(t *testing.T) {
 			d.Status.Replicas, d.Status.UpdatedReplicas = 2, 1
 		}},
 		{"a missing replica", "scaling", func(_ *world, _ *corev1.Pod, d *appsv1.Deployment) { d.Spec.Replicas = new(int32(2)) }},
+		{"a named node", "sets nodeName", func(_ *world, _ *corev1.Pod, d *appsv1.Deployment) { d.Spec.Template.Spec.NodeName = "lonely" }},
 		{"a StatefulSet", "starts no extra pod", func(_ *world, p *corev1.Pod, _ *appsv1.Deployment) { p.OwnerReferences[0].Kind = "StatefulSet" }},
 	} {
 		w, p := lonely()
@@ -128,6 +129,47 @@ func TestScratchInMemoryNeedsLeaveToo(t *testing.T) {
 		withLeave := w.plan(t, func(o *repack.Options) { o.DeleteEmptyDirData = true })
 		if plan := w.plan(t); plan.Moves != moves || withLeave.Moves != 1 {
 			t.Errorf("mounted by %s: got %d moves, and %d with leave", mounter, plan.Moves, withLeave.Moves)
+		}
+	}
+}
+
+func TestAPodKeepsToThePlatformThatItIsKnownToRunOn(t *testing.T) {
+	for _, key := range []string{corev1.LabelArchStable, corev1.LabelOSStable} {
+		w, p := lonely()
+		w.nodes["lonely"].Labels[key] = "one"
+		if plan := w.plan(t); plan.Moves != 1 {
+			t.Errorf("to a node without %s: got %+v", key, plan)
+		}
+		w.nodes["kept"].Labels[key] = "other"
+		if plan := w.plan(t); plan.Moves > 0 || !strings.Contains(fmt.Sprint(plan.Stuck), "another operating system or architecture") {
+			t.Errorf("to another %s: got %+v", key, plan)
+		}
+		both := corev1.NodeSelectorRequirement{Key: key, Operator: corev1.NodeSelectorOpIn, Values: []string{"one", "other"}}
+		p.Spec.Affinity.NodeAffinity = &corev1.NodeAffinity{RequiredDuringSchedulingIgnoredDuringExecution: &corev1.NodeSelector{
+			NodeSelectorTerms: []corev1.NodeSelectorTerm{{MatchExpressions: []corev1.NodeSelectorRequirement{both}}},
+		}}
+		if plan := w.plan(t); plan.Moves != 1 {
+			t.Errorf("with an affinity to both values of %s: got %+v", key, plan)
+		}
+	}
+}
+
+func TestAPodIsNotEvictedWhileItsOnlySiblingIsAboutToGo(t *testing.T) {
+	for name, doom := range map[string]func(*corev1.Node){
+		"being removed": func(n *corev1.Node) { n.Spec.Taints = []corev1.Taint{{Key: "ToBeDeletedByClusterAutoscaler"}} },
+		"not ready": func(n *corev1.Node) {
+			n.Status.Conditions = []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionUnknown}}
+		},
+	} {
+		w, _ := lonely()
+		doom(w.node("doomed", 10))
+		w.pod("web-1", "doomed", 1)
+		if plan := w.plan(t, careful); plan.Moves > 0 || !strings.Contains(fmt.Sprint(plan.Stuck), "its other replicas are on nodes") {
+			t.Errorf("%s: got %+v", name, plan)
+		}
+		w.deployment("web")
+		if plan := w.plan(t, careful); plan.Moves != 1 || !plan.Steps[0].Moves[0].StartsFirst {
+			t.Errorf("%s, under a Deployment: got %+v", name, plan)
 		}
 	}
 }

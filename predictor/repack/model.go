@@ -55,7 +55,7 @@ type pod struct {
 	home int
 	// stays says why it cannot move, if so.
 	stays string
-	// resident says that it does not keep its node in use, and single that its owner has no other pod that is ready.
+	// resident says that it does not keep its node in use, and single that its owner has no other pod that is ready and will stay so.
 	resident, single bool
 	// mayStartFirst says that its replacement can run beside it, and mustStartFirst that it may move in no other way.
 	mayStartFirst, mustStartFirst bool
@@ -68,6 +68,7 @@ type class struct {
 	first    *record
 	pods     []int
 	requests []int64
+	platform platform
 	// unclear says that one of its rules cannot be followed, and volumeProblem why a claim keeps it in place.
 	unclear, volumeProblem string
 	// refusedByQuota says why it would not be replaced at all, and fullQuota why not while it runs.
@@ -177,6 +178,7 @@ func (m *model) classify(nodes map[string]int) {
 		spec                     *corev1.PodSpec
 		namespace, owner, labels string
 		leaving                  bool
+		platform                 platform
 	}
 	read, classes := m.selectedKeys(), map[identity]*class{}
 	m.byLabel = map[string][]*class{}
@@ -196,9 +198,9 @@ func (m *model) classify(nodes map[string]int) {
 			}
 		}
 		slices.Sort(pairs)
-		id := identity{r.spec, r.namespace, r.owner, strings.Join(pairs, "\x00"), r.leaving}
+		id := identity{r.spec, r.namespace, r.owner, strings.Join(pairs, "\x00"), r.leaving, platformOf(r.spec, m.nodes[home].Node)}
 		if classes[id] == nil {
-			c := &class{first: r}
+			c := &class{first: r, platform: id.platform}
 			classes[id] = c
 			m.classes = append(m.classes, c)
 			if m.opts.Forecast != nil {

@@ -18,6 +18,7 @@ const (
 	ruleClosed
 	ruleSelector
 	ruleTaint
+	rulePlatform
 	ruleVolume
 	ruleRoom
 	ruleConflict
@@ -29,8 +30,8 @@ const (
 
 func (r rule) String() string {
 	return [...]string{
-		"nothing", "a node that takes no pods", "its node selector or affinity", "a taint", "its volumes' zone", "too little room",
-		"anti-affinity or a host port", "its pod affinity", "its topology spread", "its wish to be on several nodes and zones", "the forecast",
+		"nothing", "a node that takes no pods", "its node selector or affinity", "a taint", "another operating system or architecture",
+		"its volumes' zone", "too little room", "anti-affinity or a host port", "its pod affinity", "its topology spread", "its wish to be on several nodes and zones", "the forecast",
 	}[r]
 }
 
@@ -61,7 +62,7 @@ func (m *model) addNodeRules() {
 	tables := map[string]func(int) rule{}
 	for _, c := range m.classes {
 		volumes, _ := m.volumesOf(c.first)
-		parts := []any{nodeRulesOf(c.first.spec)}
+		parts := []any{nodeRulesOf(c.first.spec), c.platform}
 		for _, v := range volumes {
 			parts = append(parts, v.Spec.NodeAffinity, v.Labels)
 		}
@@ -70,7 +71,7 @@ func (m *model) addNodeRules() {
 			var table []rule
 			tables[key] = func(n int) rule {
 				if table == nil {
-					table = m.barring(c.first.spec, volumes)
+					table = m.barring(c, volumes)
 				}
 				return table[n]
 			}
@@ -79,7 +80,8 @@ func (m *model) addNodeRules() {
 	}
 }
 
-func (m *model) barring(spec *corev1.PodSpec, volumes []*corev1.PersistentVolume) []rule {
+func (m *model) barring(c *class, volumes []*corev1.PersistentVolume) []rule {
+	spec := c.first.spec
 	table, selected := make([]rule, len(m.nodes)), selects(spec)
 	for i, n := range m.nodes {
 		switch {
@@ -89,6 +91,8 @@ func (m *model) barring(spec *corev1.PodSpec, volumes []*corev1.PersistentVolume
 			table[i] = ruleSelector
 		case untolerated(spec, n.Node):
 			table[i] = ruleTaint
+		case !c.platform.runsOn(n.Node):
+			table[i] = rulePlatform
 		case slices.ContainsFunc(volumes, func(v *corev1.PersistentVolume) bool { return !reaches(v, n.Node) }):
 			table[i] = ruleVolume
 		}

@@ -130,7 +130,11 @@ func unknownRule(spec *corev1.PodSpec) string {
 }
 
 // A census counts the pods of one owner.
-type census struct{ ready, unready int }
+type census struct {
+	ready, unready int
+	// doomed are those of the ready ones whose nodes are being removed or are not ready, so that they may go at any moment.
+	doomed int
+}
 
 // pin decides for each pod whether it may move, and how.
 func (m *model) pin() {
@@ -139,6 +143,9 @@ func (m *model) pin() {
 		c := owners[p.owner]
 		if p.ready && !p.leaving {
 			c.ready++
+			if home := m.nodes[p.home].Node; BeingRemoved(home) || !isNodeReady(home) {
+				c.doomed++
+			}
 		} else {
 			c.unready++
 		}
@@ -169,6 +176,9 @@ func (m *model) pin() {
 func (m *model) addPinsOfOthers(all *pins, p *pod, siblings census) {
 	all.add(CauseUnknownRule, p.unclear)
 	all.add(CauseBudget, p.blockedByBudgets())
+	if m.rollouts[p.namespace+"/"+p.deployment].namesNode {
+		all.add(CauseNodeName, "its Deployment sets nodeName, so a replacement would come to the same node")
+	}
 	if m.astray[p.owner] > 0 && p.countsOthers() {
 		all.add(CauseUnknownRule, "its rules count replicas on nodes that are not in the snapshot")
 	}
@@ -177,11 +187,13 @@ func (m *model) addPinsOfOthers(all *pins, p *pod, siblings census) {
 	}
 	noSecondPod := m.whyNoSecondPod(p.record, siblings)
 	p.mayStartFirst = noSecondPod == ""
-	p.single = siblings.ready < 2
+	p.single = siblings.ready-siblings.doomed < 2
 	switch {
 	case !p.single || !p.ready || all.has(CauseOwner):
 	case siblings.unready > 0:
 		all.add(CauseSingleReplica, "it is the only replica that is ready")
+	case siblings.doomed > 0:
+		all.add(CauseSingleReplica, "its other replicas are on nodes that are being removed or are not ready")
 	default:
 		all.add(CauseSingleReplica, "it is the only replica, and "+cmp.Or(noSecondPod, "its replacement has to start first"))
 	}

@@ -19,6 +19,8 @@ type rollout struct {
 	replicas int
 	// problem says why it must not have an extra pod now, if so.
 	problem string
+	// namesNode says that its pods go to one node, past the scheduler.
+	namesNode bool
 }
 
 const (
@@ -27,7 +29,7 @@ const (
 )
 
 func rolloutOf(o *appsv1.Deployment) rollout {
-	r := rollout{replicas: int(*cmp.Or(o.Spec.Replicas, new(int32(1))))}
+	r := rollout{replicas: int(*cmp.Or(o.Spec.Replicas, new(int32(1)))), namesNode: o.Spec.Template.Spec.NodeName != ""}
 	strategy, status := o.Spec.Strategy, o.Status
 	maxSurge := cmp.Or(cmp.Or(strategy.RollingUpdate, &appsv1.RollingUpdateDeployment{}).MaxSurge, new(intstr.FromString("25%")))
 	extra, err := intstr.GetScaledValueFromIntOrPercent(maxSurge, r.replicas, true)

@@ -21,7 +21,7 @@ func Trim(object client.Object) {
 		o.Status.Images = nil
 	case *appsv1.Deployment:
 		o.Annotations = nil
-		o.Spec.Template = corev1.PodTemplateSpec{}
+		o.Spec.Template = corev1.PodTemplateSpec{Spec: corev1.PodSpec{NodeName: o.Spec.Template.Spec.NodeName}}
 		o.Status.Conditions = nil
 	case *corev1.Pod:
 		trimPod(o)

@@ -3,6 +3,7 @@ package snapshot
 import (
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 
@@ -36,6 +37,15 @@ func TestATrimmedPodHoldsAsMuchAsTheWholeOne(t *testing.T) {
 				t.Errorf("with %s: got %v, want %v", name, got, want)
 			}
 		}
+	}
+}
+
+func TestATrimmedDeploymentStillNamesItsNode(t *testing.T) {
+	var d appsv1.Deployment
+	d.Spec.Template.Spec = corev1.PodSpec{NodeName: "a", Containers: []corev1.Container{{Name: "app"}}}
+	Trim(&d)
+	if spec := d.Spec.Template.Spec; spec.NodeName != "a" || spec.Containers != nil {
+		t.Errorf("got %+v", spec)
 	}
 }
 
