@@ -86,7 +86,8 @@ func changedNodes(plan *repack.Plan, what string, level func(repack.Load) float6
 			return strings.Repeat("·", barColumns) + " " + unused
 		}
 		full := int(min(math.Ceil(barColumns*level(l)), barColumns))
-		drawn := fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", full), strings.Repeat("·", barColumns-full), 100*level(l))
+		// Halves are rounded up, as on the dashboard.
+		drawn := fmt.Sprintf("%s%s %3.0f%%", strings.Repeat("█", full), strings.Repeat("·", barColumns-full), math.Round(100*level(l)))
 		if plan.Goal == repack.Balance && l.Bound == 0 {
 			return drawn + " requested"
 		}

@@ -11,7 +11,7 @@ const blockerColumns: Column<V1RepackBlocker>[] = [
   { title: "Nodes", class: "number", cell: ({ nodes }) => number(nodes) },
   { title: "Pods", class: "number extra", cell: ({ pods }) => (pods ? number(pods) : "") },
   { title: "Such as", class: "name extra", cell: ({ example }) => example },
-  { title: "Remedy", cell: ({ remedy }) => remedy },
+  { title: "Remedy", class: "tight", cell: ({ remedy }) => remedy },
   { title: "Alone, it frees", cell: ({ gain }) => gain },
 ];
 
