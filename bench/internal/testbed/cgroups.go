@@ -2,8 +2,8 @@ package testbed
 
 import (
 	"errors"
-	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -38,7 +38,7 @@ func makeCgroups(t testing.TB) cgroups {
 		if err != nil {
 			Lacks(t, "cannot make a cgroup: %v", err)
 		}
-		t.Cleanup(func() { Eventually(t, "the cgroup to empty", func() error { return removeCgroup(dir) }) })
+		removeAtEnd(t, dir)
 		check(t, os.Chmod(dir, 0o755))
 		made = append(made, dir)
 		inheritCPUs(t, m, dir)
@@ -76,18 +76,24 @@ func (c cgroups) add(pid int) error {
 	return errors.Join(errs...)
 }
 
-func removeCgroup(dir string) error {
-	var dirs []string
-	err := filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.IsDir() {
-			dirs = append(dirs, path)
+// janitor waits for the end of its input, and then tries for three minutes to remove a cgroup with those below it.
+const janitor = `read -r _; for try in $(seq 720); do find "$1" -depth -type d -delete && exit; sleep 0.25; done; exit 1`
+
+// removeAtEnd leaves the removal to another process, since a test that times out or is killed runs no cleanup.
+func removeAtEnd(t testing.TB, cgroup string) {
+	t.Helper()
+	cmd := exec.Command("sh", "-c", janitor, "sh", cgroup)
+	// In a session of its own, it does not get the signal that ends the test's process group.
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	alive, err := cmd.StdinPipe()
+	check(t, err)
+	check(t, cmd.Start())
+	t.Cleanup(func() {
+		alive.Close()
+		if err := cmd.Wait(); err != nil {
+			t.Errorf("the cgroup %s cannot be removed: %v", cgroup, err)
 		}
-		return err
 	})
-	for _, path := range slices.Backward(dirs) {
-		err = errors.Join(err, os.Remove(path))
-	}
-	return err
 }
 
 // remountCgroups replaces each mount with one that shows only the sandbox's cgroup.
