@@ -2,6 +2,7 @@
 //
 //   - Install, Lend, Place, Repack: the chart and each feature work on a real control plane.
 //     One test of Repack has two real nodes, and a client that asks a Service while its only pod moves from one to the other.
+//     Another kills the command while several steps are under way.
 //   - Node: the chart's agent lends on an emulated node with systemd, cgroup v2, two NUMA nodes, and containerd 2 with NRI. It goes through
 //     restarts of the kubelet, containerd and the agent, a frozen agent, a runtime without NRI, and a surge of memory.
 //   - Resize: on the same kind of node, the chart lowers and raises pods with no restart, and one that is killed for memory recovers.

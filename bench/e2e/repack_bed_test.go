@@ -86,8 +86,8 @@ type repackBed struct {
 }
 
 // newRepackBed binds the first pods by hand, while the scheduler is down.
-func newRepackBed(t *testing.T, c *testbed.Cluster) *repackBed {
-	b := &repackBed{Cluster: c, Kubelets: c.StartKubelets(t), apps: fragmented()}
+func newRepackBed(t *testing.T, c *testbed.Cluster, apps map[string]app) *repackBed {
+	b := &repackBed{Cluster: c, Kubelets: c.StartKubelets(t), apps: apps}
 	c.Scheduler.Kill()
 	c.Install(t, testbed.Everything, "crds/repacks.yaml", "controller.yaml")
 	b.webhook = c.StartWebhook(t)

@@ -14,7 +14,6 @@ import (
 	"time"
 
 	"headroom.dev/headroom/bench/internal/testbed"
-	"headroom.dev/headroom/deploy/api/v1alpha1"
 )
 
 const (
@@ -164,9 +163,9 @@ func (b *surgeBed) anInterruptGivesThePodBack(t *testing.T) {
 		t.Fatal(err)
 	}
 	testbed.Eventually(t, "a replacement to start", func() error {
-		all := b.repacks(t)
-		if len(all) == 0 || all[0].Status.Stage != v1alpha1.StageStarting && all[0].Status.Stage != v1alpha1.StageRetiring {
-			return fmt.Errorf("the repacks are %+v", all)
+		steered := b.Kubectl(t, "get", "pods", "--all-namespaces", "--selector=headroom.dev/steered-until", "--field-selector=spec.nodeName="+testbed.NodeName, "--output=name")
+		if steered == "" {
+			return fmt.Errorf("the repacks are %+v", b.repacks(t))
 		}
 		return nil
 	})

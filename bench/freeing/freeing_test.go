@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 	"time"
 
@@ -23,11 +22,7 @@ type tool struct {
 }
 
 func tools() []tool {
-	all := []tool{{"karpenter", true, runKarpenter}}
-	// These are the most moves that a Repack holds, and the number in the guide's command.
-	for _, moves := range []int{1000, 50} {
-		all = append(all, tool{fmt.Sprint("headroom-", moves), false, func(ctx context.Context, b *bed) { runHeadroom(ctx, b, moves) }})
-	}
+	all := []tool{{"headroom", false, runHeadroom}, {"karpenter", true, runKarpenter}}
 	for _, threshold := range []int{30, 50, 70, 90} {
 		all = append(all, tool{fmt.Sprint("descheduler-", threshold), true, func(ctx context.Context, b *bed) { runDescheduler(ctx, b, threshold) }})
 	}
@@ -73,7 +68,7 @@ func measure(b *bed, tool tool, limit time.Duration) {
 	b.ReportMetric(best.lost.Seconds(), "lost-replica-s")
 	b.ReportMetric(best.elapsed.Seconds(), "elapsed-s")
 	b.ReportMetric(float64(last.breaches), "budget-breaches")
-	if last.breaches > 0 && strings.HasPrefix(tool.name, "headroom") {
+	if last.breaches > 0 && tool.name == "headroom" {
 		b.Errorf("a workload went below its budget %d times", last.breaches)
 	}
 }

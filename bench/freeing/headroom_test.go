@@ -3,7 +3,6 @@ package freeing
 import (
 	"context"
 	"encoding/json"
-	"fmt"
 	"os/exec"
 	"strings"
 
@@ -12,7 +11,7 @@ import (
 )
 
 // runHeadroom has the controller carry out plans until one has no moves. The two flags let it move the pods that the peers move.
-func runHeadroom(ctx context.Context, b *bed, maxMoves int) {
+func runHeadroom(ctx context.Context, b *bed) {
 	b.control.Install(b, testbed.Everything, "crds/repacks.yaml", "controller.yaml")
 	b.control.StartWebhook(b)
 	controller := b.control.StartController(b)
@@ -20,7 +19,7 @@ func runHeadroom(ctx context.Context, b *bed, maxMoves int) {
 	kubeconfig := b.control.Kubeconfig(b, "headroom", "headroom-controller")
 	for {
 		cmd := exec.CommandContext(ctx, testbed.Headroom(b), "repack", "--kubeconfig", kubeconfig, "--apply", "--output=json",
-			"--move-single-replicas", "--delete-emptydir-data", fmt.Sprint("--max-moves=", maxMoves))
+			"--move-single-replicas", "--delete-emptydir-data")
 		var progress strings.Builder
 		cmd.Stderr = &progress
 		output, err := cmd.Output()
@@ -37,6 +36,6 @@ func runHeadroom(ctx context.Context, b *bed, maxMoves int) {
 		if plan.Moves == 0 {
 			return
 		}
-		b.Logf("it went from %d nodes to %d in %d moves", plan.NodesBefore, plan.NodesAfter, plan.Moves)
+		b.Logf("it went from %d nodes to %d in %d moves, after %.0f s", plan.NodesBefore, plan.NodesAfter, plan.Moves, b.meter.current().elapsed.Seconds())
 	}
 }

@@ -128,7 +128,8 @@ type follower struct {
 	startCache func()
 	clock      clock.Clock
 
-	last *v1alpha1.Repack
+	last     *v1alpha1.Repack
+	lastRead time.Time
 	// changed is when the Repack was last seen to change, cancelled when it was first seen cancelled, and working the last pass that did not fail.
 	changed, cancelled, working time.Time
 	// leaseProblem is why this command cannot stand for election.
@@ -156,7 +157,7 @@ func (f *follower) term(ctx context.Context) (finished, led bool, _ error) {
 	resign, problem := f.campaign()
 	defer resign()
 	f.leaseProblem = problem
-	for start := f.clock.Now(); f.clock.Since(start) < commandTerm || f.mustKeepLease(ctx); {
+	for start := f.clock.Now(); f.clock.Since(start) < commandTerm || f.mustKeepLease(); {
 		wait, err := f.turn(ctx)
 		if err == nil || errors.Is(err, kube.ErrListing) || errors.Is(err, repack.ErrNotLeading) {
 			f.working = f.clock.Now()
@@ -177,11 +178,9 @@ func (f *follower) term(ctx context.Context) (finished, led bool, _ error) {
 }
 
 // mustKeepLease reports whether a hand-over now could make a stage time out.
-func (f *follower) mustKeepLease(ctx context.Context) bool {
-	return f.leading() && f.read(ctx) == nil && repack.NeedsExecutor(f.last.Status.Stage)
-}
+func (f *follower) mustKeepLease() bool { return f.leading() && f.executor.NeedsPasses() }
 
-// turn reads the Repack, and makes a pass of the executor if it may. It gives the wait for the next turn, or zero at the end.
+// turn reads the Repack if that is due, and makes a pass of the executor if it may. It gives the wait for the next turn, or zero at the end.
 func (f *follower) turn(ctx context.Context) (time.Duration, error) {
 	err := f.read(ctx)
 	if err != nil {
@@ -208,6 +207,9 @@ func (f *follower) turn(ctx context.Context) (time.Duration, error) {
 }
 
 func (f *follower) read(ctx context.Context) error {
+	if f.clock.Since(f.lastRead) < followEvery {
+		return nil
+	}
 	o := &v1alpha1.Repack{}
 	err := f.executor.Client.Get(ctx, client.ObjectKey{Name: f.name}, o)
 	if apierrors.IsNotFound(err) && f.last != nil {
@@ -225,6 +227,7 @@ func (f *follower) read(ctx context.Context) error {
 		f.cancelled = f.clock.Now()
 	}
 	f.last = o
+	f.lastRead = f.clock.Now()
 	f.progress(o)
 	return nil
 }

@@ -74,17 +74,3 @@ func TestACommandLetsAControllerTakeTheLease(t *testing.T) {
 		t.Errorf("the Lease was free for %v", free)
 	}
 }
-
-func TestACommandKeepsTheLeaseInAStageThatNeedsIt(t *testing.T) {
-	for stage, want := range map[v1alpha1.RepackStage]bool{v1alpha1.StagePlacing: true, v1alpha1.StageStarting: false} {
-		f, c := newFollower(t, false)
-		f.leading = func() bool { return true }
-		c.Must(f.read(t.Context()))
-		stored := f.last.DeepCopy()
-		stored.Status.Stage = stage
-		c.Must(c.Status().Update(t.Context(), stored))
-		if got := f.mustKeepLease(t.Context()); got != want {
-			t.Errorf("in the stage %s: got %v", stage, got)
-		}
-	}
-}

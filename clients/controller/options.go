@@ -56,6 +56,8 @@ type Options struct {
 	MovesPerHour int
 	// StepTimeout is how long a step's replacements have to become ready, and KeepEmpty how long a freed node stays tainted.
 	StepTimeout, KeepEmpty time.Duration
+	// StepsAtOnce is the most independent steps that are made at the same time.
+	StepsAtOnce int
 
 	// Propose shows on the servers' dashboards what a repack would do, without the windows and the hourly limit.
 	Propose bool
@@ -72,12 +74,12 @@ func DefaultOptions() Options {
 		Namespace: kube.DefaultNamespace, HTTPListen: "127.0.0.1:9475", Threshold: place.DefaultPolicy().Threshold,
 		Features: []string{Repacking}, ResizeStep: resize.DefaultStep,
 		Plan: repack.DefaultOptions(), TimeZone: "UTC", Every: 10 * time.Minute, MovesPerHour: 60,
-		StepTimeout: terms.StepTimeout, KeepEmpty: terms.KeepEmpty, Logger: slog.Default(),
+		StepTimeout: terms.StepTimeout, KeepEmpty: terms.KeepEmpty, StepsAtOnce: terms.StepsAtOnce, Logger: slog.Default(),
 	}
 }
 
 func (o Options) terms() repackstore.Terms {
-	return repackstore.Terms{StepTimeout: o.StepTimeout, KeepEmpty: o.KeepEmpty}
+	return repackstore.Terms{StepTimeout: o.StepTimeout, KeepEmpty: o.KeepEmpty, StepsAtOnce: o.StepsAtOnce}
 }
 
 func (o Options) has(feature string) bool { return slices.Contains(o.Features, feature) }

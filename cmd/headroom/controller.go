@@ -33,6 +33,7 @@ func controllerCommand() *cobra.Command {
 	f.IntVar(&opts.MovesPerHour, "moves-per-hour", opts.MovesPerHour, "the highest `number` of moves in any hour")
 	f.Var((*flagtype.Duration)(&opts.Every), "every", "how often to look for a plan")
 	flagtype.AddRepack(f, &opts.Plan, &opts.Threshold, &opts.StepTimeout, &opts.KeepEmpty)
+	f.IntVar(&opts.StepsAtOnce, "steps-at-once", opts.StepsAtOnce, "the highest `number` of independent steps that a repack makes at the same time")
 	flagtype.AddServers(f, &opts.Servers, nil, (*flagtype.Credentials)(&opts.Credentials))
 	addClusterFlags(f, &opts.Kubeconfig, &opts.KubeContext, &opts.Namespace)
 	f.StringVar(&opts.HTTPListen, "http-listen", opts.HTTPListen, "the `address` for /metrics and probes")

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -23,6 +24,9 @@ import (
 // MaxMoves keeps a Repack well within what an API server stores.
 const MaxMoves = 1000
 
+// maxStepsAtOnce is the CRD's limit.
+const maxStepsAtOnce = 32
+
 // ErrNoCRD means that the cluster does not know Repacks.
 var ErrNoCRD = errors.New("the cluster has no Repack resource; install the chart with repacking.enabled=true")
 
@@ -30,16 +34,22 @@ var ErrNoCRD = errors.New("the cluster has no Repack resource; install the chart
 type Terms struct {
 	Deadline               time.Time
 	StepTimeout, KeepEmpty time.Duration
+	StepsAtOnce            int
 }
 
 // DefaultTerms lack a deadline. A freed node is kept empty for three times as long as cluster-autoscaler waits.
-func DefaultTerms() Terms { return Terms{StepTimeout: 10 * time.Minute, KeepEmpty: 30 * time.Minute} }
+func DefaultTerms() Terms {
+	return Terms{StepTimeout: 10 * time.Minute, KeepEmpty: 30 * time.Minute, StepsAtOnce: 8}
+}
 
 // Validate names what is wrong by its flag.
 func (t Terms) Validate() error {
 	const week = 7 * 24 * time.Hour
 	if t.StepTimeout < 10*time.Second || t.StepTimeout > week || t.KeepEmpty < 0 || t.KeepEmpty > week {
 		return errors.New("--step-timeout must be from 10s to 7d, and --keep-empty at most 7d")
+	}
+	if t.StepsAtOnce < 1 || t.StepsAtOnce > maxStepsAtOnce {
+		return fmt.Errorf("--steps-at-once must be from 1 to %d", maxStepsAtOnce)
 	}
 	return nil
 }
@@ -53,6 +63,7 @@ func Spec(plan *repack.Plan, planned repack.Options, gathered snapshot.Options, 
 		Deadline:           metav1.NewTime(terms.Deadline),
 		StepTimeout:        metav1.Duration{Duration: terms.StepTimeout.Round(time.Second)},
 		KeepEmpty:          metav1.Duration{Duration: terms.KeepEmpty.Round(time.Second)},
+		StepsAtOnce:        int32(terms.StepsAtOnce),
 		Outcome:            v1alpha1.RepackOutcome{NodesBefore: int32(plan.NodesBefore), NodesAfter: int32(plan.NodesAfter)},
 	}
 	for _, s := range plan.Steps {

@@ -82,12 +82,14 @@ func TestOnlyAPlanWithForecastsHasAThreshold(t *testing.T) {
 func TestTermsHaveLimits(t *testing.T) {
 	const tooLong = 8 * 24 * time.Hour
 	for terms, valid := range map[Terms]bool{
-		DefaultTerms():                               true,
-		{StepTimeout: 10 * time.Second}:              true,
-		{StepTimeout: 9 * time.Second}:               false,
-		{StepTimeout: tooLong}:                       false,
-		{StepTimeout: time.Hour, KeepEmpty: -1}:      false,
-		{StepTimeout: time.Hour, KeepEmpty: tooLong}: false,
+		DefaultTerms(): true,
+		{StepTimeout: 10 * time.Second, StepsAtOnce: 1}:              true,
+		{StepTimeout: 9 * time.Second, StepsAtOnce: 1}:               false,
+		{StepTimeout: tooLong, StepsAtOnce: 1}:                       false,
+		{StepTimeout: time.Hour, StepsAtOnce: 1, KeepEmpty: -1}:      false,
+		{StepTimeout: time.Hour, StepsAtOnce: 1, KeepEmpty: tooLong}: false,
+		{StepTimeout: time.Hour}:                                     false,
+		{StepTimeout: time.Hour, StepsAtOnce: 33}:                    false,
 	} {
 		if err := terms.Validate(); (err == nil) != valid {
 			t.Errorf("%+v: got %v", terms, err)

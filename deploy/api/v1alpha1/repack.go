@@ -35,7 +35,7 @@ type RepackList struct {
 	Items []Repack `json:"items"`
 }
 
-// A RepackSpec cannot be changed, but for Cancel.
+// A RepackSpec cannot be changed, but for Cancel and StepsAtOnce.
 //
 // +kubebuilder:validation:XValidation:rule="self.goal == oldSelf.goal && self.steps == oldSelf.steps",message="the plan cannot be changed; cancel it, and make another"
 type RepackSpec struct {
@@ -69,6 +69,11 @@ type RepackSpec struct {
 	// +kubebuilder:validation:Type=string
 	// +kubebuilder:validation:Pattern=`^(\d{1,4}[hms]){1,3}$`
 	KeepEmpty metav1.Duration `json:"keepEmpty"`
+	// StepsAtOnce is the most steps in a wave, which are made at the same time. It may be changed, and holds from the next wave.
+	// +kubebuilder:default=8
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=32
+	StepsAtOnce int32 `json:"stepsAtOnce,omitempty"`
 	// Cancel ends the repack.
 	Cancel  bool          `json:"cancel,omitempty"`
 	Outcome RepackOutcome `json:"outcome,omitzero"`
@@ -151,7 +156,7 @@ type RepackStage string
 // The stages. A step that evicts first goes through Checking, Gating, Evicting, Vacating, Placing, Terminating and Starting.
 // One that starts the new pod first goes through Checking, Gating, SettingAside, Placing, Starting, Retiring and Terminating.
 const (
-	// StageChecking holds the step's nodes, and checks the step against the cluster as it is now.
+	// StageChecking holds the nodes of a wave, and checks its steps against the cluster as it is now.
 	StageChecking RepackStage = "Checking"
 	// StageGating waits for the webhook to confirm that it will gate the replacements.
 	StageGating RepackStage = "Gating"
@@ -179,7 +184,7 @@ type RepackStatus struct {
 	// Ending is the phase that it will have once its marks are removed.
 	// +kubebuilder:validation:Enum=Succeeded;Ended;Stopped
 	Ending RepackPhase `json:"ending,omitempty"`
-	// Spoiled are the owners whose pods were evicted by the step that stopped it.
+	// Spoiled are the owners whose pods were evicted by the steps that were under way when it stopped.
 	Spoiled []types.UID `json:"spoiled,omitempty"`
 	// Steps is their number, and Done how many have finished. Moves counts the pods of those that have started.
 	// +kubebuilder:validation:Minimum=0
@@ -194,13 +199,13 @@ type RepackStatus struct {
 	Holder string `json:"holder,omitempty"`
 	// Renewed is the holder's last write. The webhook stops gating pods for a repack that is no longer renewed.
 	Renewed metav1.Time `json:"renewed,omitzero"`
-	// Stage is how far the step under way has got.
+	// Stage is how far the first step under way had got at the last write, which is at most about five seconds ago.
 	Stage RepackStage `json:"stage,omitempty"`
-	// Since is when the stage, or the ending, began. Timeouts count from it.
+	// Since is when the stage, or the ending, began.
 	Since metav1.MicroTime `json:"since,omitzero"`
-	// Current is the step under way.
+	// Current is the wave under way: the steps after those that are done, as far as it has their pods.
 	Current *RepackProgress `json:"current,omitempty"`
-	// Replaced gives the names of the pods that now stand for those of the plan.
+	// Replaced gives the names of the pods that now stand for those of the plan, if a later step moves them again.
 	Replaced map[string]string `json:"replaced,omitempty"`
 }
 
@@ -209,11 +214,8 @@ type RepackProgress struct {
 	Start metav1.Time `json:"start"`
 	// Pods are in the order of the moves.
 	Pods []RepackPod `json:"pods"`
-	// Gating is set by the webhook, which shows that it can be reached and knows of this step.
+	// Gating is set by the webhook, which shows that it can be reached and knows of these pods.
 	Gating bool `json:"gating,omitempty"`
-	// Placed counts the replacements that are bound to their nodes.
-	// +kubebuilder:validation:Minimum=0
-	Placed int32 `json:"placed,omitempty"`
 }
 
 // A RepackPod is a pod that is to be evicted.

@@ -57,7 +57,7 @@ spec:
           metadata:
             type: object
           spec:
-            description: A RepackSpec cannot be changed, but for Cancel.
+            description: A RepackSpec cannot be changed, but for Cancel and StepsAtOnce.
             properties:
               cancel:
                 description: Cancel ends the repack.
@@ -187,6 +187,14 @@ spec:
                 maxItems: 1000
                 minItems: 1
                 type: array
+              stepsAtOnce:
+                default: 8
+                description: StepsAtOnce is the most steps in a wave, which are made
+                  at the same time. It may be changed, and holds from the next wave.
+                format: int32
+                maximum: 32
+                minimum: 1
+                type: integer
               threshold:
                 additionalProperties:
                   type: number
@@ -209,18 +217,13 @@ spec:
             description: A RepackStatus has all that is needed to go on after a restart.
             properties:
               current:
-                description: Current is the step under way.
+                description: 'Current is the wave under way: the steps after those
+                  that are done, as far as it has their pods.'
                 properties:
                   gating:
                     description: Gating is set by the webhook, which shows that it
-                      can be reached and knows of this step.
+                      can be reached and knows of these pods.
                     type: boolean
-                  placed:
-                    description: Placed counts the replacements that are bound to
-                      their nodes.
-                    format: int32
-                    minimum: 0
-                    type: integer
                   pods:
                     description: Pods are in the order of the moves.
                     items:
@@ -288,16 +291,15 @@ spec:
                 additionalProperties:
                   type: string
                 description: Replaced gives the names of the pods that now stand for
-                  those of the plan.
+                  those of the plan, if a later step moves them again.
                 type: object
               since:
-                description: Since is when the stage, or the ending, began. Timeouts
-                  count from it.
+                description: Since is when the stage, or the ending, began.
                 format: date-time
                 type: string
               spoiled:
                 description: Spoiled are the owners whose pods were evicted by the
-                  step that stopped it.
+                  steps that were under way when it stopped.
                 items:
                   description: |-
                     UID is a type that holds unique ID values, including UUIDs.  Because we
@@ -306,7 +308,8 @@ spec:
                   type: string
                 type: array
               stage:
-                description: Stage is how far the step under way has got.
+                description: Stage is how far the first step under way had got at
+                  the last write, which is at most about five seconds ago.
                 type: string
               steps:
                 description: Steps is their number, and Done how many have finished.

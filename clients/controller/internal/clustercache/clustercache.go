@@ -74,7 +74,7 @@ func (o Options) kinds() []client.Object {
 func (o Options) trim(object client.Object) client.Object {
 	switch whole := object.(type) {
 	case *v1alpha1.Repack:
-		// The executor reads a Repack from the API server, and needs the cache only to learn of it.
+		// The executor reads a Repack from the API server, and needs the cache only to learn that it is new or has changed.
 		whole.Spec = v1alpha1.RepackSpec{}
 		whole.Status = v1alpha1.RepackStatus{Phase: whole.Status.Phase}
 	case *batchv1.Job:

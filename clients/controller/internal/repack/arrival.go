@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -26,48 +25,38 @@ import (
 const replacedWithin = 20 * time.Second
 
 // place brings the replacements to their nodes one after another, in the order of the plan.
-func (p *pass) place(ctx context.Context) error {
-	placed := int(p.object.Status.Current.Placed)
-	if placed >= len(p.moves) {
-		return p.enter(ctx, p.stageAfter(placed))
-	}
-	err := p.placeOne(ctx, p.moves[placed])
+func (s *step) place(ctx context.Context) error {
+	err := s.placeOne(ctx, s.moves[s.placed])
 	if err != nil {
 		return err
 	}
-	return p.update(ctx, func(s *v1alpha1.RepackStatus) {
-		s.Current.Placed++
-		// Each replacement has the stage's whole timeout.
-		p.begin(s, p.stageAfter(placed+1))
-	})
-}
-
-// stageAfter gives the stage that follows when so many replacements are placed. It skips one that has nothing to wait for,
-// since the API server handles the whole plan at each write of the status.
-func (p *pass) stageAfter(placed int) v1alpha1.RepackStage {
+	s.placed++
 	switch {
-	case placed < len(p.moves):
-		return v1alpha1.StagePlacing
-	case !p.startsFirst() && slices.ContainsFunc(p.moves, func(m move) bool { return m.original != nil }):
-		return v1alpha1.StageTerminating
+	case s.placed < len(s.moves):
+		// Each replacement has the stage's whole timeout.
+		s.enter(v1alpha1.StagePlacing)
+	case s.startsFirst:
+		s.enter(v1alpha1.StageStarting)
+	default:
+		s.enter(v1alpha1.StageTerminating)
 	}
-	return v1alpha1.StageStarting
+	return nil
 }
 
 // placeOne gives nil once the scheduler has bound a move's replacement to its node.
-func (p *pass) placeOne(ctx context.Context, m move) error {
+func (s *step) placeOne(ctx context.Context, m move) error {
 	pod := m.replacement()
 	switch {
-	case pod == nil && p.sinceStageBegan() > replacedWithin:
+	case pod == nil && s.elapsed() > replacedWithin:
 		return abort("%s has not been replaced, as when its workload shrinks, rolls out or has reached a quota", m)
 	case pod == nil:
-		return cmp.Or(m.checkNoneEscaped(p.object.Status.Current.Start), fmt.Errorf("%s has not been replaced", m))
+		return cmp.Or(m.checkNoneEscaped(s.object.Status.Current.Start), fmt.Errorf("%s has not been replaced", m))
 	case marks.Gated(pod):
-		err := p.checkRoom(ctx, pod, m.to)
+		err := s.checkRoom(ctx, pod, m.to)
 		if err != nil {
 			return err
 		}
-		err = marks.Steer(ctx, p.Client, pod, m.to, m.UID, p.Clock.Now())
+		err = marks.Steer(ctx, s.Client, pod, m.to, m.UID, s.Clock.Now())
 		return cmp.Or(err, fmt.Errorf("%s/%s keeps its gate", pod.Namespace, pod.Name))
 	case pod.Spec.NodeName == "":
 		why := cmp.Or(workload.Condition(pod, corev1.PodScheduled).Message, "it gives no reason")
@@ -79,20 +68,25 @@ func (p *pass) placeOne(ctx context.Context, m move) error {
 }
 
 // checkRoom stops the repack if a node cannot take a pod. Sent to it, the pod would go elsewhere, or preempt others.
-func (p *pass) checkRoom(ctx context.Context, pod *corev1.Pod, name string) error {
+func (s *step) checkRoom(ctx context.Context, pod *corev1.Pod, name string) error {
 	var node corev1.Node
-	err := p.Cache.Get(ctx, client.ObjectKey{Name: name}, &node)
+	err := s.Cache.Get(ctx, client.ObjectKey{Name: name}, &node)
 	if client.IgnoreNotFound(err) != nil {
 		return err
 	}
 	if err != nil || node.Spec.Unschedulable || plans.BeingRemoved(&node) {
 		return abort("%s/%s cannot go to %s: it is cordoned, being removed or gone", pod.Namespace, pod.Name, name)
 	}
-	residents, err := clustercache.PodsOn(ctx, p.Cache, name)
+	residents, err := clustercache.PodsOn(ctx, s.Cache, name)
 	if err != nil {
 		return err
 	}
 	residents = slices.DeleteFunc(residents, workload.Finished)
+	for _, arriving := range s.othersGoingTo(name) {
+		if !slices.ContainsFunc(residents, func(r *corev1.Pod) bool { return r.UID == arriving.UID }) {
+			residents = append(residents, arriving)
+		}
+	}
 	requests := reserved.ByPod(pod)
 	for _, resource := range slices.Sorted(maps.Keys(requests)) {
 		total := requests[resource].DeepCopy()
@@ -109,75 +103,32 @@ func (p *pass) checkRoom(ctx context.Context, pod *corev1.Pod, name string) erro
 	return nil
 }
 
-func (p *pass) awaitReadiness(ctx context.Context) error {
+// othersGoingTo gives the replacements that the wave's other steps have yet to bring to a node.
+func (s *step) othersGoingTo(node string) (pods []*corev1.Pod) {
+	for _, other := range s.steps {
+		for _, m := range other.moves {
+			pod := m.replacement()
+			if other != s && m.to == node && pod != nil && pod.Spec.NodeName == "" {
+				pods = append(pods, pod)
+			}
+		}
+	}
+	return pods
+}
+
+func (s *step) awaitReadiness(context.Context) error {
 	var names []string
-	for _, m := range p.moves {
+	for _, m := range s.moves {
 		name, err := m.readyReplacement()
 		if err != nil {
 			return err
 		}
 		names = append(names, name)
 	}
-	if p.startsFirst() && p.moves[0].original != nil {
-		return p.enter(ctx, v1alpha1.StageRetiring)
+	if s.startsFirst && s.moves[0].original != nil {
+		s.enter(v1alpha1.StageRetiring)
+		return nil
 	}
-	return p.completeStep(ctx, names)
-}
-
-// completeStep stores that the step is done, given the names of its replacements.
-func (p *pass) completeStep(ctx context.Context, names []string) error {
-	step := p.step()
-	_, rest := p.stepsForNode()
-	lastForNode := len(rest) == 1
-	if lastForNode && p.freesNodes() {
-		err := p.keepEmpty(ctx, step.For)
-		if err != nil {
-			return err
-		}
-	}
-	err := p.update(ctx, func(s *v1alpha1.RepackStatus) {
-		if s.Replaced == nil {
-			s.Replaced = map[string]string{}
-		}
-		for i, m := range step.Moves {
-			s.Replaced[m.Pod] = names[i]
-		}
-		if lastForNode && !slices.Contains(s.Nodes, step.For) {
-			s.Nodes = append(s.Nodes, step.For)
-		}
-		s.Done++
-		s.Current = nil
-		p.begin(s, v1alpha1.StageChecking)
-	})
-	if err != nil {
-		return err
-	}
-	message := fmt.Sprintf("Step %d is done, for %s: its pods are now %s.", p.object.Status.Done, step.For, strings.Join(names, ", "))
-	p.Events.Inform(p.reference(), "StepDone", message)
-	p.releaseSiblings(ctx)
+	s.replacements = names
 	return nil
-}
-
-// keepEmpty taints a freed node, so that an autoscaler has time to remove it.
-func (p *pass) keepEmpty(ctx context.Context, name string) error {
-	keep := p.object.Spec.KeepEmpty.Duration
-	var node corev1.Node
-	err := p.Cache.Get(ctx, client.ObjectKey{Name: name}, &node)
-	if err != nil || keep <= 0 || plans.BeingRemoved(&node) {
-		return client.IgnoreNotFound(err)
-	}
-	return marks.Taint(ctx, p.Client, &node, plans.EmptiedTaint, p.Clock.Now().Add(keep))
-}
-
-// releaseSiblings takes the marks off the replacements, and off any pod that an owner made while the step was ending.
-// A failure does no lasting harm, since the mark expires.
-func (p *pass) releaseSiblings(ctx context.Context) {
-	for _, m := range p.moves {
-		siblings, _ := clustercache.PodsOf(ctx, p.Cache, m.Namespace, m.Owner)
-		for _, pod := range siblings {
-			if _, marked := marks.Until(pod); marked {
-				_ = marks.Release(ctx, p.Client, pod)
-			}
-		}
-	}
 }

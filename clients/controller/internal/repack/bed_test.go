@@ -50,8 +50,10 @@ type bed struct {
 	// writesLeft counts down to a crash, if it is positive. From then on, every write fails.
 	writesLeft int
 	crashed    bool
-	evicted    []string
-	observed   *v1alpha1.Repack
+	// reads counts those of the Repack from the API server.
+	reads    int
+	evicted  []string
+	observed *v1alpha1.Repack
 }
 
 func newBed(t *testing.T) *bed {
@@ -70,7 +72,7 @@ func (b *bed) newRepack(name string) *v1alpha1.Repack {
 		ObjectMeta: metav1.ObjectMeta{Name: name, UID: types.UID(name)},
 		Spec: v1alpha1.RepackSpec{
 			Goal: string(plans.Free), Deadline: metav1.NewTime(b.Clock.Now().Add(time.Hour)),
-			StepTimeout: metav1.Duration{Duration: 100 * time.Second}, KeepEmpty: metav1.Duration{Duration: time.Hour},
+			StepTimeout: metav1.Duration{Duration: 100 * time.Second}, KeepEmpty: metav1.Duration{Duration: time.Hour}, StepsAtOnce: 8,
 			Steps: []v1alpha1.RepackStep{
 				{For: "a", Moves: []v1alpha1.RepackMove{{Pod: "shop/web-1", From: "a", To: "b"}, {Pod: "shop/api-1", From: "b", To: "a"}}},
 				{For: "a", Moves: []v1alpha1.RepackMove{{Pod: "shop/api-1", From: "a", To: "c"}}},
@@ -85,6 +87,12 @@ func (b *bed) restart() {
 	b.crashed = false
 	b.executor = &Executor{
 		Client: interceptor.NewClient(b.WithWatch, interceptor.Funcs{
+			Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
+				if _, isRepack := o.(*v1alpha1.Repack); isRepack {
+					b.reads++
+				}
+				return c.Get(ctx, key, o)
+			},
 			SubResourceCreate: b.admitEviction,
 			SubResourceUpdate: b.admitStatus,
 			SubResourcePatch: func(ctx context.Context, c client.Client, _ string, o client.Object, patch client.Patch, _ ...client.SubResourcePatchOption) error {
@@ -210,9 +218,57 @@ func (b *bed) run() {
 	b.runUntil(func(v1alpha1.RepackStatus) bool { return false })
 }
 
+// runTo goes by the first step's stage in the executor's memory, since the status has only some.
 func (b *bed) runTo(stage v1alpha1.RepackStage) {
 	b.t.Helper()
-	b.runUntil(func(s v1alpha1.RepackStatus) bool { return s.Stage == stage })
+	b.runUntil(func(s v1alpha1.RepackStatus) bool {
+		if s.Current != nil && s.Current.Gating && len(b.executor.progress) > 0 {
+			return b.executor.progress[0].stage == stage
+		}
+		return s.Stage == stage
+	})
+}
+
+// resumeAfterEachWrite crashes a new bed after its first write, another after its second, and so on. There must be at least so many.
+func resumeAfterEachWrite(t *testing.T, start func(*testing.T) *bed, atLeast int, meanwhile, wantDone func(*bed)) {
+	for writes := 1; ; writes++ {
+		b := start(t)
+		b.writesLeft = writes
+		b.run()
+		if !b.crashed {
+			if writes < atLeast {
+				t.Errorf("only %d writes were tried", writes)
+			}
+			return
+		}
+		t.Log("crashed after write", writes)
+		meanwhile(b)
+		b.restart()
+		b.run()
+		wantDone(b)
+	}
+}
+
+// staleRepack is a cache that has stopped following the Repack.
+type staleRepack struct {
+	*fakecluster.Cluster
+	seen *v1alpha1.Repack
+}
+
+func (s staleRepack) Get(ctx context.Context, key client.ObjectKey, into client.Object, _ ...client.GetOption) error {
+	if o, isRepack := into.(*v1alpha1.Repack); isRepack {
+		s.seen.DeepCopyInto(o)
+		return nil
+	}
+	return s.Cluster.Get(ctx, key, into)
+}
+
+// dropWebhookAtEviction lets the webhook confirm, and then miss the replacement.
+func (b *bed) dropWebhookAtEviction() {
+	b.refuse = func(string, bool) error {
+		b.webhookDown = true
+		return nil
+	}
 }
 
 // marked names all that has a hold or the mark of a pod.
@@ -244,12 +300,22 @@ func (b *bed) wantEnd(phase v1alpha1.RepackPhase, message string, evicted ...str
 func (b *bed) wantSuccess() {
 	b.t.Helper()
 	b.wantEnd(v1alpha1.RepackSucceeded, "Freed 1 nodes in 3 moves.", "web-1", "api-1", "api-1x")
+	b.wantFreed("api-1xx@c api-2@c web-1x@b web-2@c")
+}
+
+func (b *bed) places() string {
 	var places []string
 	for _, pod := range b.Pods() {
 		places = append(places, pod.Name+"@"+pod.Spec.NodeName)
 	}
+	return strings.Join(places, " ")
+}
+
+// wantFreed checks where the pods are, and that a is kept empty.
+func (b *bed) wantFreed(places string) {
+	b.t.Helper()
 	_, keptEmpty := marks.TaintsOf(b.Node("a"))[plans.EmptiedTaint]
-	if got := strings.Join(places, " "); got != "api-1xx@c api-2@c web-1x@b web-2@c" || !keptEmpty {
+	if got := b.places(); got != places || !keptEmpty {
 		b.t.Fatalf("the pods are %s, and a has the taints %v", got, b.Node("a").Spec.Taints)
 	}
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	"headroom.dev/headroom/clients/internal/marks"
 	"headroom.dev/headroom/deploy/api/v1alpha1"
 	plans "headroom.dev/headroom/predictor/repack"
@@ -47,23 +49,33 @@ func (p *pass) end(ctx context.Context, end *ending) (time.Duration, error) {
 }
 
 func (p *pass) describe(end *ending) string {
-	return fmt.Sprintf("%s at step %d: %s.", end.phase, p.object.Status.Done+1, end.reason)
+	return fmt.Sprintf("%s at step %d: %s.", end.phase, int(p.object.Status.Done)+p.failedStep+1, end.reason)
 }
 
 // storeEnding comes before any mark is removed. It has the webhook stop gating, and whoever takes over after a crash go on with finish.
 func (p *pass) storeEnding(ctx context.Context, phase v1alpha1.RepackPhase, message string) (time.Duration, error) {
-	evictedInVain := phase == v1alpha1.RepackStopped && p.anyDeparted()
 	return atOnce, p.update(ctx, func(s *v1alpha1.RepackStatus) {
-		if evictedInVain {
-			for _, m := range p.moves {
-				s.Spoiled = append(s.Spoiled, m.Owner)
-			}
+		if phase == v1alpha1.RepackStopped {
+			s.Spoiled = p.evictedInVain()
 		}
 		s.Ending = phase
 		s.Message = message
 		s.Current = nil
 		p.begin(s, "")
 	})
+}
+
+// evictedInVain gives the owners of the steps that have begun to move pods, and will not finish.
+func (p *pass) evictedInVain() (owners []types.UID) {
+	for _, s := range p.steps {
+		if s.finished() || !s.underWay() {
+			continue
+		}
+		for _, m := range s.moves {
+			owners = append(owners, m.Owner)
+		}
+	}
+	return owners
 }
 
 // finish removes the marks, and then stores the final phase.

@@ -1,9 +1,12 @@
 // Package repack carries Repacks out. It is the only code that evicts pods for a repack; the CLI runs it too if no controller does.
 //
-// A Repack is a state machine whose state is its status. Each pass reads the Repack from the API server, works on one stage of one
-// step, and stores any progress. So any process that holds the controller's Lease can go on where another has stopped.
+// A Repack is a state machine that works on one wave at a time: the next steps that do not depend on each other. The wave is checked as a
+// whole, and then each of its steps goes through its own stages. The status says which pods the wave has, and the pods show how far each
+// step has got. So any process that holds the controller's Lease can go on where another has stopped.
 //
-// Every write of the status is conditional on the version that was read, and one comes before each round of evictions.
+// The API server handles the whole plan at each read and write, which takes it a tenth of a second for a long one. So a wave writes the
+// status only to begin, to have the webhook confirm, and to end, and the Repack is read only when someone else has changed it.
+// Every write is conditional on the version that was last seen, and one comes before each round of evictions.
 package repack
 
 import (
@@ -13,6 +16,7 @@ import (
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/resourceversion"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -50,8 +54,12 @@ type Executor struct {
 	Events  recorder.Recorder
 	Clock   clock.PassiveClock
 
-	// active is the Repack under way. It is kept only to remove its marks if it is deleted; after a crash, they expire.
+	// active is the Repack under way, as this process last wrote it.
 	active atomic.Pointer[v1alpha1.Repack]
+	// writeFailed says that the API server may have another version of it.
+	writeFailed bool
+	// progress is that of each step of its wave.
+	progress []*progress
 }
 
 // Busy reports whether a Repack is under way. A deleted one counts until Observe has been told of the deletion.
@@ -68,8 +76,7 @@ func (e *Executor) Reconcile(ctx context.Context, request reconcile.Request) (re
 	if !e.Leading() {
 		return reconcile.Result{}, ErrNotLeading
 	}
-	object := &v1alpha1.Repack{}
-	err := e.Client.Get(ctx, request.NamespacedName, object)
+	object, err := e.read(ctx, request.NamespacedName)
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, kube.Explain("get repacks", err)
 	}
@@ -92,6 +99,26 @@ func (e *Executor) Reconcile(ctx context.Context, request reconcile.Request) (re
 		return reconcile.Result{RequeueAfter: minPoll}, nil
 	}
 	return reconcile.Result{RequeueAfter: wait}, err
+}
+
+// read asks the API server, unless the cache shows that nobody else has changed the active Repack. The result must not be changed.
+// A cache that lags does no harm, since a write of an old version fails.
+func (e *Executor) read(ctx context.Context, key client.ObjectKey) (*v1alpha1.Repack, error) {
+	active := e.active.Load()
+	if active != nil && active.Name == key.Name && !e.writeFailed && e.cacheHasNothingNewer(ctx, active) {
+		return active, nil
+	}
+	object := &v1alpha1.Repack{}
+	return object, e.Client.Get(ctx, key, object)
+}
+
+func (e *Executor) cacheHasNothingNewer(ctx context.Context, known *v1alpha1.Repack) bool {
+	cached := &v1alpha1.Repack{}
+	if e.Cache.Problem(cached) != nil || e.Cache.Get(ctx, client.ObjectKeyFromObject(known), cached) != nil {
+		return false
+	}
+	order, err := resourceversion.CompareResourceVersion(cached.ResourceVersion, known.ResourceVersion)
+	return err == nil && order <= 0 && cached.UID == known.UID
 }
 
 // cleanUpDeleted removes the marks of the active Repack, and keeps the nodes that it has freed.

@@ -27,22 +27,7 @@ func TestASwapAndAMoveFreeANode(t *testing.T) {
 }
 
 func TestACrashAfterAnyWriteIsResumed(t *testing.T) {
-	for writes := 1; ; writes++ {
-		b := newBed(t)
-		b.writesLeft = writes
-		b.run()
-		if !b.crashed {
-			if writes < 30 {
-				t.Errorf("only %d writes were tried", writes)
-			}
-			return
-		}
-		t.Log("crashed after write", writes)
-		b.Clock.Step(20 * time.Second)
-		b.restart()
-		b.run()
-		b.wantSuccess()
-	}
+	resumeAfterEachWrite(t, newBed, 25, func(b *bed) { b.Clock.Step(20 * time.Second) }, (*bed).wantSuccess)
 }
 
 func TestAStatusWithoutAStageIsResumed(t *testing.T) {
@@ -56,9 +41,19 @@ func TestAStatusWithoutAStageIsResumed(t *testing.T) {
 	b.wantSuccess()
 }
 
+func TestAStatusThatDoesNotMatchThePlanStopsIt(t *testing.T) {
+	b := newBed(t)
+	b.runTo(v1alpha1.StageGating)
+	o := b.object()
+	o.Status.Current.Pods = o.Status.Current.Pods[:1]
+	b.Must(b.Status().Update(t.Context(), o))
+	b.run()
+	b.wantEnd(v1alpha1.RepackStopped, "does not match its plan")
+}
+
 func TestHalfASwapThatWasLeftForLongIsStopped(t *testing.T) {
 	b := newBed(t)
-	b.runTo(v1alpha1.StageEvicting)
+	b.runTo(v1alpha1.StageGating)
 	b.writesLeft = 2
 	b.run()
 	b.Clock.Step(marks.Abandoned + time.Second)
@@ -69,7 +64,7 @@ func TestHalfASwapThatWasLeftForLongIsStopped(t *testing.T) {
 
 func TestALostLeaseStopsEvictionsAtOnce(t *testing.T) {
 	b := newBed(t)
-	b.runTo(v1alpha1.StageEvicting)
+	b.runTo(v1alpha1.StageGating)
 	b.refuse = func(string, bool) error {
 		b.leading = false
 		return nil
@@ -89,7 +84,7 @@ func TestALostLeaseStopsEvictionsAtOnce(t *testing.T) {
 
 func TestAWriteByAnotherHolderPreventsAnEviction(t *testing.T) {
 	b := newBed(t)
-	b.runTo(v1alpha1.StageEvicting)
+	b.runTo(v1alpha1.StageGating)
 	b.failStatus = func(v1alpha1.RepackStatus) error {
 		o := b.object()
 		o.Status.Holder = "another"
@@ -152,10 +147,10 @@ func TestWhatEndsARepack(t *testing.T) {
 		{v1alpha1.StageChecking, func(b *bed) { b.cordon("b") }, stopped, "Stopped at step 1", nil},
 		{v1alpha1.StageChecking, func(b *bed) { b.Clock.Step(2 * time.Hour) }, ended, "its deadline has passed", nil},
 		{v1alpha1.StageChecking, func(b *bed) { b.beginRemoval("a") }, ended, "an autoscaler is removing a", nil},
-		{v1alpha1.StageEvicting, func(b *bed) { b.beginRemoval("b") }, ended, "an autoscaler is removing b", nil},
+		{v1alpha1.StageGating, func(b *bed) { b.beginRemoval("b") }, ended, "an autoscaler is removing b", nil},
 		{v1alpha1.StageVacating, func(b *bed) { b.beginRemoval("b") }, stopped, "being removed", both},
-		{v1alpha1.StageEvicting, func(b *bed) { b.Pause(time.Hour) }, ended, "Headroom is paused", nil},
-		{v1alpha1.StageEvicting, func(b *bed) { b.webhookDown = true }, stopped, "could not be steered", both},
+		{v1alpha1.StageGating, func(b *bed) { b.Pause(time.Hour) }, ended, "Headroom is paused", nil},
+		{v1alpha1.StageGating, (*bed).dropWebhookAtEviction, stopped, "could not be steered", both},
 		{v1alpha1.StageVacating, func(b *bed) { b.Must(repackstore.Cancel(t.Context(), b, request.Name)) }, ended, "it was cancelled", both},
 		{v1alpha1.StageVacating, func(b *bed) { b.cordon("b") }, stopped, "it is cordoned", both},
 		{v1alpha1.StageVacating, func(b *bed) { b.schedulerDown = true }, stopped, "the scheduler does not bind", both},

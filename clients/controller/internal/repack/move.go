@@ -1,7 +1,6 @@
 package repack
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -17,7 +16,7 @@ import (
 	plans "headroom.dev/headroom/predictor/repack"
 )
 
-// A move is one pod of the step under way, with what the cache shows of it.
+// A move is one pod of a step under way, with what the cache shows of it.
 type move struct {
 	v1alpha1.RepackPod
 	from, to string
@@ -27,60 +26,19 @@ type move struct {
 	siblings []*corev1.Pod
 }
 
-// observe fills in p.moves. The cache must have had its first list.
-func (p *pass) observe(ctx context.Context) error {
-	current := p.object.Status.Current
-	if current == nil {
-		return nil
+func observeMove(ctx context.Context, cached client.Reader, planned plans.Move, pod v1alpha1.RepackPod) (move, error) {
+	m := move{RepackPod: pod, from: planned.From, to: planned.To}
+	var named corev1.Pod
+	err := cached.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Name}, &named)
+	if client.IgnoreNotFound(err) != nil {
+		return m, err
 	}
-	planned := p.step().Moves
-	if len(current.Pods) != len(planned) {
-		return abort("its status does not match its plan")
+	if err == nil && named.UID == pod.UID {
+		m.original = &named
 	}
-	for i, pod := range current.Pods {
-		m := move{RepackPod: pod, from: planned[i].From, to: planned[i].To}
-		var named corev1.Pod
-		err := p.Cache.Get(ctx, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Name}, &named)
-		if client.IgnoreNotFound(err) != nil {
-			return err
-		}
-		if err == nil && named.UID == pod.UID {
-			m.original = &named
-		}
-		m.siblings, err = clustercache.PodsOf(ctx, p.Cache, pod.Namespace, pod.Owner)
-		if err != nil {
-			return err
-		}
-		p.moves = append(p.moves, m)
-	}
-	return nil
+	m.siblings, err = clustercache.PodsOf(ctx, cached, pod.Namespace, pod.Owner)
+	return m, err
 }
-
-func (p *pass) step() v1alpha1.RepackStep { return p.object.Spec.Steps[p.object.Status.Done] }
-
-// stepsForNode gives the run of steps that free or relieve the current node, with the pods' present names.
-// The first of rest is the step under way.
-func (p *pass) stepsForNode() (done, rest []plans.Step) {
-	all := p.object.Spec.Steps
-	current := int(p.object.Status.Done)
-	node := all[current].For
-	first := current
-	for first > 0 && all[first-1].For == node {
-		first--
-	}
-	var steps []plans.Step
-	for i := first; i < len(all) && all[i].For == node; i++ {
-		step := plans.Step{For: node}
-		for _, m := range all[i].Moves {
-			m.Pod = cmp.Or(p.object.Status.Replaced[m.Pod], m.Pod)
-			step.Moves = append(step.Moves, plans.Move(m))
-		}
-		steps = append(steps, step)
-	}
-	return steps[:current-first], steps[current-first:]
-}
-
-func (p *pass) anyDeparted() bool { return slices.ContainsFunc(p.moves, move.departed) }
 
 func (m move) String() string { return m.Namespace + "/" + m.Name }
 

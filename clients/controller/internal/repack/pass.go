@@ -8,7 +8,6 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -39,8 +38,13 @@ type pass struct {
 	*Executor
 	// object is the Repack as the API server last gave it.
 	object *v1alpha1.Repack
-	// moves are those of the step under way. They are empty until the step has been checked.
-	moves []move
+	// written says that this pass has written it.
+	written bool
+	// wave has the steps under way or, until they are checked, those that may be. steps is empty until then.
+	wave  []plans.Step
+	steps []*step
+	// failedStep is the index in the wave of the step that ends the repack.
+	failedStep int
 }
 
 func (p *pass) advance(ctx context.Context) (time.Duration, error) {
@@ -56,12 +60,16 @@ func (p *pass) advance(ctx context.Context) (time.Duration, error) {
 		return p.takeUp(ctx)
 	}
 	if p.sinceRenewal() > renewEvery {
-		err := p.update(ctx, func(*v1alpha1.RepackStatus) {})
+		err := p.renew(ctx)
 		if err != nil {
 			return 0, err
 		}
 	}
-	return p.runStage(ctx)
+	wait, err := p.runWave(ctx)
+	if end, ended := errors.AsType[*ending](err); ended {
+		return p.end(ctx, end)
+	}
+	return wait, err
 }
 
 func (p *pass) sinceRenewal() time.Duration { return p.Clock.Since(p.object.Status.Renewed.Time) }
@@ -86,14 +94,23 @@ func (p *pass) takeUp(ctx context.Context) (time.Duration, error) {
 	if spec.Threshold != nil && p.Snapshot.Server == nil && p.Clock.Now().Before(spec.Deadline.Time) {
 		return 0, fmt.Errorf("the repack %s was planned with forecasts; give a --server", p.object.Name)
 	}
-	stage, err := p.stageToResume(ctx)
+	p.progress = nil
+	err := p.checkResumable(ctx)
 	if end, ended := errors.AsType[*ending](err); ended {
 		return p.end(ctx, end)
 	}
 	if err != nil {
 		return 0, err
 	}
-	err = p.enter(ctx, stage)
+	err = p.update(ctx, func(s *v1alpha1.RepackStatus) {
+		if slices.ContainsFunc(p.steps, (*step).underWay) {
+			s.Since = metav1.NewMicroTime(p.Clock.Now())
+			return
+		}
+		// The cluster may have changed since the wave was checked.
+		s.Current = nil
+		p.begin(s, v1alpha1.StageChecking)
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -106,62 +123,32 @@ func (p *pass) busyWithAnother() bool {
 	return active != nil && active.UID != p.object.UID
 }
 
-// stageToResume goes by the pods as well as the status, since a crash may have come between an eviction and the next write.
-func (p *pass) stageToResume(ctx context.Context) (v1alpha1.RepackStage, error) {
+// checkResumable goes by the pods as well as the status, since that does not say which of them have departed.
+func (p *pass) checkResumable(ctx context.Context) error {
 	err := p.Cache.Problem()
 	if err != nil {
-		return "", err
+		return err
 	}
 	err = p.observe(ctx)
 	if err != nil {
-		return "", err
+		return err
 	}
-	status := p.object.Status
-	if !p.anyDeparted() {
-		// The cluster may have changed since the step was checked.
-		return v1alpha1.StageChecking, nil
-	}
-	if slices.ContainsFunc(p.moves, func(m move) bool { return !m.departed() }) {
-		if !status.Current.Gating || p.sinceRenewal() > marks.Abandoned {
-			return "", abort("it was left for too long, with only some of its pods evicted")
+	var departed, all int
+	for _, s := range p.steps {
+		for _, m := range s.moves {
+			all++
+			if m.departed() {
+				departed++
+			}
 		}
-		return v1alpha1.StageEvicting, nil
 	}
-	if slices.Contains([]v1alpha1.RepackStage{"", v1alpha1.StageChecking, v1alpha1.StageGating}, status.Stage) {
-		return p.departureStage(), nil
+	if departed > 0 && departed < all && (!isGating(p.object) || p.sinceRenewal() > marks.Abandoned) {
+		return abort("it was left for too long, with only some of its pods evicted")
 	}
-	return status.Stage, nil
+	return nil
 }
 
-// runStage tries the current stage once. An error is why the stage has to wait, and stops the repack once the stage's time is up.
-func (p *pass) runStage(ctx context.Context) (time.Duration, error) {
-	current, known := p.stage()
-	if !known {
-		return p.end(ctx, abort("its status has the unknown stage %q", p.object.Status.Stage))
-	}
-	poll := min(max(p.sinceStageBegan()/4, minPoll), maxPoll)
-	err := p.prepare(ctx)
-	if err == nil {
-		err = current.run(ctx)
-		poll = max(poll, current.minPoll)
-	}
-	if end, ended := errors.AsType[*ending](err); ended {
-		return p.end(ctx, end)
-	}
-	switch {
-	case err == nil:
-		return atOnce, nil
-	case ctx.Err() != nil, errors.Is(err, ErrNotLeading):
-		return 0, err
-	case p.sinceStageBegan() > current.timeout:
-		return p.end(ctx, abort("%v", err))
-	case apierrors.IsConflict(err):
-		return minPoll, nil
-	}
-	return poll, nil
-}
-
-// prepare comes before every stage. It looks for a reason to end, and keeps the step's marks from expiring.
+// prepare comes before every stage. It looks for a reason to end, and keeps the wave's marks from expiring.
 func (p *pass) prepare(ctx context.Context) error {
 	err := p.observe(ctx)
 	if err != nil {
@@ -178,24 +165,30 @@ func (p *pass) prepare(ctx context.Context) error {
 	if pauses.Cluster(p.Clock.Now()) != nil {
 		return &ending{v1alpha1.RepackEnded, "Headroom is paused"}
 	}
-	if p.object.Status.Stage == v1alpha1.StageChecking && p.Clock.Now().After(p.object.Spec.Deadline.Time) {
+	if p.object.Status.Current == nil && p.Clock.Now().After(p.object.Spec.Deadline.Time) {
 		return &ending{v1alpha1.RepackEnded, "its deadline has passed"}
 	}
 	err = p.giveWayToRemoval(ctx)
 	if err != nil {
 		return err
 	}
-	return errors.Join(p.keepHolds(ctx), p.keepGates(ctx))
+	errs := []error{p.keepHolds(ctx)}
+	for _, s := range p.steps {
+		errs = append(errs, s.keepGates(ctx))
+	}
+	return errors.Join(errs...)
 }
 
-// giveWayToRemoval ends the repack if an autoscaler has begun to remove a node of the step. The two would evict the same pods, and
+// giveWayToRemoval ends the repack if an autoscaler has begun to remove a node of a step. The two would evict the same pods, and
 // compete for the same room. A step that is under way goes on: an autoscaler may well take a node as its last pod leaves.
 func (p *pass) giveWayToRemoval(ctx context.Context) error {
-	step := p.step()
-	if p.anyDeparted() || !slices.Contains([]v1alpha1.RepackStage{v1alpha1.StageChecking, v1alpha1.StageGating, p.departureStage()}, p.object.Status.Stage) {
-		return nil
+	var names []string
+	for i, planned := range p.wave {
+		if i >= len(p.steps) || !p.steps[i].underWay() {
+			names = append(names, planned.For, planned.Moves[0].From, planned.Moves[0].To)
+		}
 	}
-	for _, name := range []string{step.For, step.Moves[0].From, step.Moves[0].To} {
+	for _, name := range names {
 		var node corev1.Node
 		err := p.Cache.Get(ctx, client.ObjectKey{Name: name}, &node)
 		if client.IgnoreNotFound(err) != nil {
@@ -215,12 +208,19 @@ func (p *pass) update(ctx context.Context, change func(*v1alpha1.RepackStatus)) 
 	changed.Status.Steps = int32(len(changed.Spec.Steps))
 	changed.Status.Holder = p.Identity
 	changed.Status.Renewed = metav1.NewTime(p.Clock.Now())
+	unfinished := slices.IndexFunc(p.progress, func(s *progress) bool { return !s.finished() })
+	if unfinished >= 0 && isGating(changed) {
+		changed.Status.Stage = p.progress[unfinished].stage
+		changed.Status.Since = metav1.NewMicroTime(p.progress[unfinished].since)
+	}
 	change(&changed.Status)
 	err := p.Client.Status().Update(ctx, changed)
+	p.writeFailed = err != nil
 	if err != nil {
 		return kube.Explain("update repacks/status", err)
 	}
 	p.object = changed
+	p.written = true
 	if !changed.Status.Phase.Final() {
 		p.active.Store(changed)
 	} else if !p.busyWithAnother() {
@@ -230,9 +230,12 @@ func (p *pass) update(ctx context.Context, change func(*v1alpha1.RepackStatus)) 
 	return nil
 }
 
-// enter stores that a stage begins.
-func (p *pass) enter(ctx context.Context, stage v1alpha1.RepackStage) error {
-	return p.update(ctx, func(s *v1alpha1.RepackStatus) { p.begin(s, stage) })
+// renew writes the status, unless this pass already has. It fails if the Repack has been cancelled or taken over since it was last seen.
+func (p *pass) renew(ctx context.Context) error {
+	if p.written {
+		return nil
+	}
+	return p.update(ctx, func(*v1alpha1.RepackStatus) {})
 }
 
 func (p *pass) begin(s *v1alpha1.RepackStatus, stage v1alpha1.RepackStage) {

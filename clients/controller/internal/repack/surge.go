@@ -22,46 +22,47 @@ import (
 // settleFor is how long a replacement must have been ready before the old pod goes, so that proxies and load balancers have heard of it.
 const settleFor = 5 * time.Second
 
-func (p *pass) startsFirst() bool { return p.step().Moves[0].StartsFirst }
-
 // departureStage is the one that follows Gating.
-func (p *pass) departureStage() v1alpha1.RepackStage {
-	if p.startsFirst() {
+func (s *step) departureStage() v1alpha1.RepackStage {
+	if s.startsFirst {
 		return v1alpha1.StageSettingAside
 	}
 	return v1alpha1.StageEvicting
 }
 
-func (p *pass) setAside(ctx context.Context) error {
-	err := p.countMoves(ctx)
+func (s *step) setAside(ctx context.Context) error {
+	err := s.renew(ctx)
 	if err != nil {
 		return err
 	}
-	m := p.moves[0]
+	m := s.moves[0]
 	if m.departed() {
-		return p.enter(ctx, v1alpha1.StagePlacing)
+		s.enter(v1alpha1.StagePlacing)
+		return nil
 	}
 	var deployment appsv1.Deployment
-	err = p.Cache.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: plans.DeploymentOf(m.original)}, &deployment)
+	err = s.Cache.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: plans.DeploymentOf(m.original)}, &deployment)
 	if err != nil {
 		return fmt.Errorf("the Deployment of %s cannot be found: %w", m, err)
 	}
-	if !p.Leading() {
+	if !s.Leading() {
 		return ErrNotLeading
 	}
-	err = marks.SetAside(ctx, p.Client, m.original, &deployment, p.Clock.Now())
+	err = marks.SetAside(ctx, s.Client, m.original, &deployment, s.Clock.Now())
 	if err != nil {
 		return err
 	}
-	p.Events.Inform(recorder.Pod(m.original), "SetAside", fmt.Sprintf("The repack %s starts a replacement on %s. This pod serves until that is ready.", p.object.Name, m.to))
-	return p.enter(ctx, v1alpha1.StagePlacing)
+	s.Events.Inform(recorder.Pod(m.original), "SetAside", fmt.Sprintf("The repack %s starts a replacement on %s. This pod serves until that is ready.", s.object.Name, m.to))
+	s.enter(v1alpha1.StagePlacing)
+	return nil
 }
 
 // retire evicts the old pod. If that has been given back, its ReplicaSet may be deleting the replacement, so both would go.
-func (p *pass) retire(ctx context.Context) error {
-	m := p.moves[0]
+func (s *step) retire(ctx context.Context) error {
+	m := s.moves[0]
 	if !m.stillRuns() {
-		return p.enter(ctx, v1alpha1.StageTerminating)
+		s.enter(v1alpha1.StageTerminating)
+		return nil
 	}
 	if !marks.IsAside(m.original) {
 		return abort("%s was given back to its ReplicaSet", m)
@@ -70,33 +71,33 @@ func (p *pass) retire(ctx context.Context) error {
 	if err != nil {
 		return abort("%v, so %s stays", err, m)
 	}
-	if wait := p.timeToSettle(ctx, m); p.sinceStageBegan() < wait {
+	if wait := s.timeToSettle(ctx, m); s.elapsed() < wait {
 		return fmt.Errorf("the replacement of %s has not been ready for %s", m, wait)
 	}
-	// This fails if the Repack has been cancelled or taken over since it was read.
-	err = p.update(ctx, func(*v1alpha1.RepackStatus) {})
+	err = s.renew(ctx)
 	if err != nil {
 		return err
 	}
-	aside, err := marks.ConfirmAside(ctx, p.Client, m.original, p.Clock.Now())
+	aside, err := marks.ConfirmAside(ctx, s.Client, m.original, s.Clock.Now())
 	if err != nil {
 		return err
 	}
-	if !p.Leading() {
+	if !s.Leading() {
 		return ErrNotLeading
 	}
-	err = evict.Unchanged(ctx, p.Client, aside)
+	err = evict.Unchanged(ctx, s.Client, aside)
 	if err != nil {
 		return kube.Explain("evict "+m.String(), err)
 	}
-	p.reportEviction(m)
-	return p.enter(ctx, v1alpha1.StageTerminating)
+	s.reportEviction(m)
+	s.enter(v1alpha1.StageTerminating)
+	return nil
 }
 
 // timeToSettle is at least what a rollout would wait.
-func (p *pass) timeToSettle(ctx context.Context, m move) time.Duration {
+func (s *step) timeToSettle(ctx context.Context, m move) time.Duration {
 	var deployment appsv1.Deployment
 	// If the Deployment has gone, its pods are about to go too.
-	_ = p.Cache.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: plans.DeploymentOf(m.replacement())}, &deployment)
+	_ = s.Cache.Get(ctx, client.ObjectKey{Namespace: m.Namespace, Name: plans.DeploymentOf(m.replacement())}, &deployment)
 	return max(settleFor, time.Duration(deployment.Spec.MinReadySeconds)*time.Second)
 }

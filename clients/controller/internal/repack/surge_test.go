@@ -142,29 +142,12 @@ func TestACrashAfterAnyWriteOfASurgeIsResumed(t *testing.T) {
 			b.playReplicaSet()
 		},
 	} {
-		t.Run(name, func(t *testing.T) {
-			for writes := 1; ; writes++ {
-				b := newSurgeBed(t)
-				b.writesLeft = writes
-				b.run()
-				if !b.crashed {
-					if writes < 20 {
-						t.Errorf("only %d writes were tried", writes)
-					}
-					return
-				}
-				t.Log("crashed after write", writes)
-				meanwhile(b)
-				b.restart()
-				b.run()
-				b.wantCartMoved()
-			}
-		})
+		t.Run(name, func(t *testing.T) { resumeAfterEachWrite(t, newSurgeBed, 15, meanwhile, (*bed).wantCartMoved) })
 	}
 }
 
 func TestALostLeaseStopsASurgeAtOnce(t *testing.T) {
-	for _, stage := range []v1alpha1.RepackStage{v1alpha1.StageSettingAside, v1alpha1.StageRetiring} {
+	for _, stage := range []v1alpha1.RepackStage{v1alpha1.StageGating, v1alpha1.StageRetiring} {
 		b := newSurgeBed(t)
 		b.runTo(stage)
 		b.Clock.Step(settleFor)
@@ -201,10 +184,15 @@ func TestWhatEndsASurgeLeavesTheOldPodServing(t *testing.T) {
 			b.changeDeployment(func(d *appsv1.Deployment) { d.Spec.Strategy.Type = appsv1.RecreateDeploymentStrategyType })
 		}, stopped, "Recreate"},
 		{v1alpha1.StageChecking, func(b *bed) { b.refuse = func(string, bool) error { return errDown } }, stopped, "cannot evict"},
-		{v1alpha1.StageSettingAside, func(b *bed) { b.Must(b.Delete(t.Context(), cartDeployment())) }, stopped, "cannot be found"},
-		{v1alpha1.StageSettingAside, func(b *bed) { b.beginRemoval("a") }, ended, "an autoscaler is removing a"},
-		{v1alpha1.StageSettingAside, func(b *bed) { b.quotaReached = true }, stopped, "has reached a quota"},
-		{v1alpha1.StageSettingAside, func(b *bed) { b.webhookDown = true }, stopped, "could not be steered"},
+		{v1alpha1.StageGating, func(b *bed) { b.Must(b.Delete(t.Context(), cartDeployment())) }, stopped, "cannot be found"},
+		{v1alpha1.StageGating, func(b *bed) { b.beginRemoval("a") }, ended, "an autoscaler is removing a"},
+		{v1alpha1.StageGating, func(b *bed) { b.quotaReached = true }, stopped, "has reached a quota"},
+		{v1alpha1.StageGating, func(b *bed) {
+			b.afterPass = func() {
+				b.webhookDown = true
+				b.playReplicaSet()
+			}
+		}, stopped, "could not be steered"},
 		{v1alpha1.StagePlacing, func(b *bed) { b.cordon("b") }, stopped, "it is cordoned"},
 		{v1alpha1.StagePlacing, func(b *bed) { b.schedulerDown = true }, stopped, "the scheduler does not bind"},
 		{v1alpha1.StageStarting, unready, stopped, "shop/cartx is not ready."},

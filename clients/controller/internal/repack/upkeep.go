@@ -18,11 +18,13 @@ import (
 // errHoldNotSeen makes a stage wait until the cache shows a new hold. By then it also shows most pods that were bound before the hold.
 var errHoldNotSeen = errors.New("a node does not keep its hold")
 
-// nodesToHold lists the step's nodes, the node that it is for, and those where earlier steps have made room for later ones.
-func nodesToHold(done, rest []plans.Step) []string {
-	nodes := sets.New(rest[0].For)
-	for _, m := range rest[0].Moves {
-		nodes.Insert(m.From, m.To)
+// nodesToHold lists the wave's nodes, the node that it is for, and those where earlier steps have made room for later ones.
+func nodesToHold(done, wave, later []plans.Step) []string {
+	nodes := sets.New(wave[0].For)
+	for _, step := range wave {
+		for _, m := range step.Moves {
+			nodes.Insert(m.From, m.To)
+		}
 	}
 	madeRoom := sets.New[string]()
 	for _, step := range done {
@@ -30,7 +32,7 @@ func nodesToHold(done, rest []plans.Step) []string {
 			madeRoom.Insert(m.From)
 		}
 	}
-	for _, step := range rest[1:] {
+	for _, step := range later {
 		for _, m := range step.Moves {
 			if madeRoom.Has(m.To) {
 				nodes.Insert(m.To)
@@ -40,9 +42,10 @@ func nodesToHold(done, rest []plans.Step) []string {
 	return sets.List(nodes)
 }
 
-// keepHolds holds the step's nodes, and releases all others.
+// keepHolds holds the wave's nodes, and releases all others.
 func (p *pass) keepHolds(ctx context.Context) error {
-	wanted := nodesToHold(p.stepsForNode())
+	done, rest := p.stepsForNode()
+	wanted := nodesToHold(done, p.wave, rest[len(p.wave):])
 	var errs []error
 	for _, name := range wanted {
 		errs = append(errs, p.hold(ctx, name))
@@ -50,7 +53,7 @@ func (p *pass) keepHolds(ctx context.Context) error {
 	held, err := clustercache.NodesWith(ctx, p.Cache, plans.HeldTaint)
 	for i := range held {
 		if !slices.Contains(wanted, held[i].Name) {
-			// The step does not depend on this, and the next pass tries again.
+			// The wave does not depend on this, and the next pass tries again.
 			_ = marks.Untaint(ctx, p.Client, &held[i], plans.HeldTaint)
 		}
 	}
@@ -77,18 +80,35 @@ func (p *pass) hold(ctx context.Context, name string) error {
 
 // keepGates renews the marks of the replacements, and of a pod that is set aside.
 // The webhook gates every new pod of the same owners, so this releases the others.
-func (p *pass) keepGates(ctx context.Context) error {
+func (s *step) keepGates(ctx context.Context) error {
+	if s.finished() {
+		s.releaseSiblings(ctx)
+		return nil
+	}
 	var errs []error
-	for _, m := range p.moves {
+	for _, m := range s.moves {
 		if m.stillRuns() && marks.IsAside(m.original) {
-			errs = append(errs, p.keepAside(ctx, m.original))
+			errs = append(errs, s.keepAside(ctx, m.original))
 		}
 		replacement := m.replacement()
 		for _, pod := range m.siblings {
-			errs = append(errs, p.keepGate(ctx, pod, replacement))
+			errs = append(errs, s.keepGate(ctx, pod, replacement))
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// releaseSiblings takes the marks off the replacements, and off any other pod that their owners have made.
+// A failure does no lasting harm, since the mark expires.
+func (s *step) releaseSiblings(ctx context.Context) {
+	for _, m := range s.moves {
+		siblings, _ := clustercache.PodsOf(ctx, s.Cache, m.Namespace, m.Owner)
+		for _, pod := range siblings {
+			if _, marked := marks.Until(pod); marked {
+				_ = marks.Release(ctx, s.Client, pod)
+			}
+		}
+	}
 }
 
 func (p *pass) keepAside(ctx context.Context, pod *corev1.Pod) error {

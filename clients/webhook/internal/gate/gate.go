@@ -30,7 +30,7 @@ func (rule Rule) Admit(ctx context.Context, r *admit.Request) {
 		}
 		switch o := r.Object.(type) {
 		case *v1alpha1.Repack:
-			// The executor evicts nothing until this copy has the same step.
+			// The executor evicts nothing until this copy has the same pods.
 			if current && o.Name == seen.Name && o.Status.Current != nil {
 				o.Status.Current.Gating = slices.Equal(seen.Status.Current.Pods, o.Status.Current.Pods)
 			}
