@@ -94,7 +94,7 @@ linters:
         cli-libraries:
           list-mode: lax
           files:
-            - "${base-path}/clients/cli/internal/{usagefile,backfill,manifest,clusterfile,backtest,simulate,fitplan,patches,doctor,fleet,tunnel,democluster}/**"
+            - "${base-path}/clients/cli/internal/{usagefile,backfill,manifest,clusterfile,assess,backtest,simulate,fitplan,patches,doctor,fleet,tunnel,democluster}/**"
           deny:
             - {pkg: github.com/spf13/cobra, desc: flags belong to the packages of commands}
             - {pkg: headroom.dev/headroom/clients/cli/internal/connect, desc: flags belong to the packages of commands}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom.dev/headroom/clients/cli/internal/assesscmd"
 	"headroom.dev/headroom/clients/cli/internal/backtestcmd"
 	"headroom.dev/headroom/clients/cli/internal/connect"
 	"headroom.dev/headroom/clients/cli/internal/dashboardcmd"
@@ -29,7 +30,7 @@ import (
 // Commands returns the subcommands.
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
-		backtestcmd.New(), simulatecmd.New(), importcmd.New(), querycmd.Nodes(), querycmd.Workloads(), querycmd.Forecast(), querycmd.Idle(),
+		assesscmd.New(), backtestcmd.New(), simulatecmd.New(), importcmd.New(), querycmd.Nodes(), querycmd.Workloads(), querycmd.Forecast(), querycmd.Idle(),
 		recommendcmd.New(), querycmd.Totals(), querycmd.Score(), querycmd.Savings(), dashboardcmd.New(), historycmd.Exclusions(), plancmd.New(), historycmd.Export(),
 		historycmd.Delete(), historycmd.Backup(), historycmd.Restore(),
 		repackcmd.New(), fleetcmd.New(), explaincmd.New(), pausecmd.Pause(), pausecmd.Resume(), installcmd.Doctor(), installcmd.Drain(), versionCommand(),
@@ -57,6 +58,9 @@ func versionCommand() *cobra.Command {
 
 // IsKubectlPlugin reports whether this program was started as "kubectl headroom".
 func IsKubectlPlugin() bool { return connect.IsKubectlPlugin() }
+
+// DemoServerOptions are what the demo asks of its server.
+type DemoServerOptions = democmd.ServerOptions
 
 // DemoCommand returns the subcommand that shows a simulated cluster. It needs a server and an agent, which the CLI does not import.
 func DemoCommand(start democmd.Server, agent democmd.Agent) *cobra.Command {

@@ -198,7 +198,8 @@ func TestDemoIsLabelledAndLeavesNothingBehind(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	wantMatch(t, out, `\A.*SIMULATED`, `"this-machine" is real|This machine is left out`, `█`, `PEAK HOURS`, `^simulated-6 cpu 0[12]:00-0[345]:00`, `^all nodes cpu [1-9]`)
+	wantMatch(t, out, `\A.*SIMULATED`, `"this-machine" is real|This machine is left out`, `█`, `PEAK HOURS`, `^simulated-6 cpu 0[12]:00-0[345]:00`, `^all nodes cpu [1-9]`,
+		`^The cluster costs [\d,]+ USD a month`, `^It could cost`)
 	if left, err := os.ReadDir(tmp); err != nil || len(left) > 0 {
 		t.Errorf("left behind: %v, %v", left, err)
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"headroom.dev/headroom/clients/cli"
 	"headroom.dev/headroom/internal/flagtype"
 	"headroom.dev/headroom/internal/process"
-	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/server"
 )
 
@@ -96,23 +97,26 @@ func addReplicaFlags(f *pflag.FlagSet, opts *server.Options) {
 }
 
 // startDemoServer serves from a temporary directory, on the usual ports if they are free.
-func startDemoServer(ctx context.Context, clock func() time.Time, groupLabel string) (grpcAddress, httpAddress string, wait func() error, err error) {
+func startDemoServer(ctx context.Context, demo cli.DemoServerOptions) (grpcAddress, httpAddress string, wait func() error, err error) {
 	opts := server.DefaultOptions()
 	opts.Simulated = true
 	opts.Logger = process.NewLogger(slog.LevelWarn)
-	opts.Clock = clock
+	opts.Clock = demo.Clock
 	// The simulated clock moves in steps, which are no fault.
 	started := opts.Clock()
 	opts.Uptime = func() time.Duration { return opts.Clock().Sub(started) }
-	opts.Prices = price.List{Currency: "USD", Prices: map[string]float64{price.Core: 0.03, price.GiB: 0.004}}
-	opts.NodeGroupLabel = groupLabel
+	opts.Prices = demo.Prices
+	opts.NodeGroupLabel = demo.GroupLabel
+	opts.GRPCListen = cmp.Or(demo.GRPCListen, opts.GRPCListen)
+	opts.HTTPListen = cmp.Or(demo.HTTPListen, opts.HTTPListen)
 	opts.DataDir, err = os.MkdirTemp("", "headroom-demo-")
 	if err != nil {
 		return "", "", nil, err
 	}
 	s, err := server.New(opts)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		opts.GRPCListen, opts.HTTPListen = "127.0.0.1:0", "127.0.0.1:0"
+		opts.GRPCListen = cmp.Or(demo.GRPCListen, "127.0.0.1:0")
+		opts.HTTPListen = cmp.Or(demo.HTTPListen, "127.0.0.1:0")
 		s, err = server.New(opts)
 	}
 	if err != nil {

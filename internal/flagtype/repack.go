@@ -23,8 +23,7 @@ func AddPlanning(f *pflag.FlagSet, opts *repack.Options) {
 	f.IntVar(&opts.MaxMoves, "max-moves", opts.MaxMoves, "the highest `number` of moves in a plan (default any)")
 	f.Lookup("max-moves").DefValue = "0"
 	f.IntVar(&opts.MaxMovesPerNode, "max-moves-per-node", opts.MaxMovesPerNode, "the highest `number` of moves to free or relieve one node")
-	f.BoolVar(&opts.MoveSingleReplicas, "move-single-replicas", false, "also move a workload's only pod if its replacement cannot start first, which leaves it down until that is ready")
-	f.BoolVar(&opts.DeleteEmptyDirData, "delete-emptydir-data", false, "also move pods with emptyDir volumes, whose data is then lost")
+	AddLeaveToMove(f, opts)
 	f.Func("min-gain", fmt.Sprintf("make no plan that saves less than this `share` of the nodes, or of their cost; for the goal balance, the share of a node's capacity that is worth a move (default %g%%)", 100*opts.MinGain), func(text string) error {
 		opts.MinGain = 0
 		if text == "0" || text == "0%" {
@@ -33,4 +32,10 @@ func AddPlanning(f *pflag.FlagSet, opts *repack.Options) {
 		return (*Share)(&opts.MinGain).Set(text)
 	})
 	AddPrices(f, &opts.Prices)
+}
+
+// AddLeaveToMove adds the flags that let more pods move.
+func AddLeaveToMove(f *pflag.FlagSet, opts *repack.Options) {
+	f.BoolVar(&opts.MoveSingleReplicas, "move-single-replicas", false, "also move a workload's only pod if its replacement cannot start first, which leaves it down until that is ready")
+	f.BoolVar(&opts.DeleteEmptyDirData, "delete-emptydir-data", false, "also move pods with emptyDir volumes, whose data is then lost")
 }

@@ -8,6 +8,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	corev1 "k8s.io/api/core/v1"
@@ -80,7 +81,7 @@ type Result []Fitted
 func (result Result) Changes() (changes []string) {
 	describe := func(what string, r units.Resource, before, after units.Amounts) {
 		if before.Get(r) != after.Get(r) {
-			changes = append(changes, fmt.Sprintf("%s from %s to %s", what, Text(r, before.Get(r)), Text(r, after.Get(r))))
+			changes = append(changes, fmt.Sprintf("%s from %s to %s", strings.TrimSpace(what), Text(r, before.Get(r)), Text(r, after.Get(r))))
 		}
 	}
 	for _, c := range result {
@@ -197,4 +198,14 @@ func (v *value) whyFixed() string {
 		return "its request is above its limit"
 	}
 	return v.Fixed
+}
+
+// FirstReason gives one reason why the result is not simply the advice, or "".
+func (result Result) FirstReason() string {
+	for _, c := range result {
+		if reasons := slices.Concat(c.Reasons[:]...); len(reasons) > 0 && c.Role != Init {
+			return reasons[0]
+		}
+	}
+	return ""
 }

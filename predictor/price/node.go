@@ -2,6 +2,7 @@ package price
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,16 +57,29 @@ func SizeIn(list corev1.ResourceList) Size {
 	return size
 }
 
-// capacityTypeOf reads the labels of Karpenter, EKS, GKE and AKS.
+// The labels by which Karpenter, EKS and AKS name a capacity type, and those by which GKE marks a spot node.
+var (
+	capacityTypeLabels = []string{
+		CapacityTypeLabel, "eks.amazonaws.com/capacityType", "kubernetes.azure.com/scalesetpriority", "kubernetes.azure.com/priority",
+	}
+	spotLabels = []string{"cloud.google.com/gke-spot", "cloud.google.com/gke-preemptible"}
+)
+
+// CapacityTypeLabel is the first label that NodeOf looks at for a capacity type.
+const CapacityTypeLabel = "karpenter.sh/capacity-type"
+
+// Labels lists those that NodeOf reads.
+func Labels() []string {
+	return slices.Concat([]string{corev1.LabelInstanceTypeStable, corev1.LabelInstanceType}, capacityTypeLabels, spotLabels)
+}
+
 func capacityTypeOf(labels map[string]string) string {
-	stated := strings.ToLower(cmp.Or(
-		labels["karpenter.sh/capacity-type"], labels["eks.amazonaws.com/capacityType"],
-		labels["kubernetes.azure.com/scalesetpriority"], labels["kubernetes.azure.com/priority"],
-	))
-	switch {
-	case stated == Spot, stated == Reserved:
-		return stated
-	case labels["cloud.google.com/gke-spot"] == "true", labels["cloud.google.com/gke-preemptible"] == "true":
+	for _, label := range capacityTypeLabels {
+		if stated := strings.ToLower(labels[label]); stated == Spot || stated == Reserved {
+			return stated
+		}
+	}
+	if slices.ContainsFunc(spotLabels, func(label string) bool { return labels[label] == "true" }) {
 		return Spot
 	}
 	return OnDemand

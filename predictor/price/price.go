@@ -89,18 +89,29 @@ func (l List) Validate() error {
 	return errors.Join(errs...)
 }
 
-// Of gives a node's price for the list's period, from the most specific name that the list has.
-func (l List) Of(n Node) (amount float64, ok bool) {
+// NameFor gives the most specific name that the list has for a node: Core if that is priced by its size, and "" if it has none.
+func (l List) NameFor(n Node) string {
 	for _, name := range []string{n.Name, n.Type + "/" + n.CapacityType, n.Type} {
-		if amount, ok := l.Prices[keyOf(name)]; ok && !isUnit(name) {
-			return amount, true
+		if _, ok := l.Prices[keyOf(name)]; ok && !isUnit(name) {
+			return keyOf(name)
 		}
 	}
-	if l.HasUnits() && n.Size.Cores > 0 {
+	if l.HasUnits() && Worth(n.Size) > 0 {
+		return Core
+	}
+	if _, ok := l.Prices[AnyNode]; ok {
+		return AnyNode
+	}
+	return ""
+}
+
+// Of gives a node's price for the list's period.
+func (l List) Of(n Node) (amount float64, ok bool) {
+	name := l.NameFor(n)
+	if name == Core {
 		return l.unitPrices().Of(n.Size), true
 	}
-	amount, ok = l.Prices[AnyNode]
-	return amount, ok
+	return l.Prices[name], name != ""
 }
 
 func isUnit(name string) bool { return name == Core || name == GiB || name == GPU }

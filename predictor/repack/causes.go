@@ -41,7 +41,7 @@ type wording struct {
 	remedy string
 }
 
-const markMovable = "the annotation " + movableAnnotation + "=true"
+const markMovable = "the annotation " + MovableAnnotation + "=true"
 
 // wordings start with the causes that are easiest to lift.
 var wordings = []wording{

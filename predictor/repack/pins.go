@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// movableAnnotation is "true" on a pod that may lose its work and its emptyDir volumes, and "false" on one that must stay.
-	movableAnnotation = "headroom.dev/movable"
+	// MovableAnnotation is "true" on a pod that may lose its work and its emptyDir volumes, and "false" on one that must stay.
+	MovableAnnotation = "headroom.dev/movable"
 	safeToEvict       = "cluster-autoscaler.kubernetes.io/safe-to-evict"
 	doNotDisrupt      = "karpenter.sh/do-not-disrupt"
 )
@@ -51,7 +51,7 @@ func (all *pins) suppose(causes []Cause) {
 }
 
 func allowsMoves(o *corev1.Pod) bool {
-	return o.Annotations[movableAnnotation] == "true" || o.Annotations[safeToEvict] == "true"
+	return o.Annotations[MovableAnnotation] == "true" || o.Annotations[safeToEvict] == "true"
 }
 
 func isReady(o *corev1.Pod) bool {
@@ -101,7 +101,7 @@ func pinsOf(o *corev1.Pod) (all pins) {
 
 // forbidden reads the annotations of a pod or a node.
 func forbidden(annotations map[string]string) string {
-	for _, name := range []string{movableAnnotation, safeToEvict} {
+	for _, name := range []string{MovableAnnotation, safeToEvict} {
 		if value, ok := annotations[name]; ok && value != "true" {
 			return fmt.Sprintf("it has the annotation %s=%.20s", name, value)
 		}

@@ -76,3 +76,6 @@ func (m *model) findResidents() {
 		})
 	}
 }
+
+// MustStay reports whether a node has to stay even when it is empty: it is of the control plane, or has an annotation that says so.
+func MustStay(n *corev1.Node) bool { return likenesses(n) == nil || forbidden(n.Annotations) != "" }

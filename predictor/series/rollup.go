@@ -56,30 +56,42 @@ func CombineProfiles(profiles ...Profile) Profile {
 // RollUp computes the buckets in [from, to) of one node. The samples should start Lookback before them.
 // Usage is summed on aligned ticks first, because the peak of a sum is below the sum of the peaks.
 func RollUp(raws []Raw, from, to Bucket) Rollup {
-	s := span{from.unix(), to.unix()}
-	out := Rollup{NodeHistory: Presence(raws, from, to), Workloads: map[Workload]Profile{}}
+	out := Rollup{NodeHistory: RollUpNode(raws, from, to), Workloads: RollUpWorkloads(raws, from, to)}
+	out.Batches = span{from.unix(), to.unix()}.batches(raws, out.Workloads)
+	return out
+}
+
+// RollUpNode is the part of RollUp that is about the node.
+func RollUpNode(raws []Raw, from, to Bucket) NodeHistory {
+	h := Presence(raws, from, to)
 	usage := NodeUsage(raws, from, to)
-	out.Protected, out.Batch = usage.Protected, usage.Batch
+	h.Protected, h.Batch = usage.Protected, usage.Batch
 	pods := podsOf(raws)
 	for _, r := range units.Resources() {
-		countPods(out.Protected[r], raws, pods, r)
+		countPods(h.Protected[r], raws, pods, r)
 	}
+	return h
+}
+
+// RollUpWorkloads is the part of RollUp that is about workloads. For one workload, it needs only that one's samples.
+func RollUpWorkloads(raws []Raw, from, to Bucket) map[Workload]Profile {
+	s := span{from.unix(), to.unix()}
 	profiles := map[Workload][]Profile{}
-	for _, containers := range pods {
+	for _, containers := range podsOf(raws) {
 		if p, ok := s.placement(containers); ok {
 			profiles[p.Workload] = append(profiles[p.Workload], s.profile(containers))
 		}
 	}
+	workloads := make(map[Workload]Profile, len(profiles))
 	for w, replicas := range profiles {
-		out.Workloads[w] = replicas[0]
+		workloads[w] = replicas[0]
 		if len(replicas) > 1 {
-			out.Workloads[w] = CombineProfiles(replicas...)
+			workloads[w] = CombineProfiles(replicas...)
 		} else {
 			maps.DeleteFunc(replicas[0], func(_ string, c Curves) bool { return c.Empty() })
 		}
 	}
-	out.Batches = s.batches(raws, out.Workloads)
-	return out
+	return workloads
 }
 
 // NodeUsage is the part of RollUp that says what the node used in [from, to). It has only the curves.

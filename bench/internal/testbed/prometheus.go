@@ -32,7 +32,8 @@ func StartPrometheus(t *testing.T, opts PrometheusOptions) *url.URL {
 	data := filepath.Join(dir, "data")
 	if opts.History != "" {
 		history := writeFile(t, filepath.Join(dir, "history"), opts.History+"# EOF\n")
-		Run(t, "promtool", "tsdb", "create-blocks-from", "openmetrics", history, data)
+		// promtool reads the whole text once for each block.
+		Run(t, "promtool", "tsdb", "create-blocks-from", "--max-block-duration=200h", "openmetrics", history, data)
 	}
 	flags := []string{
 		"--web.listen-address=127.0.0.1:0", "--storage.tsdb.path=" + data,

@@ -17,11 +17,12 @@ import (
 	"headroom.dev/headroom/predictor/fit"
 )
 
-var vpaKind = schema.GroupVersionKind{Group: "autoscaling.k8s.io", Version: "v1", Kind: "VerticalPodAutoscaler"}
+// VPAKind is that of a VerticalPodAutoscaler.
+var VPAKind = schema.GroupVersionKind{Group: "autoscaling.k8s.io", Version: "v1", Kind: "VerticalPodAutoscaler"}
 
 // AddVPAs lets a client with this scheme list VerticalPodAutoscalers.
 func AddVPAs(scheme *runtime.Scheme) error {
-	scheme.AddKnownTypeWithName(vpaKind, &unstructured.Unstructured{})
+	scheme.AddKnownTypeWithName(VPAKind, &unstructured.Unstructured{})
 	return nil
 }
 
@@ -34,7 +35,7 @@ type VPA struct {
 // ListVPAs gives those of one namespace or of all, by namespace. A cluster without their CRD has none.
 func ListVPAs(ctx context.Context, cluster client.Reader, namespace string) (map[string][]VPA, error) {
 	var list unstructured.UnstructuredList
-	list.SetGroupVersionKind(vpaKind.GroupVersion().WithKind(vpaKind.Kind + "List"))
+	list.SetGroupVersionKind(VPAKind.GroupVersion().WithKind(VPAKind.Kind + "List"))
 	err := cluster.List(ctx, &list, client.InNamespace(namespace))
 	if err != nil && !apierrors.IsNotFound(err) {
 		return nil, kube.Explain("list verticalpodautoscalers", err)

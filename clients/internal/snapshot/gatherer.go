@@ -67,10 +67,15 @@ func New(ctx context.Context, opts Options) (*Gatherer, error) {
 	if err != nil {
 		return nil, err
 	}
+	g.SetShapes(shapes)
+	return g, nil
+}
+
+// SetShapes gives it forecasts in place of a server's. Call it before it takes any object.
+func (g *Gatherer) SetShapes(shapes sdk.ShapeUpdate) {
 	g.loads = loadcache.New(forecast.DefaultStaleAfter)
 	g.pods = map[string]*loadcache.Pod{}
 	g.loads.SetShapes(shapes, g.opts.Clock.Now())
-	return g, nil
 }
 
 // add takes one object, which must not be changed afterwards. For a pod, pins are further reasons to stay on its node.

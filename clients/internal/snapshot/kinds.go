@@ -57,6 +57,11 @@ func kindOf[O, L any, Object objectPointer[O], List listPointer[L]](group schema
 	}
 }
 
+// Each lists the objects of a kind, as kubeclient.Each does.
+func (k Kind) Each(ctx context.Context, reader client.Reader, visit func(client.Object)) error {
+	return k.each(ctx, reader, visit)
+}
+
 // Empty gives an object to read one of a kind into, or nil if plans do not read that kind.
 func (g *Gatherer) Empty(wanted schema.GroupVersionKind) client.Object {
 	for _, kind := range Kinds {

@@ -57,7 +57,9 @@ type backfill struct {
 }
 
 // New checks the options, and reports all that is wrong with them. It makes no request.
-func New(opts Options) (source.Source, error) {
+func New(opts Options) (source.Source, error) { return newBackfill(opts) }
+
+func newBackfill(opts Options) (*backfill, error) {
 	client, clientErr := newClient(opts)
 	matchers, selectorErr := parseSelector(opts.Selector)
 	period, periodErr := alignedSpan(opts.Start, opts.End, opts.Step)

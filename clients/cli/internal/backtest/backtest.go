@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/predictor/forecast"
+	"headroom.dev/headroom/predictor/idle"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -54,6 +55,16 @@ type Options struct {
 	Calibrate bool
 	// Progress, if not nil, is told the share that is done.
 	Progress func(done float64)
+}
+
+// DefaultOptions are those of a server.
+func DefaultOptions() Options {
+	opts := Options{Horizon: idle.DefaultWindow, WarmUp: DefaultWarmUp, StaleAfter: forecast.DefaultStaleAfter}
+	for _, r := range units.Resources() {
+		opts.Risk[r] = forecast.DefaultRisk(r)
+		opts.Target[r] = idle.DefaultTarget(r)
+	}
+	return opts
 }
 
 // Validate returns all that is wrong, by the names of the flags.

@@ -34,6 +34,8 @@ type Recording struct {
 	implausible int
 	nodes       map[string]*recordedNode
 	values      int
+	// workloads has the series of each workload, by node.
+	workloads map[series.Workload]map[string][]series.Identity
 }
 
 type recordedNode struct {
@@ -81,6 +83,7 @@ func Record(ctx context.Context, src source.Source, now time.Time, progress func
 	for _, n := range r.nodes {
 		n.excesses = r.excessesOf(n)
 	}
+	r.indexWorkloads()
 	return r, nil
 }
 
@@ -190,8 +193,14 @@ func (r *Recording) Raws(node string) []series.Raw {
 }
 
 func (r *Recording) asRecorded(node string) []series.Raw {
+	return r.unpack(r.nodes[node], slices.Collect(maps.Keys(r.nodes[node].series)))
+}
+
+// unpack gives some of a node's series.
+func (r *Recording) unpack(n *recordedNode, ids []series.Identity) []series.Raw {
 	var raws []series.Raw
-	for id, rs := range r.nodes[node].series {
+	for _, id := range ids {
+		rs := n.series[id]
 		id.Workload = rs.workload
 		raw := series.Raw{Identity: id.WithDefaults(), Requests: rs.requests, Limits: rs.limits, Seen: rs.columns[len(rs.columns)-1].unpack()}
 		for res := range raw.Usage {

@@ -18,10 +18,7 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/cli/internal/sourceflags"
 	"headroom.dev/headroom/internal/flagtype"
-	"headroom.dev/headroom/predictor/forecast"
-	"headroom.dev/headroom/predictor/idle"
 	"headroom.dev/headroom/predictor/series"
-	"headroom.dev/headroom/predictor/units"
 )
 
 // A backtester is one run of the backtest command.
@@ -41,11 +38,7 @@ type backtester struct {
 
 // New returns the command.
 func New() *cobra.Command {
-	b := backtester{opts: backtest.Options{Horizon: idle.DefaultWindow, WarmUp: backtest.DefaultWarmUp, StaleAfter: forecast.DefaultStaleAfter}}
-	for _, r := range units.Resources() {
-		b.opts.Risk[r] = forecast.DefaultRisk(r)
-		b.opts.Target[r] = idle.DefaultTarget(r)
-	}
+	b := backtester{opts: backtest.DefaultOptions()}
 	cmd := &cobra.Command{
 		Use:   "backtest {PATH | --prometheus URL | --server ADDRESS}",
 		Short: "Check the forecasts and recommended requests on your own history, compared with other systems' rules",

@@ -10,18 +10,28 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom.dev/headroom/clients/cli/internal/assess/report"
 	"headroom.dev/headroom/clients/cli/internal/connect"
 	"headroom.dev/headroom/clients/cli/internal/democluster"
 	"headroom.dev/headroom/clients/cli/internal/querycmd"
 	"headroom.dev/headroom/clients/sdk"
+	"headroom.dev/headroom/predictor/price"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
 const liveNode = "this-machine"
 
-// A Server starts an empty server that takes the time from clock, and groups nodes by groupLabel.
-// It runs until wait has returned, which is after ctx ends.
-type Server func(ctx context.Context, clock func() time.Time, groupLabel string) (grpcAddress, httpAddress string, wait func() error, err error)
+// ServerOptions are those in which the demo's server differs from the usual one.
+type ServerOptions struct {
+	Clock      func() time.Time
+	GroupLabel string
+	Prices     price.List
+	// An address that is empty stands for the usual one or, if that is taken, for any free port.
+	GRPCListen, HTTPListen string
+}
+
+// A Server starts an empty one. It runs until wait has returned, which is after ctx ends.
+type Server func(ctx context.Context, opts ServerOptions) (grpcAddress, httpAddress string, wait func() error, err error)
 
 // An Agent reports this machine to a server under a name, until ctx ends.
 type Agent func(ctx context.Context, grpcAddress, node string) error
@@ -30,6 +40,11 @@ type Agent func(ctx context.Context, grpcAddress, node string) error
 func New(start Server, agent Agent) *cobra.Command {
 	var seed uint64
 	var once bool
+	clock := &democluster.Clock{}
+	opts := ServerOptions{
+		Clock: clock.Now, GroupLabel: democluster.PoolLabel,
+		Prices: price.List{Currency: "USD", Prices: map[string]float64{price.Core: 0.03, price.GiB: 0.004}},
+	}
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Start a server with two weeks of a simulated cluster",
@@ -37,10 +52,9 @@ func New(start Server, agent Agent) *cobra.Command {
 			"On Linux, this machine is added as a live node. Nothing is kept.",
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			clock := &democluster.Clock{}
 			ctx, stop := context.WithCancel(cmd.Context())
 			defer stop()
-			grpcAddress, httpAddress, wait, err := start(ctx, clock.Now, democluster.PoolLabel)
+			grpcAddress, httpAddress, wait, err := start(ctx, opts)
 			if err != nil {
 				return err
 			}
@@ -55,7 +69,7 @@ func New(start Server, agent Agent) *cobra.Command {
 				reporting, agentEnded := context.WithCancelCause(context.WithoutCancel(ctx))
 				go func() { agentEnded(agent(agentCtx, grpcAddress, liveNode)) }()
 				defer func() { stopAgent(); <-reporting.Done() }()
-				d := demo{cmd: cmd, client: client, reporting: reporting}
+				d := demo{cmd: cmd, client: client, seed: seed, prices: opts.Prices, reporting: reporting}
 				if err := d.show(ctx); err != nil || once {
 					return err
 				}
@@ -71,12 +85,16 @@ func New(start Server, agent Agent) *cobra.Command {
 	}
 	cmd.Flags().Uint64Var(&seed, "seed", 1, "the seed of the simulated usage")
 	cmd.Flags().BoolVar(&once, "once", false, "exit after printing")
+	cmd.Flags().StringVar(&opts.GRPCListen, "grpc-listen", "", "the loopback `address` for gRPC (default the server's, or a free port if that is taken)")
+	cmd.Flags().StringVar(&opts.HTTPListen, "http-listen", "", "the loopback `address` for the dashboard (default the server's, or a free port if that is taken)")
 	return cmd
 }
 
 type demo struct {
 	cmd    *cobra.Command
 	client *sdk.Client
+	seed   uint64
+	prices price.List
 	// reporting ends with the agent, and has its error as the cause.
 	reporting context.Context
 }
@@ -84,7 +102,15 @@ type demo struct {
 func (d demo) show(ctx context.Context) error {
 	out := d.cmd.OutOrStdout()
 	fmt.Fprintf(out, "%s\n\n", d.awaitLiveNode(ctx))
-	return querycmd.Overview(ctx, d.cmd, d.client)
+	if err := querycmd.Overview(ctx, d.cmd, d.client); err != nil {
+		return err
+	}
+	result, err := assessSimulated(ctx, d.seed, d.prices)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(out, "\nWhat \"headroom assess\" says of the simulated cluster, at made-up prices:\n\n")
+	return report.Opening(out, result)
 }
 
 // awaitLiveNode says whether this machine is among the nodes.

@@ -198,3 +198,20 @@ func (c *Cluster) Pods(w series.Workload) []*fitting.Pod {
 	}
 	return nil
 }
+
+// PodTemplate gives the template of a workload's pods, or nil. It must not be changed.
+func (c *Cluster) PodTemplate(w series.Workload) *corev1.PodTemplateSpec {
+	if o := c.workloads[w]; o != nil && o.template != nil {
+		return &o.template.pod
+	}
+	return nil
+}
+
+// Autoscaled reports whether an HPA sets a workload's replicas, by whatever metric.
+func (c *Cluster) Autoscaled(w series.Workload) bool {
+	namespace := c.namespaces[w.Namespace]
+	return namespace != nil && slices.ContainsFunc(namespace.Autoscalers, func(hpa *autoscalingv2.HorizontalPodAutoscaler) bool {
+		target := hpa.Spec.ScaleTargetRef
+		return workload.Name("", workload.Owner{Kind: target.Kind, Name: target.Name}) == w.Name
+	})
+}

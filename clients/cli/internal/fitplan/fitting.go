@@ -28,13 +28,18 @@ type Outcome struct {
 func (c *Cluster) Fit(w series.Workload, a advice.Advice, maxRatio [3]float64, now time.Time) Outcome {
 	pod := c.newest(w)
 	if pod == nil {
-		var containers []series.Container
-		for _, advised := range a.Containers {
-			containers = append(containers, series.Container{Name: advised.Name, Requests: advised.Requests, Limits: advised.Limits})
-		}
-		pod = c.measured(w, containers)
+		pod = c.sampled(w, a)
 	}
 	return c.FitPod(pod, a, maxRatio, now)
+}
+
+// sampled describes a pod by the requests and limits in its advice.
+func (c *Cluster) sampled(w series.Workload, a advice.Advice) *fitting.Pod {
+	var containers []series.Container
+	for _, advised := range a.Containers {
+		containers = append(containers, series.Container{Name: advised.Name, Requests: advised.Requests, Limits: advised.Limits})
+	}
+	return c.measured(w, containers)
 }
 
 // FitPod gives the outcome for one pod.

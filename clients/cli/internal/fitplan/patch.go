@@ -82,7 +82,7 @@ func (c *Cluster) Patch(ctx context.Context, w series.Workload, a advice.Advice,
 	replicas := max(len(o.pods), o.template.replicas, 1)
 	// A rollout needs room for one more pod.
 	rooms := surroundings.Namespace.QuotaRooms(pod, held, replicas+1)
-	result := subject.ForPatch(append(rooms, fit.Room{Most: fit.Size{Requests: a.NodeRoom}, Of: "the size of its nodes"}))
+	result := subject.ForPatch(append(rooms, roomOfNodes(a)))
 	for i := range result {
 		result[i].Before = subject.Containers[i].Written
 	}
@@ -105,11 +105,15 @@ func addInjected(pod, running *fitting.Pod) {
 func (c *Cluster) withVariables(ctx context.Context, namespace string, template corev1.PodTemplateSpec) (corev1.PodTemplateSpec, error) {
 	template = *template.DeepCopy()
 	var failure error
+	known := map[string]map[string]string{}
 	read := func(name string) map[string]string {
-		var configMap corev1.ConfigMap
-		err := c.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &configMap)
-		failure = cmp.Or(failure, kube.Explain("get the ConfigMap "+namespace+"/"+name, client.IgnoreNotFound(err)))
-		return configMap.Data
+		if _, ok := known[name]; !ok {
+			var configMap corev1.ConfigMap
+			err := c.reader.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &configMap)
+			failure = cmp.Or(failure, kube.Explain("get the ConfigMap "+namespace+"/"+name, client.IgnoreNotFound(err)))
+			known[name] = configMap.Data
+		}
+		return known[name]
 	}
 	for _, containers := range [][]corev1.Container{template.Spec.Containers, template.Spec.InitContainers} {
 		for i := range containers {
@@ -134,4 +138,14 @@ func addVariables(container *corev1.Container, read func(configMap string) map[s
 			container.Env = append(container.Env, corev1.EnvVar{Name: name, Value: value})
 		}
 	}
+}
+
+// PatchUnseen gives what a patch would do to a workload whose objects are not known. It goes by the requests and limits in the advice.
+func (c *Cluster) PatchUnseen(w series.Workload, a advice.Advice, now time.Time) fit.Result {
+	pod := c.sampled(w, a)
+	return c.surroundings(pod, a).Subject(pod, now).ForPatch([]fit.Room{roomOfNodes(a)})
+}
+
+func roomOfNodes(a advice.Advice) fit.Room {
+	return fit.Room{Most: fit.Size{Requests: a.NodeRoom}, Of: "the size of its nodes"}
 }

@@ -2,7 +2,7 @@
 package page
 
 import (
-	_ "embed" // For the head.
+	_ "embed" // For the templates.
 	"html/template"
 	"strings"
 )
@@ -10,7 +10,10 @@ import (
 //go:embed head.html
 var head string
 
-// New parses a page, which starts with the template "head", given its title.
+//go:embed parts.html
+var parts string
+
+// New parses a page, which starts with the template "head", given its title. It may use the templates "chart", "bars" and "table".
 func New(text string, funcs template.FuncMap) *template.Template {
-	return template.Must(template.New("page").Funcs(funcs).Parse(strings.TrimSpace(head) + text))
+	return template.Must(template.New("page").Funcs(funcs).Parse(strings.TrimSpace(head) + text + parts))
 }

@@ -70,7 +70,7 @@ func (s *patchSummary) add(workload string, patch fitplan.Patch) {
 		s.freed[r] += float64(patch.Replicas) * r.ToBase(max(before.Requests.Get(r), 0)-max(after.Requests.Get(r), 0))
 	}
 	if len(patch.Result.Changes()) == 0 {
-		why := cmp.Or(firstReason(patch.Result), "it is near its advice")
+		why := cmp.Or(patch.Result.FirstReason(), "it is near its advice")
 		s.skipped[why] = append(s.skipped[why], workload)
 	}
 	for _, rescaled := range patch.Autoscalers {
@@ -78,13 +78,4 @@ func (s *patchSummary) add(workload string, patch fitplan.Patch) {
 			s.advice = append(s.advice, workload+": "+patches.MinReplicas(rescaled))
 		}
 	}
-}
-
-func firstReason(result fit.Result) string {
-	for _, c := range result {
-		if reasons := slices.Concat(c.Reasons[:]...); len(reasons) > 0 && c.Role != fit.Init {
-			return reasons[0]
-		}
-	}
-	return ""
 }

@@ -18,12 +18,12 @@ const (
 	barColumns     = 10
 )
 
-func printRepack(w io.Writer, output display.Format, plan *repack.Plan, notes []string, top int) error {
+func printRepack(w io.Writer, output display.Format, plan *repack.Plan, top int) error {
 	if output == display.JSON {
 		return display.PrintJSON(w, struct {
 			*repack.Plan
 			Notes []string `json:"notes"`
-		}{plan, append([]string{}, notes...)})
+		}{plan, append([]string{}, plan.Notes...)})
 	}
 	level := func(l repack.Load) float64 { return l.Requested }
 	what := "REQUESTED"
@@ -52,10 +52,10 @@ func printRepack(w io.Writer, output display.Format, plan *repack.Plan, notes []
 		printTop(&b, rows, top)
 	}
 	printBlockers(&b, plan)
-	if len(notes) > 0 {
+	if len(plan.Notes) > 0 {
 		fmt.Fprintln(&b)
 	}
-	printLines(&b, notes)
+	printLines(&b, plan.Notes)
 	_, err := io.WriteString(w, b.String())
 	return err
 }

@@ -17,6 +17,7 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/cmdline"
 	"headroom.dev/headroom/clients/cli/internal/connect"
 	"headroom.dev/headroom/clients/cli/internal/display"
+	"headroom.dev/headroom/clients/internal/pricestore"
 	"headroom.dev/headroom/clients/internal/repackstore"
 	"headroom.dev/headroom/clients/internal/snapshot"
 	"headroom.dev/headroom/clients/sdk"
@@ -154,26 +155,22 @@ func (r *repacking) planAndPrint(ctx context.Context, cmd *cobra.Command) (*repa
 	if err := r.read(ctx, cluster, cmd.InOrStdin()); err != nil {
 		return nil, err
 	}
-	notes := cluster.Notes()
 	plan, err := cluster.Plan(ctx, r.plan)
 	if err != nil {
 		return nil, err
 	}
+	plan.Notes = append(plan.Notes, r.notes(plan)...)
 	if r.propose {
 		if err := r.gather.Server.ProposeRepack(ctx, wire.Repack(plan)); err != nil {
 			return nil, err
 		}
 	}
-	notes = append(notes, r.notes(plan)...)
-	return plan, printRepack(cmd.OutOrStdout(), r.output, plan, notes, r.top)
+	return plan, printRepack(cmd.OutOrStdout(), r.output, plan, r.top)
 }
 
 func (r *repacking) notes(plan *repack.Plan) (notes []string) {
 	if len(r.skipped) > 0 {
 		notes = append(notes, fmt.Sprintf("Found no Kubernetes objects in %s.", display.FewNames(r.skipped)))
-	}
-	if plan.Astray > 0 {
-		notes = append(notes, fmt.Sprintf("Left out %s on nodes that are not in the snapshot.", display.Counted(plan.Astray, "pod")))
 	}
 	if r.apply && r.plan.MaxMoves == repackstore.MaxMoves && plan.Moves > repackstore.MaxMoves-r.plan.MaxMovesPerNode {
 		notes = append(notes, fmt.Sprintf("One repack makes at most %d moves. Run it again for more.", repackstore.MaxMoves))
@@ -192,7 +189,11 @@ func (r *repacking) read(ctx context.Context, cluster *snapshot.Gatherer, stdin 
 		if err != nil {
 			return err
 		}
-		return cluster.List(ctx, reader)
+		if err := cluster.List(ctx, reader); err != nil || !r.plan.Prices.Empty() {
+			return err
+		}
+		r.plan.Prices, err = pricestore.Read(ctx, reader, r.gather.Namespace)
+		return err
 	}
 	reader := clusterfile.Reader{Into: cluster, Stdin: stdin}
 	if err := reader.ReadPaths(ctx, r.files...); err != nil {

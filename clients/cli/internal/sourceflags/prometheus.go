@@ -38,6 +38,14 @@ func (p *prometheusFlags) addFlags(cmd *cobra.Command) {
 }
 
 func (p *prometheusFlags) open(now time.Time) (source.Source, error) {
+	opts, err := p.options(now)
+	if err != nil {
+		return nil, err
+	}
+	return backfill.New(opts)
+}
+
+func (p *prometheusFlags) options(now time.Time) (backfill.Options, error) {
 	start, startErr := flagtype.ParseTime("--since", p.since, now, -1)
 	end := now
 	endErr := error(nil)
@@ -45,14 +53,14 @@ func (p *prometheusFlags) open(now time.Time) (source.Source, error) {
 		end, endErr = flagtype.ParseTime("--until", p.until, now, -1)
 	}
 	if err := errors.Join(startErr, endErr); err != nil {
-		return nil, err
+		return backfill.Options{}, err
 	}
 	// The last minute may not have been scraped yet, and would read differently in a second import.
 	if settled := now.Add(-time.Minute); end.After(settled) {
 		end = settled
 	}
-	return backfill.New(backfill.Options{
+	return backfill.Options{
 		URL: p.url, Start: start, End: end, Step: p.step, Selector: p.selector,
 		Headers: p.headers, TokenFile: p.tokenFile, CAFile: p.caFile, Timeout: p.timeout,
-	})
+	}, nil
 }

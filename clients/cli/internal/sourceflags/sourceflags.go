@@ -2,6 +2,7 @@
 package sourceflags
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom.dev/headroom/clients/cli/internal/backfill"
 	"headroom.dev/headroom/clients/cli/internal/backtest"
 	"headroom.dev/headroom/clients/cli/internal/cmdline"
 	"headroom.dev/headroom/clients/cli/internal/display"
@@ -72,6 +74,18 @@ func (s *Flags) Record(cmd *cobra.Command, args []string, now time.Time, progres
 	update, finish := progress.Start("Reading")
 	defer finish()
 	return backtest.Record(cmd.Context(), src, now, update)
+}
+
+// Machines reads what Prometheus knows of the nodes at a time. A file knows nothing.
+func (s *Flags) Machines(ctx context.Context, at time.Time) (map[string]*backfill.Machine, error) {
+	if s.prometheus.url == "" {
+		return map[string]*backfill.Machine{}, nil
+	}
+	opts, err := s.prometheus.options(time.Now())
+	if err != nil {
+		return nil, err
+	}
+	return backfill.Machines(ctx, opts, at)
 }
 
 // Zone gives the zone of --time-zone, or nil if that is not set.

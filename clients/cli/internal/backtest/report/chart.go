@@ -14,8 +14,8 @@ import (
 // The plot's place in a chart of 900 by 260.
 const left, right, top, bottom = 56.0, 884.0, 12.0, 232.0
 
-// A chart is a course, laid out for SVG.
-type chart struct {
+// A Chart is a course, laid out for SVG.
+type Chart struct {
 	Node, Unit string
 	// These are path data.
 	Peak, Bound, Lent, Capacity string
@@ -27,8 +27,9 @@ type mark struct {
 	Label string
 }
 
-func newChart(course backtest.Course, unit string) chart {
-	c := chart{Node: course.Node, Unit: strings.Replace(unit, "core", "cores", 1)}
+// NewChart lays out a course that has points. The unit is "core" or "GiB".
+func NewChart(course backtest.Course, unit string) Chart {
+	c := Chart{Node: course.Node, Unit: strings.Replace(unit, "core", "cores", 1)}
 	points := course.Points
 	start := points[0].Time
 	end := points[len(points)-1].Time.Add(time.Hour)

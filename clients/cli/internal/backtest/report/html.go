@@ -29,7 +29,7 @@ type section struct {
 	Comparison                 string
 	Idle, IdleShare            float64
 	MissBars, LentBars         []bar
-	Total, Typical             chart
+	Total, Typical             Chart
 	ScoreRows, CalibrationRows [][]string
 }
 
@@ -54,7 +54,7 @@ func newSection(rs backtest.ResourceSummary, replay *backtest.Replay) section {
 	s := section{
 		ResourceSummary: rs, Own: rs.Scores[0], Opening: newVerdict(rs),
 		Comparison: comparison(rs.Scores), ScoreRows: scoreTable(rs), CalibrationRows: calibrationTable(rs),
-		Total: newChart(total, rs.Unit), Typical: newChart(replay.Typical(rs.Resource).Last(7*24), rs.Unit),
+		Total: NewChart(total, rs.Unit), Typical: NewChart(replay.Typical(rs.Resource).Last(7*24), rs.Unit),
 		MissBars: bars(rs.Scores, percent, func(s backtest.Score) float64 { return s.Misses }),
 	}
 	if s.Own.Lending != nil {

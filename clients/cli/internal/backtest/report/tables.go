@@ -63,10 +63,7 @@ func scoreTable(rs backtest.ResourceSummary) [][]string {
 	}
 	rows := [][]string{heading}
 	for _, s := range rs.Scores {
-		row := []string{s.Name, percent(s.Misses), percent(s.MeanExcess), percent(s.WorstExcess), fmt.Sprintf("%.5f", s.Loss), "-"}
-		if own := rs.Scores[0].Loss; own > 0 {
-			row[len(row)-1] = fmt.Sprintf("%.2f", s.Loss/own)
-		}
+		row := []string{s.Name, percent(s.Misses), percent(s.MeanExcess), percent(s.WorstExcess), fmt.Sprintf("%.5f", s.Loss), lossRatio(s, rs.Scores[0])}
 		switch {
 		case s.Lending == nil:
 		case s.Throttles != nil:
@@ -77,6 +74,13 @@ func scoreTable(rs backtest.ResourceSummary) [][]string {
 		rows = append(rows, row)
 	}
 	return rows
+}
+
+func lossRatio(s, own backtest.Score) string {
+	if own.Loss <= 0 {
+		return "-"
+	}
+	return fmt.Sprintf("%.2f", s.Loss/own.Loss)
 }
 
 // odds rounds down, so that only certainty shows as 100%.

@@ -1,0 +1,102 @@
+package assess
+
+import (
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"headroom.dev/headroom/clients/cli/internal/display"
+	"headroom.dev/headroom/internal/workload"
+)
+
+// This file names the commands and chart values that take each step.
+
+func (a *assessment) turnOn(feature, what string) Action {
+	return Action{
+		What:    fmt.Sprintf("Turn %s on, after installing the chart", what),
+		Command: command("helm", "upgrade", "headroom", "deploy/chart", "-n", a.cluster.own, "--reset-then-reuse-values", "--set", feature+".enabled=true", "--wait"),
+	}
+}
+
+func (a *assessment) fitActions() []Action {
+	actions, namespaces, patched := []Action{}, map[string]bool{}, false
+	for _, w := range a.workloads {
+		switch {
+		case len(w.fitted.Changes()) == 0:
+		case w.by == byPatch:
+			patched = true
+		default:
+			namespaces[w.Namespace] = true
+		}
+	}
+	switch {
+	case !patched:
+	case a.opts.PatchFolder != "":
+		actions = append(actions, Action{What: fmt.Sprintf("Commit the %s in %s, and list each namespace's folder under components in its kustomization.yaml",
+			display.Counted(a.result.Fit.PatchFiles, "file"), a.opts.PatchFolder)})
+	case a.cluster.assumed:
+		actions = append(actions, Action{What: "Write the pull request: run this command again with --kubeconfig FILE --patches DIR"})
+	default:
+		actions = append(actions, Action{What: "Write the pull request: run this command again with --patches DIR"})
+	}
+	if len(namespaces) == 0 {
+		return actions
+	}
+	label := slices.Concat([]string{"kubectl", "label", "namespace"}, slices.Sorted(maps.Keys(namespaces)), []string{workload.FitLabel + "=" + workload.FitNewPods})
+	return append(actions, a.turnOn("fitting", "fitting"), Action{What: "Have the workloads fitted that no patch can reach, and replace their pods", Command: command(label...)})
+}
+
+func (a *assessment) repackActions() []Action {
+	r := a.result
+	actions := []Action{}
+	if r.Repack.Moves > 0 {
+		actions = append(actions,
+			a.turnOn("repacking", "repacking"),
+			Action{What: "Give the server this history", Command: "kubectl headroom import --prometheus URL"},
+			Action{What: "Once the pods have their new requests, move them, and repeat that until it frees no more", Command: command(a.repackCommand()...)})
+	}
+	if gone := r.Now.Count - r.After.Count; gone > 0 {
+		actions = append(actions, Action{What: fmt.Sprintf("Remove %d of the empty nodes, or let your autoscaler do that", gone)})
+	}
+	return actions
+}
+
+// repackCommand has the options that the assessment planned with.
+func (a *assessment) repackCommand() []string {
+	words := slices.Concat([]string{"kubectl", "headroom", "repack", "--in-cluster", "--apply"}, a.opts.RepackFlags)
+	list := a.planningPrices()
+	if list.Empty() {
+		return words
+	}
+	var prices []string
+	for _, name := range slices.Sorted(maps.Keys(list.Prices)) {
+		prices = append(prices, fmt.Sprintf("%s=%g", name, list.Prices[name]))
+	}
+	return append(words, "--price="+strings.Join(prices, ","))
+}
+
+func (a *assessment) lendActions() []Action {
+	if idle := a.result.Lend.Idle; idle == nil || idle.Cores == 0 {
+		return []Action{}
+	}
+	return []Action{
+		a.turnOn("lending", "lending"),
+		{What: "Say which nodes lend", Command: "kubectl headroom plan create all-nodes"},
+		{What: "Let a namespace borrow, and label its Jobs " + workload.ClassLabel + "=" + workload.ClassBatch, Command: "kubectl label namespace NAME " + workload.MayBorrowLabel + "=true"},
+	}
+}
+
+var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
+
+// command quotes each word that a shell would not take as it is.
+func command(words ...string) string {
+	quoted := slices.Clone(words)
+	for i, word := range words {
+		if !plainWord.MatchString(word) {
+			quoted[i] = "'" + strings.ReplaceAll(word, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(quoted, " ")
+}

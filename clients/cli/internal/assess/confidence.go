@@ -1,0 +1,102 @@
+package assess
+
+import (
+	"fmt"
+	"slices"
+
+	"headroom.dev/headroom/clients/cli/internal/backtest"
+	"headroom.dev/headroom/clients/cli/internal/display"
+	"headroom.dev/headroom/predictor/advice"
+	"headroom.dev/headroom/predictor/units"
+)
+
+// mostShort is twice what CPU requests aim at. Replayed requests that are short more often were set on a history that does not foretell the next day.
+const mostShort = 0.1
+
+// mostUnknown is the share of the pods that may lack a history.
+const mostUnknown = 0.2
+
+type doubt struct {
+	level  Level
+	reason string
+}
+
+// judgeConfidence takes the level of the worst doubt.
+func (a *assessment) judgeConfidence() {
+	doubts := slices.Concat(a.doubtsOfInput(), a.doubtsOfBacktest())
+	c := Confidence{Level: High}
+	for _, level := range []Level{Low, Medium} {
+		for _, d := range doubts {
+			if d.level != level {
+				continue
+			}
+			c.Reasons = append(c.Reasons, d.reason)
+			if c.Level == High {
+				c.Level = level
+			}
+		}
+	}
+	if c.Level == High {
+		c.Reasons = []string{fmt.Sprintf("it rests on the cluster's objects and %s of history, and a replay of that history found no fault", a.historyLength())}
+	}
+	a.result.Confidence = c
+}
+
+func (a *assessment) historyLength() string {
+	length := a.history.end.Sub(a.history.start)
+	if length < 2*day {
+		return display.Counted(int(length.Hours()+0.5), "hour")
+	}
+	return display.Counted(int(length.Hours()/24+0.5), "day")
+}
+
+func (a *assessment) doubtsOfInput() (doubts []doubt) {
+	switch length := a.history.end.Sub(a.history.start); {
+	case length < advice.EnoughHistory:
+		doubts = append(doubts, doubt{Low, fmt.Sprintf("the history has only %s, and no request is lowered on less than %.0f", a.historyLength(), advice.EnoughHistory.Hours())})
+	case length < week-day/2:
+		doubts = append(doubts, doubt{Medium, fmt.Sprintf("the history has only %s, so it lacks part of the week", a.historyLength())})
+	}
+	switch {
+	case a.cluster.assumed:
+		doubts = append(doubts, doubt{Low, "without the cluster's objects every pod counts as free to move, so take the saving as the most to expect"})
+	case a.cluster.mayLackHPAs:
+		a.result.Assumptions = append(a.result.Assumptions, "The cluster has no HPAs, as the dump has none.")
+	}
+	unknown := 0
+	for _, w := range a.workloads {
+		if a.history.workloads[w.Workload] == nil {
+			unknown += len(w.pods)
+		}
+	}
+	if share := float64(unknown) / float64(max(len(a.cluster.pods), 1)); share > mostUnknown {
+		doubts = append(doubts, doubt{Medium, fmt.Sprintf("%.0f%% of the pods have no history, and keep their requests", 100*share)})
+	}
+	return doubts
+}
+
+func (a *assessment) doubtsOfBacktest() (doubts []doubt) {
+	summary := a.result.Backtest
+	if summary == nil {
+		return []doubt{{Medium, "the history is too short or too sparse to check the forecasts on"}}
+	}
+	for _, rs := range summary.Resources {
+		// Disk is neither fitted nor priced.
+		if rs.Resource == units.Disk {
+			continue
+		}
+		if rs.Verdict.Outcome == backtest.DidNotHold {
+			doubts = append(doubts, doubt{Low, fmt.Sprintf("%s peaks passed their forecast %s of the time, at a risk of %s",
+				rs.Name, display.Percent(rs.Scores[0].Misses), display.Percent(rs.Risk))})
+		}
+		if rs.Verdict.Outcome == backtest.TooFew && rs.Scores[0].Misses > backtest.Tolerance*rs.Risk {
+			doubts = append(doubts, doubt{Medium, fmt.Sprintf("%s peaks passed their forecast %s of the time", rs.Name, display.Percent(rs.Scores[0].Misses))})
+		}
+	}
+	for _, rs := range summary.Requests {
+		if short := rs.Scores[0].Short; short > mostShort {
+			doubts = append(doubts, doubt{Medium, fmt.Sprintf("in a replay, the advised %s requests were too low %s of the time", rs.Name, display.Percent(short))})
+		}
+	}
+	return doubts
+}

@@ -1,0 +1,118 @@
+package assess
+
+import (
+	"context"
+	"maps"
+	"slices"
+
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"headroom.dev/headroom/clients/cli/internal/display"
+	"headroom.dev/headroom/clients/internal/repackstore"
+	"headroom.dev/headroom/clients/internal/snapshot"
+	"headroom.dev/headroom/clients/sdk"
+	"headroom.dev/headroom/predictor/repack"
+)
+
+// An outcome is a layout after a repack.
+type outcome struct {
+	plan *repack.Plan
+	// staying are the nodes that are still paid for.
+	staying []*machine
+}
+
+// repack plans for today's pods and for those of the busiest time, and keeps the nodes of whichever needs more.
+func (a *assessment) repack(ctx context.Context) (*outcome, error) {
+	today, peak := map[*assessed]int{}, a.replicasAtPeak()
+	for _, w := range a.workloads {
+		today[w] = len(w.pods)
+	}
+	_, unfitted, err := a.planBoth(ctx, today, peak, false)
+	if err != nil {
+		return nil, err
+	}
+	now, after, err := a.planBoth(ctx, today, peak, true)
+	if err != nil {
+		return nil, err
+	}
+	a.recordRepack(now, after, unfitted)
+	return after, nil
+}
+
+// planBoth gives the outcome for today's replicas, and the dearer of that and the one for the busiest time.
+func (a *assessment) planBoth(ctx context.Context, today, peak map[*assessed]int, fitted bool) (now, dearer *outcome, err error) {
+	present := a.layOut(today, fitted)
+	now, err = a.plan(ctx, present, a.shapesByNode(present), fitted)
+	if err != nil || maps.Equal(today, peak) {
+		return now, now, err
+	}
+	busiest := a.layOut(peak, fitted)
+	if fitted && busiest.homeless > 0 {
+		a.result.note("Today's nodes have no room for %s of the last week's busiest time, so those were left out.", display.Counted(busiest.homeless, "pod"))
+	}
+	dearer, err = a.plan(ctx, busiest, a.shapesByPod(busiest), false)
+	if err == nil && hourlyCost(dearer.staying) <= hourlyCost(now.staying) {
+		dearer = now
+	}
+	return now, dearer, err
+}
+
+func (a *assessment) recordRepack(now, after, unfitted *outcome) {
+	r := a.result
+	r.Now = a.addUp(a.cluster.machines)
+	r.After = a.addUp(after.staying)
+	r.Saving = a.monthly(hourlyCost(a.cluster.machines) - hourlyCost(after.staying))
+	r.Repack = RepackStep{
+		Moves: now.plan.Moves, NodesInUse: now.plan.NodesAfter, NodesKept: len(now.staying) - now.plan.NodesAfter,
+		NodesForPeaks: max(len(after.staying)-len(now.staying), 0), WithoutFitting: a.addUp(unfitted.staying), Blockers: []repack.Blocker{},
+	}
+	for _, b := range now.plan.Blockers {
+		if b.Gain != nil {
+			// The plan's prices are only for comparing nodes.
+			b.Gain.Saving = 0
+		}
+		r.Repack.Blockers = append(r.Repack.Blockers, b)
+	}
+	if gpus := slices.DeleteFunc(slices.Clone(a.cluster.machines), func(m *machine) bool { return m.priced.Size.GPUs == 0 }); len(gpus) > 0 {
+		r.note("The %s with GPUs stay in the cost, since the history does not show which pods will need a GPU.", display.Counted(len(gpus), "node"))
+	}
+}
+
+// plan gives what "headroom repack" would, with a server that has the history.
+func (a *assessment) plan(ctx context.Context, l *layout, shapes sdk.ShapeUpdate, findGains bool) (*outcome, error) {
+	gatherer, err := snapshot.New(ctx, snapshot.Options{Namespace: a.cluster.own, Threshold: a.opts.Threshold, Patience: repackstore.DefaultTerms().StepTimeout})
+	if err != nil {
+		return nil, err
+	}
+	gatherer.SetShapes(shapes)
+	for _, object := range a.cluster.others {
+		gatherer.Receive(object.DeepCopyObject().(client.Object), "")
+	}
+	for _, n := range l.nodes {
+		gatherer.Receive(n.DeepCopy(), "")
+		for _, pod := range n.pods {
+			gatherer.Receive(pod.Pod, a.cluster.unknownFields[client.ObjectKeyFromObject(pod)])
+		}
+	}
+	opts := a.opts.Plan
+	opts.Prices = a.planningPrices()
+	opts.FindGains = findGains
+	plan, err := gatherer.Plan(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	inUse := map[string]bool{}
+	for _, change := range plan.Nodes {
+		inUse[change.Name] = change.After.Pods > 0
+	}
+	o := &outcome{plan: plan}
+	for _, n := range l.nodes {
+		if inUse[n.Name] || n.kept {
+			o.staying = append(o.staying, n.machine)
+		}
+	}
+	if len(o.staying) == 0 {
+		o.staying = a.cluster.machines[:1]
+	}
+	return o, nil
+}
