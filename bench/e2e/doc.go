@@ -7,6 +7,8 @@
 //     restarts of the kubelet, containerd and the agent, a frozen agent, a runtime without NRI, and a surge of memory.
 //   - Resize: on the same kind of node, the chart lowers and raises pods with no restart, and one that is killed for memory recovers.
 //     Patches apply through Kustomize, and a real HPA controller keeps the same replicas after them.
+//   - Assess: on a real Prometheus and control plane, the steps that an assessment names end within one node of what it said,
+//     and the nodes that stay hold the busiest time.
 //   - Observe: a server follows metrics-server, with the kubeconfig that docs/guides/import-history.md makes.
 //   - Traces: each trace folder in TRACES that has a nodes.csv imports, and so does bitbrains-raw.csv. The CLI, grpcurl and curl get every
 //     node's forecast, peak hours and idle capacity. A kill -9 and a second import leave the export unchanged.
