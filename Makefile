@@ -56,7 +56,7 @@ lint: tools lint-chart
 # Helm checks the values against the schema as it lints.
 lint-chart: tools
 	for values in '' lending.enabled=true,placing.enabled=true,repacking.enabled=true,repacking.automatic=true,monitoring.enabled=true \
-		fitting.enabled=true placing.enabled=true,placing.secondScheduler=false,tls.existingSecret=mine,server.readOnlyPlans=true,server.replicas=2,controller.replicas=2 \
+		fitting.enabled=true,pricing.prices.cpu=0.03,teams.enabled=false placing.enabled=true,placing.secondScheduler=false,tls.existingSecret=mine,server.readOnlyPlans=true,server.replicas=2,controller.replicas=2 \
 		karmada.enabled=true,karmada.kubeconfigSecret=karmada,karmada.tlsSecret=estimator,karmada.replicas=2; do \
 		helm lint --strict --quiet deploy/chart --set image.repository=headroom --set "$$values" || exit; \
 	done

@@ -33,6 +33,21 @@ repacking:
   # Lets the controller create Repacks too.
   automatic: false
 
+# One price list for the server, the controller and the commands. docs/reference/savings.md describes it.
+pricing:
+  # The name of the prices' currency, such as USD.
+  currency: ""
+  # The period that a price is for: hour or month.
+  period: hour
+  # Prices by node name, "TYPE/CAPACITY-TYPE" or instance type, by "cpu", "memory" and "gpu", or "*" for all other nodes. With none, no answer has money.
+  prices: {}
+
+teams:
+  # Lets whoever may view a namespace see its workloads, advice and savings.
+  enabled: true
+  # The groups that may forward the server's ports, as "kubectl headroom" does. That alone lets them read nothing.
+  groups: ["system:authenticated"]
+
 # Experimental, and only for the cluster that hosts Karmada. docs/guides/karmada.md describes these.
 karmada:
   # Experimental: runs the estimator and the fleet controller.

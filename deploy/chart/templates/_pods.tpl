@@ -4,6 +4,10 @@
 metadata:
   labels:
     {{- include "headroom.labels" $named | nindent 4 }}
+  {{- if and (first .).Values.pricing.prices (has (last $named) (list "headroom-server" "headroom-controller")) }}
+  # These read the prices as they start, so a changed list has to restart them.
+  annotations: {headroom.dev/prices: {{ include "headroom.prices" (first .) | sha256sum | quote }}}
+  {{- end }}
 spec:
   {{- include "headroom.podSpec" . | nindent 2 }}
 {{- end }}

@@ -125,6 +125,9 @@ spec:
             {{- else if .Values.repacking.automatic }}
             - --repack
             {{- end }}
+            {{- if .Values.pricing.prices }}
+            - {{ include "headroom.pricesArg" . }}
+            {{- end }}
             {{- range .Values.controller.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -132,7 +135,14 @@ spec:
           {{- include "headroom.probes" . | nindent 10 }}
           resources: {{ toJson .Values.controller.resources }}
           {{- include "headroom.unprivileged" . | nindent 10 }}
-          volumeMounts: [{{ include "headroom.clientMount" . }}]
+          volumeMounts:
+            - {{ include "headroom.clientMount" . }}
+            {{- if .Values.pricing.prices }}
+            - {{ include "headroom.pricesMount" . }}
+            {{- end }}
       volumes:
         - {{ include "headroom.clientVolume" . | indent 10 | trim }}
+        {{- if .Values.pricing.prices }}
+        - {{ include "headroom.pricesVolume" . }}
+        {{- end }}
 {{- include "headroom.budget" (append $named .Values.controller) }}

@@ -8,7 +8,7 @@ rules:
 rules:
   - {apiGroups: [headroom.dev], resources: [forecasts], verbs: [get]}
   - {apiGroups: [headroom.dev], resources: [shareplans, repacks], verbs: [get, list, watch]}
-  - {apiGroups: [headroom.dev], resources: [samples, repackproposals, fleetreports, backups, restores], verbs: [create]}
+  - {apiGroups: [headroom.dev], resources: [samples, repackproposals, fleetreports, backups, restores, baselines], verbs: [create]}
   - {apiGroups: [headroom.dev], resources: [samples], verbs: [delete]}
   - {apiGroups: [headroom.dev], resources: [exclusions], verbs: [create, delete]}
   {{- if not .Values.server.readOnlyPlans }}
@@ -23,7 +23,7 @@ metadata:
   {{- include "headroom.metadata" (list $ $name) | nindent 2 }}
 rules:
   - {apiGroups: [""], resources: [pods], verbs: [list]}
-  - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-summary], verbs: [get]}
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [headroom-summary, headroom-prices], verbs: [get]}
   - {apiGroups: [""], resources: [serviceaccounts/token], resourceNames: [{{ $name }}], verbs: [create]}
   - apiGroups: [""]
     resources: [pods/portforward]

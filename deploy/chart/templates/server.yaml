@@ -4,6 +4,8 @@
 rules:
   - {apiGroups: [authentication.k8s.io], resources: [tokenreviews], verbs: [create]}
   - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
+  # To know the people who have a client certificate.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [extension-apiserver-authentication], verbs: [get]}
   - {apiGroups: [""], resources: [nodes], verbs: [list, watch]}
   # To stop lending on nodes that an autoscaler would remove.
   - {apiGroups: [karpenter.sh], resources: [nodeclaims], verbs: [list, watch]}
@@ -100,6 +102,9 @@ spec:
             {{- if $peers }}
             {{- include "headroom.serverArgs" (list $ "peer") | nindent 12 }}
             {{- end }}
+            {{- if .Values.pricing.prices }}
+            - {{ include "headroom.pricesArg" . }}
+            {{- end }}
             {{- range .Values.server.extraArgs }}
             - {{ quote . }}
             {{- end }}
@@ -124,6 +129,9 @@ spec:
           volumeMounts:
             - {name: data, mountPath: /data}
             - {name: tls, mountPath: /etc/headroom/tls, readOnly: true}
+            {{- if .Values.pricing.prices }}
+            - {{ include "headroom.pricesMount" . }}
+            {{- end }}
             {{- if $peers }}
             - {{ include "headroom.clientMount" . }}
             {{- end }}
@@ -140,6 +148,9 @@ spec:
           {{- end }}
         {{- if $peers }}
         - {{ include "headroom.clientVolume" . | indent 10 | trim }}
+        {{- end }}
+        {{- if .Values.pricing.prices }}
+        - {{ include "headroom.pricesVolume" . }}
         {{- end }}
         {{- range $i, $name := .Values.server.extraSecrets }}
         - name: secret-{{ $i }}
