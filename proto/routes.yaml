@@ -107,6 +107,9 @@ http:
       get: /v1/savings
     - selector: headroom.v1.SavingsService.ExportSavings
       get: /v1/savings.csv
+    - selector: headroom.v1.SavingsService.SetBaseline
+      put: /v1/savings/baseline
+      body: "*"
 
     - selector: headroom.v1.RepackService.ListRepacks
       get: /v1/repacks

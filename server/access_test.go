@@ -35,8 +35,10 @@ const (
 	adminToken  = "the-secret-of-the-admin"
 	agentToken  = "the-secret-of-the-agent-of-a"
 	otherToken  = "the-secret-of-the-agent-of-b"
+	teamToken   = "the-secret-of-the-team"
 	proxySecret = "the-secret-of-the-proxy"
-	tokenFile   = viewerToken + ",vera,viewer\n" + adminToken + ",adam,admin\n" + agentToken + ",agent-a,agent,a\n" + otherToken + ",agent-b,agent,b\n"
+	tokenFile   = viewerToken + ",vera,viewer\n" + adminToken + ",adam,admin\n" + agentToken + ",agent-a,agent,a\n" + otherToken + ",agent-b,agent,b\n" +
+		teamToken + ",tess,team,shop billing\n"
 )
 
 func fileWith(t *testing.T, content string) string {
@@ -106,6 +108,7 @@ var callers = []struct {
 	{"a viewer through the proxy", "viewer", proxied(proxySecret, "sales")},
 	{"the node's agent", "agent", bearer(agentToken)},
 	{"another node's agent", "other", bearer(otherToken)},
+	{"a team that names no namespace of its own", "team", bearer(teamToken)},
 	{"an admin", "admin", bearer(adminToken)},
 	{"an admin through the proxy", "admin", proxied(proxySecret, "sales, platform")},
 }
@@ -121,11 +124,11 @@ var calls = map[string]struct{ roles, request string }{
 	"WriteSamples": {writers, samples}, "StreamSamples": {writers, samples},
 	"RecordDecisions": {writers, `{"decisions": [{"time": "2026-03-11T12:00:00Z", "node": "a", "kind": "DECISION_KIND_THROTTLE"}]}`},
 	"GetQuota":        {"agent " + readers, `{"node": "a"}`},
-	"GetCaller":       {"agent other " + readers, ""},
+	"GetCaller":       {"agent other team " + readers, ""},
 
 	"AlignImport": {"admin", ""}, "CreateExclusion": {"admin", ""}, "DeleteExclusion": {"admin", ""}, "ReportFleet": {"admin", ""},
 	"CreatePlan": {"admin", ""}, "UpdatePlan": {"admin", ""}, "DeletePlan": {"admin", ""}, "ProposeRepack": {"admin", ""},
-	"Backup": {"admin", ""}, "Restore": {"admin", ""}, "ClaimCluster": {"admin", ""}, "DeleteHistory": {"admin", ""}, "ExchangeDeletions": {"admin", ""},
+	"SetBaseline": {"admin", ""}, "Backup": {"admin", ""}, "Restore": {"admin", ""}, "ClaimCluster": {"admin", ""}, "DeleteHistory": {"admin", ""}, "ExchangeDeletions": {"admin", ""},
 
 	"GetHistory": {readers, ""}, "ReadSamples": {readers, ""}, "ReadRollups": {readers, ""},
 	"GetForecast": {readers, ""}, "GetPeakHours": {readers, ""}, "GetIdleCapacity": {readers, ""}, "GetScore": {readers, ""},
@@ -228,7 +231,7 @@ func TestEveryRouteAsEachRole(t *testing.T) {
 	}
 	spec.Paths["/metrics"] = map[string]operation{"get": {"_ListNodes"}}
 	spec.Paths["/api/v1/write"] = map[string]operation{"post": {"_AlignImport"}} // It takes the same right.
-	fill := strings.NewReplacer("{node}", "a", "{name}", "a", "{plan.name}", "a", "{id}", "a", "{namespace}", "shop", "{workload}", "web")
+	fill := strings.NewReplacer("{node}", "a", "{name}", "a", "{plan.name}", "a", "{id}", "a", "{namespace}", "other", "{workload}", "web")
 	asCode := map[int]codes.Code{200: codes.OK, 400: codes.OK, 404: codes.OK, 401: codes.Unauthenticated, 403: codes.PermissionDenied}
 	for path, methods := range spec.Paths {
 		for method, o := range methods {

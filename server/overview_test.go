@@ -26,13 +26,13 @@ func TestOverviewSumsTheNodesThatAreNotStale(t *testing.T) {
 		return !got.GetForecastPending()
 	})
 	evening := got.GetHours()[5]
-	figures := []any{got.GetNodes(), got.GetStaleNodes(), got.GetLendingNodes(), len(got.GetHours()), evening.GetTime().AsTime().Hour()}
+	figures := []any{got.GetNodes(), got.GetStaleNodes(), got.GetRemovedNodes(), got.GetLendingNodes(), len(got.GetHours()), evening.GetTime().AsTime().Hour()}
 	for _, r := range []*headroomv1.Resources{
 		got.GetCapacity(), got.GetRequested(), got.GetUsed(), got.GetLent(), got.GetBatchUsed(), evening.GetRequested(), evening.GetUsed(), evening.GetBatchUsed(),
 	} {
 		figures = append(figures, r.GetCpuCores())
 	}
-	if text, want := fmt.Sprint(figures...), "2 1 2 24 18 32 16 2 4 2 16 10 2"; text != want {
+	if text, want := fmt.Sprint(figures...), "2 1 1 2 24 18 32 16 2 4 2 16 10 2"; text != want {
 		t.Errorf("got %s, want %s", text, want)
 	}
 	if bound := 2 * s.node(t, "a").GetIdleCapacity().GetBound().GetCpuCores(); got.GetBound().GetCpuCores() != bound {

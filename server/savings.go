@@ -6,7 +6,6 @@ import (
 
 	"k8s.io/apimachinery/pkg/util/validation"
 
-	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/savings"
 )
 
@@ -18,17 +17,10 @@ func (o Options) validateSavings() error {
 	return errors.Join(errs...)
 }
 
-func (o Options) prices() *headroomv1.Prices {
-	if !o.Prices.HasUnits() {
-		return nil
-	}
-	rates := o.Prices.UnitRates()
-	return &headroomv1.Prices{CoreHour: rates.Core, GibHour: rates.GiB, Currency: o.Prices.Currency}
-}
-
 func (s *Server) prepareSavings() (err error) {
 	s.ledger, err = savings.Open(savings.Options{
 		Store: s.store, Records: s.store.Records(), GroupLabel: s.opts.NodeGroupLabel, Clock: s.opts.Clock, Stopwatch: s.opts.Stopwatch,
+		Prices: s.opts.Prices, OwnNamespace: s.opts.SummaryNamespace,
 	})
 	return err
 }

@@ -3,6 +3,7 @@ package server_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -61,7 +62,8 @@ func (s *service) lend(t *testing.T) {
 func (s *service) savings(t *testing.T, by ...string) (text string) {
 	t.Helper()
 	resp := must(headroomv1.NewSavingsServiceClient(s.Conn).GetSavings(t.Context(), &headroomv1.GetSavingsRequest{FirstDay: "2026-03-01", By: by}))(t)
-	for _, r := range append(resp.GetRows(), resp.GetTotal()) {
+	lent := slices.DeleteFunc(resp.GetRows(), func(r *headroomv1.SavingsRow) bool { return r.GetOfferedCoreHours()+r.GetUsedCoreHours() == 0 })
+	for _, r := range append(lent, resp.GetTotal()) {
 		text += fmt.Sprintf("%s%s%s %.4g/%.4g %.4g/%.4g; ", r.GetDay(), r.GetGroup(), r.GetNamespace(),
 			r.GetUsedCoreHours(), r.GetOfferedCoreHours(), r.GetUsedGibHours(), r.GetOfferedGibHours())
 	}
@@ -149,12 +151,13 @@ func TestSavingsAsAFile(t *testing.T) {
 	defer resp.Body.Close()
 	wantText(t, resp.Header.Get("Content-Type"), "text/csv")
 	_, body := s.get(t, "/v1/savings.csv?by=group&by=namespace&firstDay=2026-03-11")
-	wantText(t, body, "day,group,namespace,offered_core_hours,", "\n,'=cmd(),,24.0000,3.0000,", "\n,general,'@media,0.0000,0.0000,2.0000,4.0000,2.0000,'+EUR\n")
+	wantText(t, body, "day,group,namespace,offered_core_hours,", "\n,'=cmd(),,24.0000,3.0000,", "\n,general,'@media,0.0000,0.0000,2.0000,4.0000,2.0000,'+EUR,")
 	if strings.Count(body, "\n") != 6 {
 		t.Errorf("want a header and 5 rows:\n%s", body)
 	}
 	_, body = s.get(t, "/metrics")
-	wantText(t, body, `headroom_batch_used_hours{resource="cpu",unit="core"} 1`, `headroom_offered_hours{resource="memory",unit="gibibyte"} 11`)
+	wantText(t, body, `headroom_batch_used_hours{resource="cpu",unit="core"} 1`, `headroom_offered_hours{resource="memory",unit="gibibyte"} 11`,
+		`headroom_savings_cost{currency="+EUR",term="actual"} 7`, `headroom_savings_node_hours{term="actual"} 31`, `headroom_batch_earned{currency="+EUR"} 8.7`)
 	for want, req := range map[string]*headroomv1.GetSavingsRequest{
 		"such as 2026-03-01": {FirstDay: "March"}, "must not be after": {FirstDay: "2027-01-01"}, `not by "node"`: {By: []string{"node"}},
 	} {
@@ -172,4 +175,24 @@ func TestALateOfferCorrectsAPastDayWhichKeepsItsGroups(t *testing.T) {
 		t.Fatal(err)
 	}
 	wantText(t, s.savings(t, "day", "group"), "2026-03-10general 3/4 2/8; ", "2026-03-11general 8/12 8/48; ")
+}
+
+func TestAnAdminSetsTheBaselineToDaysThatHaveEndedAndHaveHistory(t *testing.T) {
+	s := start(t)
+	s.write(t, dailyPeak("a", 3, 0)...)
+	savings := headroomv1.NewSavingsServiceClient(s.Conn)
+	set := func(first, last string) error {
+		return errorOf(savings.SetBaseline(t.Context(), &headroomv1.SetBaselineRequest{FirstDay: first, LastDay: last}))
+	}
+	for want, days := range map[string][2]string{
+		"needs a first_day": {"", "2026-03-10"}, "must have ended": {"2026-03-10", "2026-03-11"}, "must not be after": {"2026-03-10", "2026-03-09"},
+		"may have 31 days": {"2026-02-07", "2026-03-10"}, "2026-03-01: the server has no history": {"2026-03-01", "2026-03-10"},
+	} {
+		wantStatus(t, set(days[0], days[1]), codes.InvalidArgument, want)
+	}
+	wantStatus(t, set("2026-03-09", "2026-03-10"), codes.OK, "")
+
+	peer := start(t, func(o *server.Options) { o.Peers = []string{s.Options.GRPCListen} })
+	_, body := peer.await(t, "/v1/savings?by=month", "baseline")
+	wantText(t, strings.ReplaceAll(body, " ", ""), `"firstDay":"2025-04-01"`, `"month":"2026-03"`, `"firstDay":"2026-03-09","lastDay":"2026-03-10","chosen":true,"nodes":1`)
 }

@@ -50,7 +50,7 @@ func (s *Server) prepareSummary(config *rest.Config) error {
 			Time: timestamppb.New(now), Capacity: wire.Resources(totals.Capacity), Used: wire.Resources(totals.Used),
 			Idle: wire.Resources(totals.Idle), Lent: wire.Resources(totals.Lent), BatchUsed: wire.Resources(totals.BatchUsed),
 			Currency: s.opts.Prices.Currency,
-			Savings:  s.ledger.Report(ctx, savings.Query{First: today.AddDate(0, 0, -29), Last: today}, s.opts.prices()).GetTotal(),
+			Savings:  s.ledger.Report(ctx, savings.Query{First: today.AddDate(0, 0, -29), Last: today}).GetTotal(),
 		})
 		if err == nil {
 			written = time.Now()

@@ -35,7 +35,7 @@ func (s *Store) Backup(w io.Writer, since, now time.Time) error {
 		if err := errors.Join(b.summary(now, s.retention.Rollups), b.copyOne(settingKey(settingCluster))); err != nil {
 			return err
 		}
-		for _, tag := range []byte{tagNode, tagPlan, tagExclusion, tagSavings} {
+		for _, tag := range []byte{tagNode, tagPlan, tagExclusion, tagTerm, tagSavings} {
 			if err := b.copy(key{tag}, nil); err != nil {
 				return err
 			}

@@ -12,7 +12,7 @@ import (
 var shapes = map[byte]string{
 	tagAlignment: "4*", tagBound: "4s4", tagSeries: "44s4", tagDay: "4", tagDecision: "4s8", tagProfile: "4ss4", tagPodIndex: "4ss8s",
 	tagPlan: "s", tagNode: "s", tagPending: "4s", tagSegment: "44s4444", tagSavings: "4", tagHistory: "4s4", tagRows: "444s",
-	tagBatch: "4sss4", tagExclusion: "s", tagSetting: "s", backupfile.SummaryKey: "", tagWholeShard: "", tagPartShard: "",
+	tagBatch: "4sss4", tagExclusion: "s", tagTerm: "s", tagSetting: "s", backupfile.SummaryKey: "", tagWholeShard: "", tagPartShard: "",
 }
 
 func (k key) wellFormed() bool {

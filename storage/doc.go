@@ -32,6 +32,7 @@
 //   - c (day, generation, node, series number): a container's identity, requests, limits and restarts. Series 0 is the node.
 //   - d (day): generation, time of the last arrival, whether its segments are packed.
 //   - e (day, node, time): a decision, as the API's message. The time is 64 bits of nanoseconds, inverted so that the newest comes first.
+//   - f (name): a baseline or a price list that the savings are valued by, as JSON.
 //   - g (day, namespace, workload, generation): the workload's rollups over all nodes.
 //   - h (hour): no value. It says that the hour's rows have changed since they were pooled into g.
 //   - i (day, namespace, pod, time, node): no value. It is an index of the decisions about a pod.
@@ -75,6 +76,6 @@
 //
 // # Format 3
 //
-// Format 3 lacks the keys j, k and S, the totals in w, and the last four kinds of columns. It also lacks the limits, kills, restarts and
+// Format 3 lacks the keys f, j, k and S, the totals in w, and the last four kinds of columns. It also lacks the limits, kills, restarts and
 // throttling at the end of c and u.
 package storage

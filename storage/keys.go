@@ -17,6 +17,7 @@ const (
 	tagSeries    = 'c' // day, generation, node, series number
 	tagDay       = 'd' // day
 	tagDecision  = 'e' // day, node, time backwards
+	tagTerm      = 'f' // name
 	tagProfile   = 'g' // day, namespace, workload, generation
 	tagUnpooled  = 'h' // hour
 	tagPodIndex  = 'i' // day, namespace, pod, time backwards, node

@@ -36,6 +36,16 @@ func (r Records) SaveSavings(at time.Time, data []byte) error {
 	return r.set(dayKey(tagSavings, dayOf(at.Unix())), data)
 }
 
+// SavingsTerms gives the baselines and price lists by name, as they were saved. A restore adds those whose names are missing.
+func (r Records) SavingsTerms() (map[string][]byte, error) {
+	return readAll(r, tagTerm, func(k key) string { return k[1:].firstName() })
+}
+
+// SaveSavingsTerm stores a baseline or a price list. Nil data removes it.
+func (r Records) SaveSavingsTerm(name string, data []byte) error {
+	return r.set(key{tagTerm}.name(name), data)
+}
+
 // Mark gives the time that was saved under a name, or zero.
 func (r Records) Mark(name string) (at time.Time, _ error) {
 	r.gate.Lock()

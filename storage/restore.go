@@ -82,7 +82,7 @@ func (r *restore) take(k key, value []byte) error {
 		return nil
 	case tagSetting:
 		return r.takeCluster(k, value)
-	case tagNode, tagPlan, tagExclusion, tagSavings:
+	case tagNode, tagPlan, tagExclusion, tagTerm, tagSavings:
 		return r.takeTimeless(k, value)
 	case tagDay:
 		return r.startDay(day(k.lastNumber()), value)

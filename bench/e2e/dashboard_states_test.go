@@ -76,7 +76,7 @@ func TestDashboardSaysWhatToDo(t *testing.T) {
 	tab.See("No nodes yet", "headroom import")
 	screenshot(tab, "empty")
 	for page, advice := range map[string]string{
-		"Nodes": "No nodes yet", "Workloads": "No workloads yet", "Share plans": "No share plans", "Repack": "headroom repack", "Savings": "Nothing was lent",
+		"Nodes": "No nodes yet", "Workloads": "No workloads yet", "Share plans": "No share plans", "Repack": "headroom repack", "Savings": "Nothing was counted",
 	} {
 		tab.Click(page)
 		tab.See(advice)

@@ -31,7 +31,7 @@ var demoPages = []struct {
 	{"plan", "#/plans/_new", []string{"Core-hours", "as if no other plan existed"}},
 	{"repacks", "#/repack", []string{"Proposal", "Proposed"}},
 	{"repack", "#/repack/%40proposal", []string{"Nothing has moved", "Before", "After"}},
-	{"savings", "#/savings", []string{"USD", "core-hours", "GiB-hours", "office"}},
+	{"savings", "#/savings", []string{"USD by fitting", "The baseline is", "Without Headroom", "core-hours", "GiB-hours"}},
 	{"no-fleet", "#/fleet", []string{"No report yet", "headroom fleet --publish"}},
 	{"missing", "#/nowhere", []string{"No such page"}},
 }

@@ -110,7 +110,7 @@ func (b *fleetBed) memberGoesAway(t *testing.T) {
 
 	t.Setenv("KUBECONFIG", contextsOf(t, map[string]*testbed.Cluster{"a-east": b.east.Cluster, "b/west": b.west.Cluster, "c-hub": b.hub}))
 	wantParts(t, testbed.RunHeadroom(t, "fleet", "--publish", "--server", b.west.server.GRPC),
-		"EARNED b/west 2 ", "c-hub 0 0 0 - - - - - a-east unreachable", "c-hub: it has no Headroom", "a-east: cannot reach it")
+		"EARNED b/west 2 ", "c-hub 0 0 0 - - - - - - a-east unreachable", "c-hub: it has no Headroom", "a-east: cannot reach it")
 	tab := testbed.OpenTab(t, dashboardOf(b.west.server)+"#/fleet")
 	tab.See("3 clusters, 1 unreachable", "b/west", "Unreachable", "It has no Headroom")
 	screenshot(tab, "fleet")

@@ -23,6 +23,7 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/querycmd"
 	"headroom.dev/headroom/clients/cli/internal/recommendcmd"
 	"headroom.dev/headroom/clients/cli/internal/repackcmd"
+	"headroom.dev/headroom/clients/cli/internal/savingscmd"
 	"headroom.dev/headroom/clients/cli/internal/simulatecmd"
 	"headroom.dev/headroom/internal/version"
 )
@@ -31,7 +32,7 @@ import (
 func Commands() []*cobra.Command {
 	return []*cobra.Command{
 		assesscmd.New(), backtestcmd.New(), simulatecmd.New(), importcmd.New(), querycmd.Nodes(), querycmd.Workloads(), querycmd.Forecast(), querycmd.Idle(),
-		recommendcmd.New(), querycmd.Totals(), querycmd.Score(), querycmd.Savings(), dashboardcmd.New(), historycmd.Exclusions(), plancmd.New(), historycmd.Export(),
+		recommendcmd.New(), querycmd.Totals(), querycmd.Score(), savingscmd.New(), dashboardcmd.New(), historycmd.Exclusions(), plancmd.New(), historycmd.Export(),
 		historycmd.Delete(), historycmd.Backup(), historycmd.Restore(),
 		repackcmd.New(), fleetcmd.New(), explaincmd.New(), pausecmd.Pause(), pausecmd.Resume(), installcmd.Doctor(), installcmd.Drain(), versionCommand(),
 	}

@@ -210,7 +210,7 @@ func TestSavings(t *testing.T) {
 	opts.Prices.Prices, opts.Prices.Currency, opts.NodeGroupLabel = map[string]float64{"cpu": 2}, "EUR", "shift"
 	s := servertest.Start(t, opts)
 	_, note, _ := run(t, "savings", "--server", s.Options.GRPCListen)
-	wantMatch(t, note, "Nothing was offered or used")
+	wantMatch(t, note, "No node had samples")
 	samples := cluster()
 	for _, sample := range samples[:4*12] {
 		sample.Batch = sample.GetNamespace() == "data"
@@ -218,7 +218,7 @@ func TestSavings(t *testing.T) {
 	}
 	write(t, s, samples...)
 	wantMatch(t, ask(t, s, "savings", "--by", "namespace,group", "--since", "7d"), `^GROUP NAMESPACE CORE-HOURS`, `^night data 0.0 3.[0-2] 0.0 1.[0-2] 6.\d\d EUR`, "^total ")
-	if got := rows(t, ask(t, s, "savings", "--by", "namespace", "-o", "csv")); len(got) != 1 || got[0][2] != "data" {
+	if got := rows(t, ask(t, s, "savings", "--by", "namespace", "-n", "data", "-o", "csv")); len(got) != 1 || got[0][2] != "data" {
 		t.Errorf("got %q", got)
 	}
 }

@@ -1029,7 +1029,9 @@ type GetCallerResponse struct {
 	// Whether it may read.
 	MayRead bool `protobuf:"varint,3,opt,name=may_read,json=mayRead,proto3" json:"may_read,omitempty"`
 	// Whether it may create, change and delete share plans, unless they are read-only.
-	MayEditPlans  bool `protobuf:"varint,4,opt,name=may_edit_plans,json=mayEditPlans,proto3" json:"may_edit_plans,omitempty"`
+	MayEditPlans bool `protobuf:"varint,4,opt,name=may_edit_plans,json=mayEditPlans,proto3" json:"may_edit_plans,omitempty"`
+	// If it may not read everything, the namespaces whose workloads, advice and savings it may read, in order.
+	Namespaces    []string `protobuf:"bytes,5,rep,name=namespaces,proto3" json:"namespaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1090,6 +1092,13 @@ func (x *GetCallerResponse) GetMayEditPlans() bool {
 		return x.MayEditPlans
 	}
 	return false
+}
+
+func (x *GetCallerResponse) GetNamespaces() []string {
+	if x != nil {
+		return x.Namespaces
+	}
+	return nil
 }
 
 // Asks about the server.
@@ -1323,12 +1332,15 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"containers\x18\x06 \x03(\v2\x16.headroom.v1.ContainerR\n" +
 	"containers\"\x12\n" +
-	"\x10GetCallerRequest\"\x80\x01\n" +
+	"\x10GetCallerRequest\"\xa0\x01\n" +
 	"\x11GetCallerResponse\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x19\n" +
 	"\bmay_read\x18\x03 \x01(\bR\amayRead\x12$\n" +
-	"\x0emay_edit_plans\x18\x04 \x01(\bR\fmayEditPlans\"\x16\n" +
+	"\x0emay_edit_plans\x18\x04 \x01(\bR\fmayEditPlans\x12\x1e\n" +
+	"\n" +
+	"namespaces\x18\x05 \x03(\tR\n" +
+	"namespaces\"\x16\n" +
 	"\x14GetServerInfoRequest\"\xe3\x02\n" +
 	"\x15GetServerInfoResponse\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\tR\aversion\x12\x1b\n" +

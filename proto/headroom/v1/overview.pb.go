@@ -99,7 +99,9 @@ type GetOverviewResponse struct {
 	// Whether the forecast is still being worked out, so that it is worth asking again in a few seconds.
 	ForecastPending bool `protobuf:"varint,13,opt,name=forecast_pending,json=forecastPending,proto3" json:"forecast_pending,omitempty"`
 	// How the past bounds did, for each resource.
-	Scores        []*Score `protobuf:"bytes,14,rep,name=scores,proto3" json:"scores,omitempty"`
+	Scores []*Score `protobuf:"bytes,14,rep,name=scores,proto3" json:"scores,omitempty"`
+	// The number of the stale nodes that have been silent for a week, and so are taken to have been removed.
+	RemovedNodes  int32 `protobuf:"varint,15,opt,name=removed_nodes,json=removedNodes,proto3" json:"removed_nodes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -230,6 +232,13 @@ func (x *GetOverviewResponse) GetScores() []*Score {
 		return x.Scores
 	}
 	return nil
+}
+
+func (x *GetOverviewResponse) GetRemovedNodes() int32 {
+	if x != nil {
+		return x.RemovedNodes
+	}
+	return 0
 }
 
 // The cluster in one hour.
@@ -539,7 +548,7 @@ const file_headroom_v1_overview_proto_rawDesc = "" +
 	"\n" +
 	"\x1aheadroom/v1/overview.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\x1a\x1aheadroom/v1/forecast.proto\"C\n" +
 	"\x12GetOverviewRequest\x12-\n" +
-	"\x04past\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04past\"\x84\x05\n" +
+	"\x04past\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04past\"\xa9\x05\n" +
 	"\x13GetOverviewResponse\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x1f\n" +
 	"\vstale_nodes\x18\x02 \x01(\x05R\n" +
@@ -557,7 +566,8 @@ const file_headroom_v1_overview_proto_rawDesc = "" +
 	"\x05hours\x18\v \x03(\v2\x19.headroom.v1.OverviewHourR\x05hours\x126\n" +
 	"\bforecast\x18\f \x03(\v2\x1a.headroom.v1.ForecastPointR\bforecast\x12)\n" +
 	"\x10forecast_pending\x18\r \x01(\bR\x0fforecastPending\x12*\n" +
-	"\x06scores\x18\x0e \x03(\v2\x12.headroom.v1.ScoreR\x06scores\"\x85\x02\n" +
+	"\x06scores\x18\x0e \x03(\v2\x12.headroom.v1.ScoreR\x06scores\x12#\n" +
+	"\rremoved_nodes\x18\x0f \x01(\x05R\fremovedNodes\"\x85\x02\n" +
 	"\fOverviewHour\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x124\n" +
 	"\trequested\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\trequested\x12*\n" +

@@ -24,12 +24,14 @@ const (
 // Selects days, and says how to split them.
 type GetSavingsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The first UTC day, such as "2026-03-01"; 29 days before the last by default.
+	// The first UTC day, such as "2026-03-01". By default it is 29 days before the last or, split by month, starts 12 calendar months.
 	FirstDay string `protobuf:"bytes,1,opt,name=first_day,json=firstDay,proto3" json:"first_day,omitempty"`
 	// The last UTC day, which is included; today by default.
 	LastDay string `protobuf:"bytes,2,opt,name=last_day,json=lastDay,proto3" json:"last_day,omitempty"`
-	// What to split by: any of "day", "group" and "namespace"; "day" by default.
-	By            []string `protobuf:"bytes,3,rep,name=by,proto3" json:"by,omitempty"`
+	// What to split by: any of "day", "month", "group" and "namespace"; "day" by default.
+	By []string `protobuf:"bytes,3,rep,name=by,proto3" json:"by,omitempty"`
+	// Only this namespace's share, if it is not empty.
+	Namespace     string `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -85,10 +87,17 @@ func (x *GetSavingsRequest) GetBy() []string {
 	return nil
 }
 
+func (x *GetSavingsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // The savings of some days.
 type GetSavingsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The rows, sorted by day, group and namespace. A row in which nothing was offered or used is left out.
+	// The rows, sorted by month, day, group and namespace. A row with nothing to count is left out.
 	Rows []*SavingsRow `protobuf:"bytes,1,rep,name=rows,proto3" json:"rows,omitempty"`
 	// Their sum.
 	Total *SavingsRow `protobuf:"bytes,2,opt,name=total,proto3" json:"total,omitempty"`
@@ -96,8 +105,14 @@ type GetSavingsResponse struct {
 	FirstDay string `protobuf:"bytes,3,opt,name=first_day,json=firstDay,proto3" json:"first_day,omitempty"`
 	// The last.
 	LastDay string `protobuf:"bytes,4,opt,name=last_day,json=lastDay,proto3" json:"last_day,omitempty"`
-	// The prices that money is reckoned at. Absent if the server has none.
-	Prices        *Prices `protobuf:"bytes,5,opt,name=prices,proto3" json:"prices,omitempty"`
+	// The server's current prices of a core and a GiB. Absent if it has none, as when it prices only whole nodes.
+	Prices *Prices `protobuf:"bytes,5,opt,name=prices,proto3" json:"prices,omitempty"`
+	// What the last day is compared with. Absent until a UTC day with history has ended.
+	Baseline *Baseline `protobuf:"bytes,6,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	// The name of the currency of all money. It may be empty.
+	Currency string `protobuf:"bytes,7,opt,name=currency,proto3" json:"currency,omitempty"`
+	// What the figures leave out or assume, for people to read.
+	Notes         []string `protobuf:"bytes,8,rep,name=notes,proto3" json:"notes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -167,6 +182,200 @@ func (x *GetSavingsResponse) GetPrices() *Prices {
 	return nil
 }
 
+func (x *GetSavingsResponse) GetBaseline() *Baseline {
+	if x != nil {
+		return x.Baseline
+	}
+	return nil
+}
+
+func (x *GetSavingsResponse) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
+func (x *GetSavingsResponse) GetNotes() []string {
+	if x != nil {
+		return x.Notes
+	}
+	return nil
+}
+
+// The days that show the cluster as it was without Headroom.
+type Baseline struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first UTC day, such as "2026-03-01".
+	FirstDay string `protobuf:"bytes,1,opt,name=first_day,json=firstDay,proto3" json:"first_day,omitempty"`
+	// The last, which is included.
+	LastDay string `protobuf:"bytes,2,opt,name=last_day,json=lastDay,proto3" json:"last_day,omitempty"`
+	// Whether an admin chose them. Otherwise they are the first days of history.
+	Chosen bool `protobuf:"varint,3,opt,name=chosen,proto3" json:"chosen,omitempty"`
+	// The mean number of nodes. Absent in the answer for one namespace.
+	Nodes         *float64 `protobuf:"fixed64,4,opt,name=nodes,proto3,oneof" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Baseline) Reset() {
+	*x = Baseline{}
+	mi := &file_headroom_v1_savings_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Baseline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Baseline) ProtoMessage() {}
+
+func (x *Baseline) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_savings_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Baseline.ProtoReflect.Descriptor instead.
+func (*Baseline) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Baseline) GetFirstDay() string {
+	if x != nil {
+		return x.FirstDay
+	}
+	return ""
+}
+
+func (x *Baseline) GetLastDay() string {
+	if x != nil {
+		return x.LastDay
+	}
+	return ""
+}
+
+func (x *Baseline) GetChosen() bool {
+	if x != nil {
+		return x.Chosen
+	}
+	return false
+}
+
+func (x *Baseline) GetNodes() float64 {
+	if x != nil && x.Nodes != nil {
+		return *x.Nodes
+	}
+	return 0
+}
+
+// What nodes cost, in one measure. baseline + growth = without, and without - fit - repack = actual.
+type Costs struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What the baseline's nodes would have cost for the same time, at the same prices.
+	Baseline float64 `protobuf:"fixed64,1,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	// What changes in demand added. It is negative if demand fell.
+	Growth float64 `protobuf:"fixed64,2,opt,name=growth,proto3" json:"growth,omitempty"`
+	// What the nodes would have cost without Headroom.
+	Without float64 `protobuf:"fixed64,3,opt,name=without,proto3" json:"without,omitempty"`
+	// What lowered requests saved, as far as nodes went.
+	Fit float64 `protobuf:"fixed64,4,opt,name=fit,proto3" json:"fit,omitempty"`
+	// What tighter packing and cheaper nodes saved beyond that.
+	Repack float64 `protobuf:"fixed64,5,opt,name=repack,proto3" json:"repack,omitempty"`
+	// The sum of fit and repack.
+	Saved float64 `protobuf:"fixed64,6,opt,name=saved,proto3" json:"saved,omitempty"`
+	// What the nodes did cost.
+	Actual        float64 `protobuf:"fixed64,7,opt,name=actual,proto3" json:"actual,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Costs) Reset() {
+	*x = Costs{}
+	mi := &file_headroom_v1_savings_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Costs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Costs) ProtoMessage() {}
+
+func (x *Costs) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_savings_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Costs.ProtoReflect.Descriptor instead.
+func (*Costs) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Costs) GetBaseline() float64 {
+	if x != nil {
+		return x.Baseline
+	}
+	return 0
+}
+
+func (x *Costs) GetGrowth() float64 {
+	if x != nil {
+		return x.Growth
+	}
+	return 0
+}
+
+func (x *Costs) GetWithout() float64 {
+	if x != nil {
+		return x.Without
+	}
+	return 0
+}
+
+func (x *Costs) GetFit() float64 {
+	if x != nil {
+		return x.Fit
+	}
+	return 0
+}
+
+func (x *Costs) GetRepack() float64 {
+	if x != nil {
+		return x.Repack
+	}
+	return 0
+}
+
+func (x *Costs) GetSaved() float64 {
+	if x != nil {
+		return x.Saved
+	}
+	return 0
+}
+
+func (x *Costs) GetActual() float64 {
+	if x != nil {
+		return x.Actual
+	}
+	return 0
+}
+
 // What a lender is paid for what batch uses.
 type Prices struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -182,7 +391,7 @@ type Prices struct {
 
 func (x *Prices) Reset() {
 	*x = Prices{}
-	mi := &file_headroom_v1_savings_proto_msgTypes[2]
+	mi := &file_headroom_v1_savings_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -194,7 +403,7 @@ func (x *Prices) String() string {
 func (*Prices) ProtoMessage() {}
 
 func (x *Prices) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_savings_proto_msgTypes[2]
+	mi := &file_headroom_v1_savings_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -207,7 +416,7 @@ func (x *Prices) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Prices.ProtoReflect.Descriptor instead.
 func (*Prices) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Prices) GetCoreHour() float64 {
@@ -231,14 +440,14 @@ func (x *Prices) GetCurrency() string {
 	return ""
 }
 
-// What was offered and used. A field that was not split by is empty.
+// What was saved, offered and used. A field that was not split by is empty. Costs are not split by group, so such rows have none.
 type SavingsRow struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The UTC day, such as "2026-03-01".
 	Day string `protobuf:"bytes,1,opt,name=day,proto3" json:"day,omitempty"`
 	// The node group. It is also empty for nodes that have none.
 	Group string `protobuf:"bytes,2,opt,name=group,proto3" json:"group,omitempty"`
-	// The namespace of the batch pods. An offer is to no namespace, so it is in a row where this is empty.
+	// The namespace, or "(shared)" or "(idle)" for the costs of no team. An offer is to no namespace, so it is in a row where this is empty.
 	Namespace string `protobuf:"bytes,3,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// The CPU that agents published, in core-hours.
 	OfferedCoreHours float64 `protobuf:"fixed64,4,opt,name=offered_core_hours,json=offeredCoreHours,proto3" json:"offered_core_hours,omitempty"`
@@ -248,15 +457,27 @@ type SavingsRow struct {
 	UsedCoreHours float64 `protobuf:"fixed64,6,opt,name=used_core_hours,json=usedCoreHours,proto3" json:"used_core_hours,omitempty"`
 	// The memory that batch used, in GiB-hours.
 	UsedGibHours float64 `protobuf:"fixed64,7,opt,name=used_gib_hours,json=usedGibHours,proto3" json:"used_gib_hours,omitempty"`
-	// What that use earns at today's prices, in their currency. Absent without prices.
-	Earned        *float64 `protobuf:"fixed64,8,opt,name=earned,proto3,oneof" json:"earned,omitempty"`
+	// What that use is worth at its nodes' prices on those days. It is no part of what was saved. Absent without prices.
+	Earned *float64 `protobuf:"fixed64,8,opt,name=earned,proto3,oneof" json:"earned,omitempty"`
+	// The calendar month in UTC, such as "2026-03".
+	Month string `protobuf:"bytes,9,opt,name=month,proto3" json:"month,omitempty"`
+	// The costs in money. Absent without prices.
+	Money *Costs `protobuf:"bytes,10,opt,name=money,proto3" json:"money,omitempty"`
+	// The costs in node-hours.
+	NodeHours *Costs `protobuf:"bytes,11,opt,name=node_hours,json=nodeHours,proto3" json:"node_hours,omitempty"`
+	// The costs in the nodes' core-hours.
+	CoreHours *Costs `protobuf:"bytes,12,opt,name=core_hours,json=coreHours,proto3" json:"core_hours,omitempty"`
+	// How far CPU requests were below the baseline's, in core-hours, whether or not nodes went.
+	FreedCoreHours float64 `protobuf:"fixed64,13,opt,name=freed_core_hours,json=freedCoreHours,proto3" json:"freed_core_hours,omitempty"`
+	// The same for memory, in GiB-hours.
+	FreedGibHours float64 `protobuf:"fixed64,14,opt,name=freed_gib_hours,json=freedGibHours,proto3" json:"freed_gib_hours,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SavingsRow) Reset() {
 	*x = SavingsRow{}
-	mi := &file_headroom_v1_savings_proto_msgTypes[3]
+	mi := &file_headroom_v1_savings_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -268,7 +489,7 @@ func (x *SavingsRow) String() string {
 func (*SavingsRow) ProtoMessage() {}
 
 func (x *SavingsRow) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_savings_proto_msgTypes[3]
+	mi := &file_headroom_v1_savings_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -281,7 +502,7 @@ func (x *SavingsRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SavingsRow.ProtoReflect.Descriptor instead.
 func (*SavingsRow) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SavingsRow) GetDay() string {
@@ -340,22 +561,66 @@ func (x *SavingsRow) GetEarned() float64 {
 	return 0
 }
 
+func (x *SavingsRow) GetMonth() string {
+	if x != nil {
+		return x.Month
+	}
+	return ""
+}
+
+func (x *SavingsRow) GetMoney() *Costs {
+	if x != nil {
+		return x.Money
+	}
+	return nil
+}
+
+func (x *SavingsRow) GetNodeHours() *Costs {
+	if x != nil {
+		return x.NodeHours
+	}
+	return nil
+}
+
+func (x *SavingsRow) GetCoreHours() *Costs {
+	if x != nil {
+		return x.CoreHours
+	}
+	return nil
+}
+
+func (x *SavingsRow) GetFreedCoreHours() float64 {
+	if x != nil {
+		return x.FreedCoreHours
+	}
+	return 0
+}
+
+func (x *SavingsRow) GetFreedGibHours() float64 {
+	if x != nil {
+		return x.FreedGibHours
+	}
+	return 0
+}
+
 // Selects days, and says how to split them.
 type ExportSavingsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The first UTC day, such as "2026-03-01"; 29 days before the last by default.
+	// The first UTC day, such as "2026-03-01". By default it is 29 days before the last or, split by month, starts 12 calendar months.
 	FirstDay string `protobuf:"bytes,1,opt,name=first_day,json=firstDay,proto3" json:"first_day,omitempty"`
 	// The last UTC day, which is included; today by default.
 	LastDay string `protobuf:"bytes,2,opt,name=last_day,json=lastDay,proto3" json:"last_day,omitempty"`
-	// What to split by: any of "day", "group" and "namespace"; "day" by default.
-	By            []string `protobuf:"bytes,3,rep,name=by,proto3" json:"by,omitempty"`
+	// What to split by: any of "day", "month", "group" and "namespace"; "day" by default.
+	By []string `protobuf:"bytes,3,rep,name=by,proto3" json:"by,omitempty"`
+	// Only this namespace's share, if it is not empty.
+	Namespace     string `protobuf:"bytes,4,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ExportSavingsRequest) Reset() {
 	*x = ExportSavingsRequest{}
-	mi := &file_headroom_v1_savings_proto_msgTypes[4]
+	mi := &file_headroom_v1_savings_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -367,7 +632,7 @@ func (x *ExportSavingsRequest) String() string {
 func (*ExportSavingsRequest) ProtoMessage() {}
 
 func (x *ExportSavingsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_savings_proto_msgTypes[4]
+	mi := &file_headroom_v1_savings_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -380,7 +645,7 @@ func (x *ExportSavingsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSavingsRequest.ProtoReflect.Descriptor instead.
 func (*ExportSavingsRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ExportSavingsRequest) GetFirstDay() string {
@@ -404,6 +669,13 @@ func (x *ExportSavingsRequest) GetBy() []string {
 	return nil
 }
 
+func (x *ExportSavingsRequest) GetNamespace() string {
+	if x != nil {
+		return x.Namespace
+	}
+	return ""
+}
+
 // A file.
 type ExportSavingsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -415,7 +687,7 @@ type ExportSavingsResponse struct {
 
 func (x *ExportSavingsResponse) Reset() {
 	*x = ExportSavingsResponse{}
-	mi := &file_headroom_v1_savings_proto_msgTypes[5]
+	mi := &file_headroom_v1_savings_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -427,7 +699,7 @@ func (x *ExportSavingsResponse) String() string {
 func (*ExportSavingsResponse) ProtoMessage() {}
 
 func (x *ExportSavingsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_savings_proto_msgTypes[5]
+	mi := &file_headroom_v1_savings_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -440,7 +712,7 @@ func (x *ExportSavingsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExportSavingsResponse.ProtoReflect.Descriptor instead.
 func (*ExportSavingsResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *ExportSavingsResponse) GetCsv() string {
@@ -450,25 +722,144 @@ func (x *ExportSavingsResponse) GetCsv() string {
 	return ""
 }
 
+// Names days that have ended, and whose history is still kept.
+type SetBaselineRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The first UTC day, such as "2026-03-01".
+	FirstDay string `protobuf:"bytes,1,opt,name=first_day,json=firstDay,proto3" json:"first_day,omitempty"`
+	// The last, which is included. The baseline may have 31 days.
+	LastDay       string `protobuf:"bytes,2,opt,name=last_day,json=lastDay,proto3" json:"last_day,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetBaselineRequest) Reset() {
+	*x = SetBaselineRequest{}
+	mi := &file_headroom_v1_savings_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetBaselineRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetBaselineRequest) ProtoMessage() {}
+
+func (x *SetBaselineRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_savings_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetBaselineRequest.ProtoReflect.Descriptor instead.
+func (*SetBaselineRequest) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *SetBaselineRequest) GetFirstDay() string {
+	if x != nil {
+		return x.FirstDay
+	}
+	return ""
+}
+
+func (x *SetBaselineRequest) GetLastDay() string {
+	if x != nil {
+		return x.LastDay
+	}
+	return ""
+}
+
+// The new baseline.
+type SetBaselineResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What was recorded.
+	Baseline      *Baseline `protobuf:"bytes,1,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetBaselineResponse) Reset() {
+	*x = SetBaselineResponse{}
+	mi := &file_headroom_v1_savings_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetBaselineResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetBaselineResponse) ProtoMessage() {}
+
+func (x *SetBaselineResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_savings_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetBaselineResponse.ProtoReflect.Descriptor instead.
+func (*SetBaselineResponse) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_savings_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *SetBaselineResponse) GetBaseline() *Baseline {
+	if x != nil {
+		return x.Baseline
+	}
+	return nil
+}
+
 var File_headroom_v1_savings_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_savings_proto_rawDesc = "" +
 	"\n" +
-	"\x19headroom/v1/savings.proto\x12\vheadroom.v1\"[\n" +
+	"\x19headroom/v1/savings.proto\x12\vheadroom.v1\"y\n" +
 	"\x11GetSavingsRequest\x12\x1b\n" +
 	"\tfirst_day\x18\x01 \x01(\tR\bfirstDay\x12\x19\n" +
 	"\blast_day\x18\x02 \x01(\tR\alastDay\x12\x0e\n" +
-	"\x02by\x18\x03 \x03(\tR\x02by\"\xd5\x01\n" +
+	"\x02by\x18\x03 \x03(\tR\x02by\x12\x1c\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\"\xba\x02\n" +
 	"\x12GetSavingsResponse\x12+\n" +
 	"\x04rows\x18\x01 \x03(\v2\x17.headroom.v1.SavingsRowR\x04rows\x12-\n" +
 	"\x05total\x18\x02 \x01(\v2\x17.headroom.v1.SavingsRowR\x05total\x12\x1b\n" +
 	"\tfirst_day\x18\x03 \x01(\tR\bfirstDay\x12\x19\n" +
 	"\blast_day\x18\x04 \x01(\tR\alastDay\x12+\n" +
-	"\x06prices\x18\x05 \x01(\v2\x13.headroom.v1.PricesR\x06prices\"\\\n" +
+	"\x06prices\x18\x05 \x01(\v2\x13.headroom.v1.PricesR\x06prices\x121\n" +
+	"\bbaseline\x18\x06 \x01(\v2\x15.headroom.v1.BaselineR\bbaseline\x12\x1a\n" +
+	"\bcurrency\x18\a \x01(\tR\bcurrency\x12\x14\n" +
+	"\x05notes\x18\b \x03(\tR\x05notes\"\x7f\n" +
+	"\bBaseline\x12\x1b\n" +
+	"\tfirst_day\x18\x01 \x01(\tR\bfirstDay\x12\x19\n" +
+	"\blast_day\x18\x02 \x01(\tR\alastDay\x12\x16\n" +
+	"\x06chosen\x18\x03 \x01(\bR\x06chosen\x12\x19\n" +
+	"\x05nodes\x18\x04 \x01(\x01H\x00R\x05nodes\x88\x01\x01B\b\n" +
+	"\x06_nodes\"\xad\x01\n" +
+	"\x05Costs\x12\x1a\n" +
+	"\bbaseline\x18\x01 \x01(\x01R\bbaseline\x12\x16\n" +
+	"\x06growth\x18\x02 \x01(\x01R\x06growth\x12\x18\n" +
+	"\awithout\x18\x03 \x01(\x01R\awithout\x12\x10\n" +
+	"\x03fit\x18\x04 \x01(\x01R\x03fit\x12\x16\n" +
+	"\x06repack\x18\x05 \x01(\x01R\x06repack\x12\x14\n" +
+	"\x05saved\x18\x06 \x01(\x01R\x05saved\x12\x16\n" +
+	"\x06actual\x18\a \x01(\x01R\x06actual\"\\\n" +
 	"\x06Prices\x12\x1b\n" +
 	"\tcore_hour\x18\x01 \x01(\x01R\bcoreHour\x12\x19\n" +
 	"\bgib_hour\x18\x02 \x01(\x01R\agibHour\x12\x1a\n" +
-	"\bcurrency\x18\x03 \x01(\tR\bcurrency\"\xa2\x02\n" +
+	"\bcurrency\x18\x03 \x01(\tR\bcurrency\"\x9a\x04\n" +
 	"\n" +
 	"SavingsRow\x12\x10\n" +
 	"\x03day\x18\x01 \x01(\tR\x03day\x12\x14\n" +
@@ -478,18 +869,34 @@ const file_headroom_v1_savings_proto_rawDesc = "" +
 	"\x11offered_gib_hours\x18\x05 \x01(\x01R\x0fofferedGibHours\x12&\n" +
 	"\x0fused_core_hours\x18\x06 \x01(\x01R\rusedCoreHours\x12$\n" +
 	"\x0eused_gib_hours\x18\a \x01(\x01R\fusedGibHours\x12\x1b\n" +
-	"\x06earned\x18\b \x01(\x01H\x00R\x06earned\x88\x01\x01B\t\n" +
-	"\a_earned\"^\n" +
+	"\x06earned\x18\b \x01(\x01H\x00R\x06earned\x88\x01\x01\x12\x14\n" +
+	"\x05month\x18\t \x01(\tR\x05month\x12(\n" +
+	"\x05money\x18\n" +
+	" \x01(\v2\x12.headroom.v1.CostsR\x05money\x121\n" +
+	"\n" +
+	"node_hours\x18\v \x01(\v2\x12.headroom.v1.CostsR\tnodeHours\x121\n" +
+	"\n" +
+	"core_hours\x18\f \x01(\v2\x12.headroom.v1.CostsR\tcoreHours\x12(\n" +
+	"\x10freed_core_hours\x18\r \x01(\x01R\x0efreedCoreHours\x12&\n" +
+	"\x0ffreed_gib_hours\x18\x0e \x01(\x01R\rfreedGibHoursB\t\n" +
+	"\a_earned\"|\n" +
 	"\x14ExportSavingsRequest\x12\x1b\n" +
 	"\tfirst_day\x18\x01 \x01(\tR\bfirstDay\x12\x19\n" +
 	"\blast_day\x18\x02 \x01(\tR\alastDay\x12\x0e\n" +
-	"\x02by\x18\x03 \x03(\tR\x02by\")\n" +
+	"\x02by\x18\x03 \x03(\tR\x02by\x12\x1c\n" +
+	"\tnamespace\x18\x04 \x01(\tR\tnamespace\")\n" +
 	"\x15ExportSavingsResponse\x12\x10\n" +
-	"\x03csv\x18\x01 \x01(\tR\x03csv2\xb7\x01\n" +
+	"\x03csv\x18\x01 \x01(\tR\x03csv\"L\n" +
+	"\x12SetBaselineRequest\x12\x1b\n" +
+	"\tfirst_day\x18\x01 \x01(\tR\bfirstDay\x12\x19\n" +
+	"\blast_day\x18\x02 \x01(\tR\alastDay\"H\n" +
+	"\x13SetBaselineResponse\x121\n" +
+	"\bbaseline\x18\x01 \x01(\v2\x15.headroom.v1.BaselineR\bbaseline2\x89\x02\n" +
 	"\x0eSavingsService\x12M\n" +
 	"\n" +
 	"GetSavings\x12\x1e.headroom.v1.GetSavingsRequest\x1a\x1f.headroom.v1.GetSavingsResponse\x12V\n" +
-	"\rExportSavings\x12!.headroom.v1.ExportSavingsRequest\x1a\".headroom.v1.ExportSavingsResponseB4Z2headroom.dev/headroom/proto/headroom/v1;headroomv1b\x06proto3"
+	"\rExportSavings\x12!.headroom.v1.ExportSavingsRequest\x1a\".headroom.v1.ExportSavingsResponse\x12P\n" +
+	"\vSetBaseline\x12\x1f.headroom.v1.SetBaselineRequest\x1a .headroom.v1.SetBaselineResponseB4Z2headroom.dev/headroom/proto/headroom/v1;headroomv1b\x06proto3"
 
 var (
 	file_headroom_v1_savings_proto_rawDescOnce sync.Once
@@ -503,28 +910,39 @@ func file_headroom_v1_savings_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_savings_proto_rawDescData
 }
 
-var file_headroom_v1_savings_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_headroom_v1_savings_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_headroom_v1_savings_proto_goTypes = []any{
 	(*GetSavingsRequest)(nil),     // 0: headroom.v1.GetSavingsRequest
 	(*GetSavingsResponse)(nil),    // 1: headroom.v1.GetSavingsResponse
-	(*Prices)(nil),                // 2: headroom.v1.Prices
-	(*SavingsRow)(nil),            // 3: headroom.v1.SavingsRow
-	(*ExportSavingsRequest)(nil),  // 4: headroom.v1.ExportSavingsRequest
-	(*ExportSavingsResponse)(nil), // 5: headroom.v1.ExportSavingsResponse
+	(*Baseline)(nil),              // 2: headroom.v1.Baseline
+	(*Costs)(nil),                 // 3: headroom.v1.Costs
+	(*Prices)(nil),                // 4: headroom.v1.Prices
+	(*SavingsRow)(nil),            // 5: headroom.v1.SavingsRow
+	(*ExportSavingsRequest)(nil),  // 6: headroom.v1.ExportSavingsRequest
+	(*ExportSavingsResponse)(nil), // 7: headroom.v1.ExportSavingsResponse
+	(*SetBaselineRequest)(nil),    // 8: headroom.v1.SetBaselineRequest
+	(*SetBaselineResponse)(nil),   // 9: headroom.v1.SetBaselineResponse
 }
 var file_headroom_v1_savings_proto_depIdxs = []int32{
-	3, // 0: headroom.v1.GetSavingsResponse.rows:type_name -> headroom.v1.SavingsRow
-	3, // 1: headroom.v1.GetSavingsResponse.total:type_name -> headroom.v1.SavingsRow
-	2, // 2: headroom.v1.GetSavingsResponse.prices:type_name -> headroom.v1.Prices
-	0, // 3: headroom.v1.SavingsService.GetSavings:input_type -> headroom.v1.GetSavingsRequest
-	4, // 4: headroom.v1.SavingsService.ExportSavings:input_type -> headroom.v1.ExportSavingsRequest
-	1, // 5: headroom.v1.SavingsService.GetSavings:output_type -> headroom.v1.GetSavingsResponse
-	5, // 6: headroom.v1.SavingsService.ExportSavings:output_type -> headroom.v1.ExportSavingsResponse
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5,  // 0: headroom.v1.GetSavingsResponse.rows:type_name -> headroom.v1.SavingsRow
+	5,  // 1: headroom.v1.GetSavingsResponse.total:type_name -> headroom.v1.SavingsRow
+	4,  // 2: headroom.v1.GetSavingsResponse.prices:type_name -> headroom.v1.Prices
+	2,  // 3: headroom.v1.GetSavingsResponse.baseline:type_name -> headroom.v1.Baseline
+	3,  // 4: headroom.v1.SavingsRow.money:type_name -> headroom.v1.Costs
+	3,  // 5: headroom.v1.SavingsRow.node_hours:type_name -> headroom.v1.Costs
+	3,  // 6: headroom.v1.SavingsRow.core_hours:type_name -> headroom.v1.Costs
+	2,  // 7: headroom.v1.SetBaselineResponse.baseline:type_name -> headroom.v1.Baseline
+	0,  // 8: headroom.v1.SavingsService.GetSavings:input_type -> headroom.v1.GetSavingsRequest
+	6,  // 9: headroom.v1.SavingsService.ExportSavings:input_type -> headroom.v1.ExportSavingsRequest
+	8,  // 10: headroom.v1.SavingsService.SetBaseline:input_type -> headroom.v1.SetBaselineRequest
+	1,  // 11: headroom.v1.SavingsService.GetSavings:output_type -> headroom.v1.GetSavingsResponse
+	7,  // 12: headroom.v1.SavingsService.ExportSavings:output_type -> headroom.v1.ExportSavingsResponse
+	9,  // 13: headroom.v1.SavingsService.SetBaseline:output_type -> headroom.v1.SetBaselineResponse
+	11, // [11:14] is the sub-list for method output_type
+	8,  // [8:11] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_savings_proto_init() }
@@ -532,14 +950,15 @@ func file_headroom_v1_savings_proto_init() {
 	if File_headroom_v1_savings_proto != nil {
 		return
 	}
-	file_headroom_v1_savings_proto_msgTypes[3].OneofWrappers = []any{}
+	file_headroom_v1_savings_proto_msgTypes[2].OneofWrappers = []any{}
+	file_headroom_v1_savings_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_savings_proto_rawDesc), len(file_headroom_v1_savings_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,18 +21,21 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	SavingsService_GetSavings_FullMethodName    = "/headroom.v1.SavingsService/GetSavings"
 	SavingsService_ExportSavings_FullMethodName = "/headroom.v1.SavingsService/ExportSavings"
+	SavingsService_SetBaseline_FullMethodName   = "/headroom.v1.SavingsService/SetBaseline"
 )
 
 // SavingsServiceClient is the client API for SavingsService service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Accounts for what was lent. Its daily totals never expire.
+// Accounts for what fitting and repacking saved, and what was lent. Its daily totals never expire.
 type SavingsServiceClient interface {
-	// Gives what nodes offered and batch used.
+	// Gives what the nodes cost against a baseline, and what they offered and batch used.
 	GetSavings(ctx context.Context, in *GetSavingsRequest, opts ...grpc.CallOption) (*GetSavingsResponse, error)
 	// Gives the same rows as CSV that is safe to open in a spreadsheet. Over HTTP, the body is the file itself.
 	ExportSavings(ctx context.Context, in *ExportSavingsRequest, opts ...grpc.CallOption) (*ExportSavingsResponse, error)
+	// Records other days as the baseline. It holds from its first day on. Call it on every replica.
+	SetBaseline(ctx context.Context, in *SetBaselineRequest, opts ...grpc.CallOption) (*SetBaselineResponse, error)
 }
 
 type savingsServiceClient struct {
@@ -63,16 +66,28 @@ func (c *savingsServiceClient) ExportSavings(ctx context.Context, in *ExportSavi
 	return out, nil
 }
 
+func (c *savingsServiceClient) SetBaseline(ctx context.Context, in *SetBaselineRequest, opts ...grpc.CallOption) (*SetBaselineResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SetBaselineResponse)
+	err := c.cc.Invoke(ctx, SavingsService_SetBaseline_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // SavingsServiceServer is the server API for SavingsService service.
 // All implementations must embed UnimplementedSavingsServiceServer
 // for forward compatibility.
 //
-// Accounts for what was lent. Its daily totals never expire.
+// Accounts for what fitting and repacking saved, and what was lent. Its daily totals never expire.
 type SavingsServiceServer interface {
-	// Gives what nodes offered and batch used.
+	// Gives what the nodes cost against a baseline, and what they offered and batch used.
 	GetSavings(context.Context, *GetSavingsRequest) (*GetSavingsResponse, error)
 	// Gives the same rows as CSV that is safe to open in a spreadsheet. Over HTTP, the body is the file itself.
 	ExportSavings(context.Context, *ExportSavingsRequest) (*ExportSavingsResponse, error)
+	// Records other days as the baseline. It holds from its first day on. Call it on every replica.
+	SetBaseline(context.Context, *SetBaselineRequest) (*SetBaselineResponse, error)
 	mustEmbedUnimplementedSavingsServiceServer()
 }
 
@@ -88,6 +103,9 @@ func (UnimplementedSavingsServiceServer) GetSavings(context.Context, *GetSavings
 }
 func (UnimplementedSavingsServiceServer) ExportSavings(context.Context, *ExportSavingsRequest) (*ExportSavingsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ExportSavings not implemented")
+}
+func (UnimplementedSavingsServiceServer) SetBaseline(context.Context, *SetBaselineRequest) (*SetBaselineResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method SetBaseline not implemented")
 }
 func (UnimplementedSavingsServiceServer) mustEmbedUnimplementedSavingsServiceServer() {}
 func (UnimplementedSavingsServiceServer) testEmbeddedByValue()                        {}
@@ -146,6 +164,24 @@ func _SavingsService_ExportSavings_Handler(srv interface{}, ctx context.Context,
 	return interceptor(ctx, in, info, handler)
 }
 
+func _SavingsService_SetBaseline_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(SetBaselineRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(SavingsServiceServer).SetBaseline(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: SavingsService_SetBaseline_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(SavingsServiceServer).SetBaseline(ctx, req.(*SetBaselineRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // SavingsService_ServiceDesc is the grpc.ServiceDesc for SavingsService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -160,6 +196,10 @@ var SavingsService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "ExportSavings",
 			Handler:    _SavingsService_ExportSavings_Handler,
+		},
+		{
+			MethodName: "SetBaseline",
+			Handler:    _SavingsService_SetBaseline_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

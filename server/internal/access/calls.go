@@ -31,6 +31,9 @@ func (g *Guard) Interceptors() []grpc.ServerOption {
 			if err != nil {
 				return nil, err
 			}
+			if c.asTeam {
+				ctx = context.WithValue(ctx, asTeamKey{}, true)
+			}
 			resp, err := handle(ctx, req)
 			if rules[info.FullMethod].logged && err == nil && !g.Open() {
 				g.opts.Logger.InfoContext(ctx, "changed", "call", path.Base(info.FullMethod), "subject", subjectOf(req, resp), "by", c.Username)
@@ -38,10 +41,10 @@ func (g *Guard) Interceptors() []grpc.ServerOption {
 			return resp, err
 		}),
 		grpc.ChainStreamInterceptor(func(service any, stream grpc.ServerStream, info *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
-			if _, err := g.check(stream.Context(), info.FullMethod, nil); err != nil {
+			if err := g.checkOpening(stream.Context(), info.FullMethod); err != nil {
 				return err
 			}
-			return handle(service, guardedStream{stream, g, info.FullMethod})
+			return handle(service, &guardedStream{ServerStream: stream, guard: g, method: info.FullMethod})
 		}),
 	}
 }
@@ -69,7 +72,22 @@ func (g *Guard) check(ctx context.Context, method string, req any) (caller, erro
 	if err != nil {
 		return c, err
 	}
-	return c, g.authorise(ctx, c, rule, req)
+	err = g.authorise(ctx, c, rule, req)
+	if rule.teams && status.Code(err) == codes.PermissionDenied {
+		c.asTeam = true
+		err = g.authoriseTeam(ctx, c, req, status.Convert(err).Message())
+	}
+	return c, err
+}
+
+// checkOpening asks only for credentials where teams may call, since their right depends on the request, which is yet to come.
+func (g *Guard) checkOpening(ctx context.Context, method string) (err error) {
+	if rules[method].teams {
+		_, err = g.authenticate(ctx, metadataOf(ctx))
+	} else {
+		_, err = g.check(ctx, method, nil)
+	}
+	return err
 }
 
 // A guardedStream checks each message, since a stream may outlive a token or a right.
@@ -77,23 +95,28 @@ type guardedStream struct {
 	grpc.ServerStream
 	guard  *Guard
 	method string
+	// request is the only one of a stream that teams may open, and otherwise nil. Each answer is checked against it.
+	request any
 }
 
-func (s guardedStream) RecvMsg(m any) error {
+func (s *guardedStream) RecvMsg(m any) error {
 	if err := s.ServerStream.RecvMsg(m); err != nil {
 		return err
+	}
+	if rules[s.method].teams {
+		s.request = m
 	}
 	return s.check(m)
 }
 
-func (s guardedStream) SendMsg(m any) error {
-	if err := s.check(nil); err != nil {
+func (s *guardedStream) SendMsg(m any) error {
+	if err := s.check(s.request); err != nil {
 		return err
 	}
 	return s.ServerStream.SendMsg(m)
 }
 
-func (s guardedStream) check(req any) error {
+func (s *guardedStream) check(req any) error {
 	_, err := s.guard.check(s.Context(), s.method, req)
 	if status.Code(err) == codes.Unauthenticated {
 		// With this code, a client comes back with the token that it has by now.

@@ -72,6 +72,10 @@ type caller struct {
 	byRBAC bool
 	// node is the only one that it may be the agent of.
 	node string
+	// namespaces are those of the role team.
+	namespaces []string
+	// asTeam says that a call was allowed only for its namespace.
+	asTeam bool
 }
 
 // headers gives the values of a header, whatever the case of its name.
@@ -113,6 +117,9 @@ func only(values []string) string {
 }
 
 func (g *Guard) may(ctx context.Context, c caller, r right) (bool, error) {
+	if r == readNamespace(r.namespace) && slices.Contains(c.namespaces, r.namespace) {
+		return true, nil
+	}
 	if c.role.has(r) || !c.byRBAC {
 		return c.role.has(r), nil
 	}
@@ -139,32 +146,34 @@ func (g *Guard) authorise(ctx context.Context, c caller, rule rule, req any) err
 		case err != nil:
 			return err
 		case !ok && asAgent != "":
-			return status.Error(codes.PermissionDenied, asAgent)
+			return denied(asAgent)
 		case !ok:
-			return c.denied(r, rule)
+			return denied(c.refusal(r, rule))
 		}
 	}
 	return nil
 }
 
-func (c caller) denied(r right, rule rule) error {
+func denied(message string) error { return status.Error(codes.PermissionDenied, message) }
+
+func (c caller) refusal(r right, rule rule) string {
 	message := fmt.Sprintf("%s may not %s %s", c.Username, r.verb, r.resource)
 	needs := viewer
 	if !needs.has(r) {
 		needs = admin
 	}
 	if !c.byRBAC {
-		return status.Errorf(codes.PermissionDenied, "%s: that takes the role %s, not %s", message, needs, c.role)
+		return fmt.Sprintf("%s: that takes the role %s, not %s", message, needs, c.role)
 	}
 	message += fmt.Sprintf(" in the group %s; the ClusterRole headroom-%s allows it", group, needs)
 	if rule.agents && c.node == "" {
 		message += ". An agent needs a token that is bound to its pod or its node"
 	}
-	return status.Error(codes.PermissionDenied, message)
+	return message
 }
 
-// Describe says who is making the gRPC call of ctx.
-func (g *Guard) Describe(ctx context.Context) (*headroomv1.GetCallerResponse, error) {
+// Describe says who is making the gRPC call of ctx. known lists the namespaces that have workloads, in order.
+func (g *Guard) Describe(ctx context.Context, known func(context.Context) ([]string, error)) (*headroomv1.GetCallerResponse, error) {
 	c, err := g.authenticate(ctx, metadataOf(ctx))
 	if err != nil {
 		return nil, err
@@ -172,6 +181,10 @@ func (g *Guard) Describe(ctx context.Context) (*headroomv1.GetCallerResponse, er
 	resp := &headroomv1.GetCallerResponse{Name: c.Username, Method: c.method}
 	var editErr error
 	resp.MayRead, err = g.may(ctx, c, read)
-	resp.MayEditPlans, editErr = g.may(ctx, c, right{"update", plans, ""})
-	return resp, cmp.Or(err, editErr)
+	resp.MayEditPlans, editErr = g.may(ctx, c, right{verb: "update", resource: plans})
+	if err = cmp.Or(err, editErr); err != nil || resp.GetMayRead() {
+		return resp, err
+	}
+	resp.Namespaces, err = g.namespacesOf(ctx, c, known)
+	return resp, err
 }

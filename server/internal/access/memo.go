@@ -24,6 +24,7 @@ type memo[T any] struct {
 	yes, no *lru.Cache
 	asking  singleflight.Group
 	clock   func() time.Time
+	timeout time.Duration
 }
 
 type answer[T any] struct {
@@ -33,7 +34,7 @@ type answer[T any] struct {
 }
 
 func newMemo[T any]() *memo[T] {
-	return &memo[T]{yes: lru.New(memoSize), no: lru.New(memoSize), clock: time.Now}
+	return &memo[T]{yes: lru.New(memoSize), no: lru.New(memoSize), clock: time.Now, timeout: askTimeout}
 }
 
 func (m *memo[T]) get(ctx context.Context, key [sha256.Size]byte, ask func(context.Context) (value T, yes bool, err error)) (T, error) {
@@ -49,7 +50,7 @@ func (m *memo[T]) get(ctx context.Context, key [sha256.Size]byte, ask func(conte
 	}
 	value, err, _ := m.asking.Do(string(key[:]), func() (any, error) {
 		// Others wait for the same answer, so it must not end with this caller.
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), askTimeout)
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), m.timeout)
 		defer cancel()
 		value, yes, err := ask(ctx)
 		switch {

@@ -16,14 +16,18 @@ const (
 )
 
 // A right is what RBAC is asked for. Share plans and repacks are real resources, so the server gives no more than Kubernetes would.
-type right struct{ verb, resource, name string }
+type right struct {
+	verb, resource, name string
+	// namespace is empty for the whole cluster.
+	namespace string
+}
 
 var (
-	read    = right{"get", "forecasts", ""}
-	write   = right{"create", "samples", ""}
-	ownNode = right{"create", "nodesamples", ""}
+	read    = right{verb: "get", resource: "forecasts"}
+	write   = right{verb: "create", resource: "samples"}
+	ownNode = right{verb: "create", resource: "nodesamples"}
 	// resizes lets the controller record its decisions, without the right to write samples.
-	resizes = right{"create", "resizes", ""}
+	resizes = right{verb: "create", resource: "resizes"}
 )
 
 // A role stands for RBAC where there is none.
@@ -33,6 +37,7 @@ const (
 	viewer role = "viewer"
 	admin  role = "admin"
 	agent  role = "agent"
+	team   role = "team"
 )
 
 func (r role) has(wanted right) bool {
@@ -44,6 +49,8 @@ type rule struct {
 	right right
 	// agents may also make it, for their own node.
 	agents bool
+	// teams may also make it, for a namespace of their own. Its answer must then hold nothing from outside the request's namespace.
+	teams bool
 	// public calls need no credentials, and logged ones leave a line with the caller's name.
 	public, logged bool
 }
@@ -68,49 +75,51 @@ var rules = map[string]rule{
 	v1.LendingService_ListSilentAgents_FullMethodName: {right: read},
 	v1.LendingService_ListLastOffers_FullMethodName:   {right: read},
 
-	v1.BackupService_Backup_FullMethodName:  {right: right{"create", "backups", ""}},
-	v1.BackupService_Restore_FullMethodName: {right: right{"create", "restores", ""}},
+	v1.BackupService_Backup_FullMethodName:  {right: right{verb: "create", resource: "backups"}},
+	v1.BackupService_Restore_FullMethodName: {right: right{verb: "create", resource: "restores"}},
 
-	v1.DeletionService_DeleteHistory_FullMethodName:     {right: right{"delete", "samples", ""}, logged: true},
-	v1.DeletionService_ExchangeDeletions_FullMethodName: {right: right{"delete", "samples", ""}},
+	v1.DeletionService_DeleteHistory_FullMethodName:     {right: right{verb: "delete", resource: "samples"}, logged: true},
+	v1.DeletionService_ExchangeDeletions_FullMethodName: {right: right{verb: "delete", resource: "samples"}},
 
-	v1.PlanService_CreatePlan_FullMethodName:  {right: right{"create", plans, ""}, logged: true},
-	v1.PlanService_UpdatePlan_FullMethodName:  {right: right{"update", plans, ""}, logged: true},
-	v1.PlanService_DeletePlan_FullMethodName:  {right: right{"delete", plans, ""}, logged: true},
-	v1.PlanService_GetPlan_FullMethodName:     {right: right{"get", plans, ""}},
-	v1.PlanService_ListPlans_FullMethodName:   {right: right{"list", plans, ""}},
+	v1.PlanService_CreatePlan_FullMethodName:  {right: right{verb: "create", resource: plans}, logged: true},
+	v1.PlanService_UpdatePlan_FullMethodName:  {right: right{verb: "update", resource: plans}, logged: true},
+	v1.PlanService_DeletePlan_FullMethodName:  {right: right{verb: "delete", resource: plans}, logged: true},
+	v1.PlanService_GetPlan_FullMethodName:     {right: right{verb: "get", resource: plans}},
+	v1.PlanService_ListPlans_FullMethodName:   {right: right{verb: "list", resource: plans}},
 	v1.PlanService_PreviewPlan_FullMethodName: {right: read},
 
-	v1.ExclusionService_CreateExclusion_FullMethodName: {right: right{"create", "exclusions", ""}, logged: true},
-	v1.ExclusionService_DeleteExclusion_FullMethodName: {right: right{"delete", "exclusions", ""}, logged: true},
+	v1.ExclusionService_CreateExclusion_FullMethodName: {right: right{verb: "create", resource: "exclusions"}, logged: true},
+	v1.ExclusionService_DeleteExclusion_FullMethodName: {right: right{verb: "delete", resource: "exclusions"}, logged: true},
 	v1.ExclusionService_ListExclusions_FullMethodName:  {right: read},
 
-	v1.RepackService_ListRepacks_FullMethodName:   {right: right{"list", "repacks", ""}},
-	v1.RepackService_GetRepack_FullMethodName:     {right: right{"get", "repacks", ""}},
-	v1.RepackService_ProposeRepack_FullMethodName: {right: right{"create", "repackproposals", ""}},
-	v1.FleetService_ReportFleet_FullMethodName:    {right: right{"create", "fleetreports", ""}},
+	v1.RepackService_ListRepacks_FullMethodName:   {right: right{verb: "list", resource: "repacks"}},
+	v1.RepackService_GetRepack_FullMethodName:     {right: right{verb: "get", resource: "repacks"}},
+	v1.RepackService_ProposeRepack_FullMethodName: {right: right{verb: "create", resource: "repackproposals"}},
+	v1.FleetService_ReportFleet_FullMethodName:    {right: right{verb: "create", resource: "fleetreports"}},
 	v1.FleetService_GetFleet_FullMethodName:       {right: read},
 
-	v1.HistoryService_GetHistory_FullMethodName:           {right: read},
-	v1.HistoryService_ReadSamples_FullMethodName:          {right: read},
-	v1.HistoryService_ReadRollups_FullMethodName:          {right: read},
-	v1.ForecastService_GetForecast_FullMethodName:         {right: read},
-	v1.ForecastService_GetPeakHours_FullMethodName:        {right: read},
+	v1.HistoryService_GetHistory_FullMethodName:           {right: read, teams: true},
+	v1.HistoryService_ReadSamples_FullMethodName:          {right: read, teams: true},
+	v1.HistoryService_ReadRollups_FullMethodName:          {right: read, teams: true},
+	v1.ForecastService_GetForecast_FullMethodName:         {right: read, teams: true},
+	v1.ForecastService_GetPeakHours_FullMethodName:        {right: read, teams: true},
 	v1.ForecastService_GetIdleCapacity_FullMethodName:     {right: read},
 	v1.ForecastService_GetScore_FullMethodName:            {right: read},
-	v1.ForecastService_ListRecommendations_FullMethodName: {right: read},
+	v1.ForecastService_ListRecommendations_FullMethodName: {right: read, teams: true},
 	v1.InventoryService_ListNodes_FullMethodName:          {right: read},
 	v1.InventoryService_GetNode_FullMethodName:            {right: read},
 	v1.InventoryService_WatchNodes_FullMethodName:         {right: read},
-	v1.InventoryService_ListWorkloads_FullMethodName:      {right: read},
-	v1.InventoryService_GetWorkload_FullMethodName:        {right: read},
+	v1.InventoryService_ListWorkloads_FullMethodName:      {right: read, teams: true},
+	v1.InventoryService_GetWorkload_FullMethodName:        {right: read, teams: true},
 	v1.InventoryService_GetServerInfo_FullMethodName:      {right: read},
 	v1.PlacementService_WatchShapes_FullMethodName:        {right: read},
-	v1.ScalingService_ListTotals_FullMethodName:           {right: read},
+	v1.ScalingService_ListTotals_FullMethodName:           {right: read, teams: true},
 	v1.OverviewService_GetOverview_FullMethodName:         {right: read},
 	v1.OverviewService_GetHeatMap_FullMethodName:          {right: read},
-	v1.SavingsService_GetSavings_FullMethodName:           {right: read},
-	v1.SavingsService_ExportSavings_FullMethodName:        {right: read},
+	v1.SavingsService_GetSavings_FullMethodName:           {right: read, teams: true},
+	v1.SavingsService_ExportSavings_FullMethodName:        {right: read, teams: true},
+
+	v1.SavingsService_SetBaseline_FullMethodName: {right: right{verb: "create", resource: "baselines"}, logged: true},
 }
 
 // rights gives all that a request takes. It names a plan where Kubernetes would, so that resourceNames work.
@@ -122,7 +131,7 @@ func (r rule) rights(req any) []right {
 		r.right.name = planOf(req)
 	}
 	if update, ok := req.(*v1.UpdatePlanRequest); ok && update.GetAllowMissing() {
-		return []right{r.right, {"create", plans, ""}}
+		return []right{r.right, {verb: "create", resource: plans}}
 	}
 	if record, ok := req.(*v1.RecordDecisionsRequest); ok && onlyResizes(record.GetDecisions()) {
 		return []right{resizes}

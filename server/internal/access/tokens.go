@@ -5,6 +5,7 @@ import (
 	"encoding/csv"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"headroom.dev/headroom/internal/reload"
@@ -20,7 +21,7 @@ func (t tokens) find(token string) (caller, bool) {
 	return c, ok
 }
 
-// parseTokens reads lines of token,name,role[,node]. It gives the tokens of the good lines, and the first mistake.
+// parseTokens reads lines of token,name,role[,node or namespaces]. It gives the tokens of the good lines, and the first mistake.
 // Its errors repeat no field, since any might be a misplaced token.
 func parseTokens(contents ...[]byte) (tokens, error) {
 	all, seen := tokens{}, map[string]bool{}
@@ -37,14 +38,14 @@ func parseTokens(contents ...[]byte) (tokens, error) {
 	return all, mistake
 }
 
-var errLayout = errors.New("write token,name,role, or token,name,agent,node")
+var errLayout = errors.New("write token,name,role, or token,name,agent,node, or token,name,team,namespaces with spaces between them")
 
 func (t tokens) add(line string, seen map[string]bool) error {
 	fields, err := split(line)
 	if err != nil {
 		return err
 	}
-	token, c := fields[0], caller{method: "token", role: role(strings.ToLower(fields[2])), node: fields[3]}
+	token, c := fields[0], caller{method: "token", role: role(strings.ToLower(fields[2]))}
 	c.Username = fields[1]
 	if strings.EqualFold(token, "token") && c.role == "role" {
 		return nil // A header.
@@ -60,13 +61,28 @@ func (t tokens) add(line string, seen map[string]bool) error {
 		return errors.New("an earlier line has the same token")
 	}
 	seen[token] = true
-	switch {
-	case c.role != viewer && c.role != admin && c.role != agent:
-		return errors.New("the role must be viewer, admin or agent")
-	case c.Username == "" || (c.role == agent) != (c.node != ""):
-		return errLayout
+	if err := c.limitTo(fields[3]); err != nil {
+		return err
 	}
 	t[digest] = c
+	return nil
+}
+
+// limitTo checks a line's name and role, and takes its last field: an agent's node, or a team's namespaces.
+func (c *caller) limitTo(scope string) error {
+	switch {
+	case !slices.Contains([]role{viewer, admin, agent, team}, c.role):
+		return errors.New("the role must be viewer, admin, agent or team")
+	case c.Username == "" || (c.role == agent || c.role == team) != (scope != ""):
+		return errLayout
+	case c.role == agent:
+		c.node = scope
+	case c.role == team:
+		c.namespaces = slices.Compact(slices.Sorted(strings.FieldsSeq(scope)))
+	}
+	if slices.ContainsFunc(c.namespaces, func(name string) bool { return !isNamespace(name) }) {
+		return errLayout
+	}
 	return nil
 }
 

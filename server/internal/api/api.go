@@ -34,12 +34,10 @@ type Parts struct {
 	Plans    *plans.Service
 	Lender   *lending.Lender
 	Ledger   *savings.Ledger
-	// Prices is nil if there are none.
-	Prices  *headroomv1.Prices
-	Repacks *repackreader.Reader
-	Guard   *access.Guard
-	Replica *replica.Replica
-	Clock   func() time.Time
+	Repacks  *repackreader.Reader
+	Guard    *access.Guard
+	Replica  *replica.Replica
+	Clock    func() time.Time
 	// Stopwatch times the server's own work.
 	Stopwatch func() time.Time
 	Info      *headroomv1.GetServerInfoResponse
@@ -74,7 +72,7 @@ func Register(server grpc.ServiceRegistrar, p Parts) {
 	headroomv1.RegisterOverviewServiceServer(server, overviewService{
 		model: model, lender: p.Lender, past: &overview.Past{Stopwatch: p.Stopwatch}, outlook: &overview.Outlook{Stopwatch: p.Stopwatch},
 	})
-	headroomv1.RegisterSavingsServiceServer(server, savingsService{ledger: p.Ledger, prices: p.Prices, clock: p.Clock})
+	headroomv1.RegisterSavingsServiceServer(server, savingsService{ledger: p.Ledger, clock: p.Clock})
 	headroomv1.RegisterRepackServiceServer(server, repackService{repacks: p.Repacks, clock: p.Clock})
 	headroomv1.RegisterFleetServiceServer(server, &fleetService{})
 	headroomv1.RegisterBackupServiceServer(server, backupService{

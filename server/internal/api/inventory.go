@@ -113,7 +113,21 @@ func (s inventoryService) GetServerInfo(context.Context, *headroomv1.GetServerIn
 }
 
 func (s inventoryService) GetCaller(ctx context.Context, _ *headroomv1.GetCallerRequest) (*headroomv1.GetCallerResponse, error) {
-	return s.guard.Describe(ctx)
+	return s.guard.Describe(ctx, s.model.namespaces)
+}
+
+// namespaces lists those that have workloads, in order.
+func (m readModel) namespaces(ctx context.Context) (names []string, _ error) {
+	snapshot, err := m.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for _, w := range snapshot.Workloads {
+		if len(names) == 0 || names[len(names)-1] != w.Namespace {
+			names = append(names, w.Namespace)
+		}
+	}
+	return names, nil
 }
 
 type pageRequest interface {

@@ -35,7 +35,7 @@ func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOve
 	}
 	t := overview.Sum(snapshot, s.lender)
 	resp := &headroomv1.GetOverviewResponse{
-		Nodes: t.Nodes, StaleNodes: t.StaleNodes, LendingNodes: t.LendingNodes,
+		Nodes: t.Nodes, StaleNodes: t.StaleNodes, RemovedNodes: t.RemovedNodes, LendingNodes: t.LendingNodes,
 		Capacity: wire.Resources(t.Capacity), Requested: wire.Resources(t.Requested), Used: wire.Resources(t.Used), Bound: wire.Resources(t.Bound),
 		Idle: wire.Resources(t.Idle), Lent: wire.Resources(t.Lent), BatchUsed: wire.Resources(t.BatchUsed),
 		Scores: snapshot.Scores().Messages(), Hours: s.past.Hours(snapshot, past),

@@ -10,6 +10,7 @@ import (
 
 	"headroom.dev/headroom/internal/wire"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/internal/access"
 	"headroom.dev/headroom/server/internal/live"
 	"headroom.dev/headroom/storage"
 )
@@ -48,7 +49,26 @@ func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWo
 	}
 	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(w), Pods: staysOf(snapshot, w)}
 	resp.Decisions, err = s.decisionsAbout(w.Namespace, resp.Pods)
+	if access.AsTeam(ctx) {
+		for i, d := range resp.GetDecisions() {
+			resp.Decisions[i] = partIn(w.Namespace, d)
+		}
+	}
 	return resp, failed(err)
+}
+
+// partIn is what a decision says of one namespace. An agent's reason and figures are about the whole node, so they are left out.
+func partIn(namespace string, d *headroomv1.Decision) *headroomv1.Decision {
+	part := &headroomv1.Decision{Time: d.GetTime(), Node: d.GetNode(), Kind: d.GetKind()}
+	for _, pod := range d.GetPods() {
+		if pod.GetNamespace() == namespace {
+			part.Pods = append(part.Pods, pod)
+		}
+	}
+	if d.GetKind() == headroomv1.DecisionKind_DECISION_KIND_RESIZE && len(part.GetPods()) == len(d.GetPods()) {
+		part.Reason = d.GetReason()
+	}
+	return part
 }
 
 func staysOf(snapshot *live.Snapshot, w *live.Workload) (stays []*headroomv1.WorkloadPod) {

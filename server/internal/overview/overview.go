@@ -2,6 +2,8 @@
 package overview
 
 import (
+	"time"
+
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	"headroom.dev/headroom/server/internal/lending"
@@ -10,10 +12,13 @@ import (
 
 // Totals are the sums over the nodes that are not stale.
 type Totals struct {
-	Nodes, StaleNodes, LendingNodes int32
+	Nodes, StaleNodes, RemovedNodes, LendingNodes int32
 	// Lent is unknown while the plans cannot be read.
 	Capacity, Requested, Used, Bound, Idle, Lent, BatchUsed units.Amounts
 }
+
+// removedAfter is the silence from which a stale node is taken to have been removed, as after a repack.
+const removedAfter = 7 * 24 * time.Hour
 
 // Sum gives the state of the moment.
 func Sum(s *live.Snapshot, lender *lending.Lender) (t Totals) {
@@ -21,6 +26,9 @@ func Sum(s *live.Snapshot, lender *lending.Lender) (t Totals) {
 	for _, n := range s.Nodes {
 		if n.Stale {
 			t.StaleNodes++
+			if s.Now.Sub(n.LastHeard) >= removedAfter {
+				t.RemovedNodes++
+			}
 			continue
 		}
 		t.Nodes++

@@ -1,4 +1,6 @@
-// Package savings accounts for what nodes offered and batch used, in daily totals that outlive the samples.
+// Package savings accounts for what nodes cost against a baseline, and what they offered and batch used, in daily totals that outlive the samples.
+//
+// A day's page holds hours and no money. The baselines and the history of price lists are stored beside the pages, and a report values them.
 //
 // A day is added up again from the stored samples and decisions whenever they change. Each sample of a pod counts for the time since its
 // previous one, and its first for the interval between its node's samples. If adding up today takes over 250 ms, calls get the last totals,
@@ -14,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
 )
@@ -34,8 +37,12 @@ type page struct {
 	// Deletions counts those of the day that had been carried out by then. A restart must not hide a later one.
 	Deletions int `json:"deletions,omitempty"`
 	// Final says that the day's rollups have expired, so that it can never be tallied again.
-	Final bool  `json:"final,omitempty"`
-	Rows  []row `json:"rows,omitempty"`
+	Final bool `json:"final,omitempty"`
+	// Version is that of the terms that it was tallied with. It is empty in a page of format 3, which has no footprint.
+	Version string `json:"version,omitempty"`
+	footprint
+	// Rows are what was lent.
+	Rows []row `json:"rows,omitempty"`
 	// Groups are those that the nodes had that day. They are kept for as long as it may be tallied again.
 	Groups map[string]string `json:"groups,omitempty"`
 }
@@ -43,14 +50,13 @@ type page struct {
 type row struct {
 	Group     string `json:"group,omitempty"`
 	Namespace string `json:"namespace,omitempty"`
-	Offered   hours  `json:"offered,omitzero"`
-	Used      hours  `json:"used,omitzero"`
+	// On is where batch ran. It is zero for an offer, and in a page of format 3.
+	On      machine `json:"on,omitzero"`
+	Offered hours   `json:"offered,omitzero"`
+	Used    hours   `json:"used,omitzero"`
 }
 
-// hours are core-hours and GiB-hours.
-type hours [2]float64
-
-func (h *hours) add(o hours) { h[0], h[1] = h[0]+o[0], h[1]+o[1] }
+func dayOf(t time.Time) time.Time { return t.UTC().Truncate(day) }
 
 // A Store is what a Ledger needs of the storage.
 type Store interface {
@@ -70,7 +76,11 @@ type Options struct {
 	Records storage.Records
 	// GroupLabel names a node's group. If it is empty, the labels of the common node pools do.
 	GroupLabel string
-	Clock      func() time.Time
+	// Prices may be empty. Nothing is then given in money.
+	Prices price.List
+	// OwnNamespace is Headroom's, whose cost all teams share. It may be empty.
+	OwnNamespace string
+	Clock        func() time.Time
 	// Stopwatch times the tallies.
 	Stopwatch func() time.Time
 }
@@ -80,7 +90,10 @@ type Ledger struct {
 	opts Options
 	// pages is replaced, and never changed.
 	pages atomic.Pointer[map[time.Time]page]
+	terms atomic.Pointer[terms]
 	took  atomic.Int64
+	// firstDaysChanged says that the automatic baseline has to be recorded again.
+	firstDaysChanged atomic.Bool
 	// touched has the days that a late decision has changed.
 	touched sync.Map
 
@@ -109,117 +122,29 @@ func (l *Ledger) load() error {
 		pages[start] = p
 	}
 	l.pages.Store(&pages)
-	return nil
+	l.firstDaysChanged.Store(true)
+	return l.loadTerms()
 }
 
-// Restored takes up the pages that a backup has added, and has the days that it changed tallied again.
+func (l *Ledger) lock(ctx context.Context) error {
+	select {
+	case l.tallying <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (l *Ledger) unlock() { <-l.tallying }
+
+// Restored takes up the pages and terms that a backup has added, and has the days that it changed tallied again.
 func (l *Ledger) Restored(days []time.Time) error {
 	l.tallying <- struct{}{}
-	defer func() { <-l.tallying }()
+	defer l.unlock()
 	for _, start := range days {
 		l.touched.Store(start, true)
 	}
 	return l.load()
-}
-
-// Update tallies the days that have changed. Call it before they can expire.
-func (l *Ledger) Update(ctx context.Context) error {
-	select {
-	case l.tallying <- struct{}{}:
-		defer func() { <-l.tallying }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	now := l.opts.Clock()
-	kept := l.opts.Store.Days()
-	pages := *l.pages.Load()
-	rollUp := sync.OnceValue(func() error { return l.opts.Store.RollUp(ctx, now) })
-	deletions := l.opts.Store.Deletions()
-	for start, changed := range kept {
-		old, ok := pages[start]
-		next := page{Tallied: now, Deletions: countOfDay(deletions, start), Groups: map[string]string{}}
-		_, touched := l.touched.LoadAndDelete(start)
-		current := ok && !touched && old.Deletions == next.Deletions && !l.due(start, old, changed, now)
-		if old.Final || current {
-			continue
-		}
-		began := l.opts.Stopwatch()
-		if err := l.renew(ctx, start, old, next, rollUp); err != nil {
-			l.touched.Store(start, true)
-			return err
-		}
-		if now.Sub(start) < day {
-			ended := l.opts.Stopwatch()
-			took := ended.Sub(began)
-			l.took.Store(int64(took))
-			l.rested = ended.Add(restFactor * took)
-		}
-	}
-	return l.finalise(kept)
-}
-
-func countOfDay(deletions []series.Deletion, start time.Time) (n int) {
-	for _, d := range deletions {
-		if d.Overlaps(start, start.Add(day)) {
-			n++
-		}
-	}
-	return n
-}
-
-// renew fills in the rows and groups of the next page, and saves it.
-func (l *Ledger) renew(ctx context.Context, start time.Time, old, next page, rollUp func() error) error {
-	now := next.Tallied
-	if now.Sub(start) >= day {
-		maps.Copy(next.Groups, old.Groups)
-	}
-	// In a large cluster, today's rollups are left to the refreshes. A day is tallied once more after its end.
-	var err error
-	if now.Sub(start) >= day || l.isQuick() {
-		err = rollUp()
-	}
-	if err == nil {
-		next.Rows, err = l.tally(ctx, span{start, start.Add(day)}.within(span{start, now}), next.Groups)
-	}
-	if err != nil {
-		return err
-	}
-	return l.save(start, next)
-}
-
-// Offered says that an offer of some time has been stored. It holds into the next day at most, as agents repeat theirs daily.
-func (l *Ledger) Offered(at time.Time) {
-	today := l.opts.Clock().UTC().Truncate(day)
-	if start := at.UTC().Truncate(day); start.Before(today) {
-		l.touched.Store(start, true)
-		l.touched.Store(start.Add(day), true)
-	}
-}
-
-// due has a day tallied once more after its end, for the decisions that came after its last sample.
-func (l *Ledger) due(start time.Time, old page, changed, now time.Time) bool {
-	end := start.Add(day)
-	if !now.Before(end) {
-		// A tally in the future was made by a clock that ran ahead.
-		return old.Tallied.Before(changed) || old.Tallied.Before(end) || old.Tallied.After(now)
-	}
-	return l.isQuick() || l.opts.Stopwatch().After(l.rested)
-}
-
-func (l *Ledger) isQuick() bool { return time.Duration(l.took.Load()) < quick }
-
-// finalise keeps an import of a few old samples from replacing a whole day's totals.
-func (l *Ledger) finalise(kept map[time.Time]time.Time) error {
-	for start, p := range *l.pages.Load() {
-		if _, ok := kept[start]; !ok && !p.Final {
-			p.Final = true
-			p.Groups = nil
-			if err := l.save(start, p); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
 
 func (l *Ledger) save(start time.Time, p page) error {

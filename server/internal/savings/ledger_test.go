@@ -53,7 +53,7 @@ func TestAnOfferCountsUntilTheNextAndOnlyWhileTheNodeHasSamples(t *testing.T) {
 		must(store.AddDecisions([]storage.Decision{{Time: at, Node: "a", Data: data}}, now))
 		ledger.Offered(at)
 		must(ledger.Update(t.Context()))
-		got := ledger.Report(t.Context(), Query{First: start, Last: start}, nil).GetTotal().GetOfferedCoreHours()
+		got := ledger.Report(t.Context(), Query{First: start, Last: start}).GetTotal().GetOfferedCoreHours()
 		if math.Abs(got-c.want) > 1e-6 {
 			t.Errorf("after %g cores from hour %d, %g core-hours were offered, want %g", c.cores, c.hour, got, c.want)
 		}

@@ -41,6 +41,8 @@ func (s span) period() storage.Period {
 	return storage.Period{From: series.BucketOf(s.from), To: series.BucketFrom(s.to)}
 }
 
+func (s span) hours() float64 { return max(s.to.Sub(s.from), 0).Hours() }
+
 // within is the part that the spans share.
 func (s span) within(o span) span {
 	if s.from.Before(o.from) {
@@ -72,41 +74,51 @@ func (s span) integral(amount func(series.Bucket, units.Resource) units.Amount) 
 	for b := series.BucketOf(s.from); s.from.Before(s.to) && b.Time().Before(s.to); b++ {
 		part := span{b.Time(), (b + 1).Time()}.within(s)
 		for r, unit := range unitsOfHours {
-			sum[r] += float64(max(amount(b, units.Resource(r)), 0)) / float64(unit) * part.to.Sub(part.from).Hours()
+			sum[r] += float64(max(amount(b, units.Resource(r)), 0)) / float64(unit) * part.hours()
 		}
 	}
 	return sum
 }
 
-// tally adds the nodes that are missing from groups, if they have anything to count.
-func (l *Ledger) tally(ctx context.Context, whole span, groups map[string]string) ([]row, error) {
-	rows := map[[2]string]row{}
-	add := func(name, namespace string, offered, used hours) {
+// tally fills in a page's footprint and rows. It adds the nodes that are missing from its groups, if they lent anything.
+func (l *Ledger) tally(ctx context.Context, whole span, p *page) error {
+	terms, count := l.terms.Load(), newCensus()
+	// The key is a row without its hours.
+	rows := map[row]row{}
+	add := func(node series.Node, key row, offered, used hours) {
 		if offered == (hours{}) && used == (hours{}) {
 			return
 		}
-		if _, ok := groups[name]; !ok {
-			node, _ := l.opts.Store.Node(name)
-			groups[name] = l.group(node.Labels)
+		if _, ok := p.Groups[node.Name]; !ok {
+			p.Groups[node.Name] = l.group(node.Labels)
 		}
-		key := [2]string{groups[name], namespace}
-		rows[key] = row{groups[name], namespace, offered, used}.plus(rows[key])
+		key.Group = p.Groups[node.Name]
+		sum := cmp.Or(rows[key], key)
+		sum.Offered.add(offered)
+		sum.Used.add(used)
+		rows[key] = sum
 	}
 	for _, name := range l.opts.Store.Nodes() {
 		history, err := l.opts.Store.NodeHistory(name, whole.period())
 		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, err
+			return err
 		}
 		offered, err := l.offered(name, history, whole)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		add(name, "", offered, hours{})
-		if err := l.used(name, history, whole, func(namespace string, used hours) { add(name, namespace, hours{}, used) }); err != nil {
-			return nil, err
+		node, _ := l.opts.Store.Node(name)
+		on := machineOf(node, terms.prices)
+		count.addNode(on, history, whole)
+		add(node, row{}, offered, hours{})
+		err = l.used(node, history, whole, func(namespace string, used hours) { add(node, row{Namespace: namespace, On: on}, hours{}, used) })
+		if err != nil {
+			return err
 		}
 	}
-	return slices.Collect(maps.Values(rows)), nil
+	p.Rows = slices.Collect(maps.Values(rows))
+	p.footprint = count.footprint(terms.baselineOf(whole.from), l.opts.OwnNamespace)
+	return nil
 }
 
 // offered counts each offer until the next, but only while the node had samples. A node that is gone offers nothing.
@@ -137,7 +149,7 @@ func (l *Ledger) offered(node string, h series.NodeHistory, whole span) (sum hou
 }
 
 // used adds up what each workload's batch pods used, apart from samples that cannot be true.
-func (l *Ledger) used(name string, h series.NodeHistory, whole span, add func(namespace string, used hours)) error {
+func (l *Ledger) used(node series.Node, h series.NodeHistory, whole span, add func(namespace string, used hours)) error {
 	stays := map[series.Workload][]span{}
 	for _, p := range h.Pods {
 		if p.Batch {
@@ -147,10 +159,9 @@ func (l *Ledger) used(name string, h series.NodeHistory, whole span, add func(na
 	if len(stays) == 0 {
 		return nil
 	}
-	node, _ := l.opts.Store.Node(name)
 	excesses := h.Excesses(node.Capacity)
 	for w, spans := range stays {
-		profile, err := l.opts.Store.ProfileOn(name, w, whole.period())
+		profile, err := l.opts.Store.ProfileOn(node.Name, w, whole.period())
 		if err != nil {
 			return err
 		}

@@ -86,9 +86,9 @@ func (b *Batch) Offer(node string, q *headroomv1.Quota, at time.Time) {
 	}
 }
 
-// Samples adds the batch pods to the cluster's samples of one time.
-func (b *Batch) Samples(seed uint64, t time.Time) []series.Sample {
-	samples := Samples(seed, t)
+// AddTo adds the batch pods to the cluster's samples of one time.
+func (b *Batch) AddTo(samples []series.Sample, seed uint64) []series.Sample {
+	t := samples[0].Time
 	for i := range nodeCount {
 		node := samples[i].Node
 		offer := b.offers[samples[i].Node]

@@ -26,6 +26,8 @@ type feeder struct {
 	clock  *democluster.Clock
 	seed   uint64
 	batch  democluster.Batch
+	// fitted is when two workloads were fitted and two nodes removed, so that there are savings to show.
+	fitted time.Time
 }
 
 func (d *feeder) catchUp(ctx context.Context) error {
@@ -36,6 +38,7 @@ func (d *feeder) catchUp(ctx context.Context) error {
 			return err
 		}
 	}
+	d.fitted = now.Add(-demoHistory / 2).Truncate(24 * time.Hour)
 	from := now.Add(-demoHistory)
 	through := now.Add(-demoLending).Truncate(time.Hour)
 	for !from.After(now) {
@@ -61,7 +64,11 @@ func (d *feeder) feed(ctx context.Context, from, through time.Time) error {
 	}
 	var batch []*headroomv1.Sample
 	for t := from; !t.After(through); t = t.Add(series.BucketLength) {
-		for _, s := range d.batch.Samples(d.seed, t) {
+		samples := democluster.Samples(d.seed, t)
+		if t.Before(d.fitted) {
+			samples = democluster.BeforeFitting(samples)
+		}
+		for _, s := range d.batch.AddTo(samples, d.seed) {
 			batch = append(batch, wire.Sample(s))
 		}
 		if len(batch) >= 10_000 || t.Equal(through) {
@@ -81,6 +88,9 @@ func (d *feeder) offer(ctx context.Context, at time.Time) error {
 	for n, err := range d.client.Nodes(ctx, &headroomv1.ListNodesRequest{LabelSelector: democluster.Label}) {
 		if err != nil {
 			return err
+		}
+		if n.GetStale() {
+			continue
 		}
 		resp, err := d.client.GetQuota(ctx, &headroomv1.GetQuotaRequest{Node: n.GetName()})
 		if err != nil {

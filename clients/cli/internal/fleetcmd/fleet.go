@@ -128,7 +128,7 @@ func (v *fleetView) repeat(cmd *cobra.Command, patterns []string) error {
 
 func printFleet(w io.Writer, report *headroomv1.Fleet, planned repack.Options) error {
 	priced := !planned.Prices.Empty()
-	rows := [][]string{{"CLUSTER", "NODES", "FREEABLE", "CORES FREED", "IDLE", "LENT", "BATCH USES", "CORE-HOURS IN 30D", "EARNED"}}
+	rows := [][]string{{"CLUSTER", "NODES", "FREEABLE", "CORES FREED", "IDLE", "LENT", "BATCH USES", "CORE-HOURS IN 30D", "SAVED IN 30D", "EARNED"}}
 	if priced {
 		rows[0][3] = strings.ToUpper(strings.TrimSpace(display.Plain(planned.Prices.Currency) + " saved per " + string(planned.Prices.Period)))
 	}
@@ -136,7 +136,7 @@ func printFleet(w io.Writer, report *headroomv1.Fleet, planned repack.Options) e
 	for _, c := range report.GetClusters() {
 		name := display.Plain(c.GetName())
 		if c.GetUnreachable() != "" {
-			rows = append(rows, []string{name, "unreachable", "-", "-", "-", "-", "-", "-", "-"})
+			rows = append(rows, []string{name, "unreachable", "-", "-", "-", "-", "-", "-", "-", "-"})
 			notes = append(notes, name+": "+c.GetUnreachable())
 			continue
 		}
@@ -168,7 +168,7 @@ func gainCells(g *headroomv1.FleetGain, priced bool) []string {
 
 func summaryCells(s *headroomv1.ClusterSummary) []string {
 	if s == nil {
-		return []string{"-", "-", "-", "-", "-"}
+		return []string{"-", "-", "-", "-", "-", "-"}
 	}
 	both := func(r *headroomv1.Resources) string {
 		return display.Amount(r, units.CPU) + " / " + display.Amount(r, units.Memory)
@@ -177,5 +177,11 @@ func summaryCells(s *headroomv1.ClusterSummary) []string {
 	if row := s.GetSavings(); row != nil && row.Earned != nil {
 		earned = display.Money(row.GetEarned(), s.GetCurrency())
 	}
-	return []string{both(s.GetIdle()), both(s.GetLent()), both(s.GetBatchUsed()), display.Tenths(s.GetSavings().GetUsedCoreHours()), earned}
+	saved := "-"
+	if money := s.GetSavings().GetMoney(); money != nil {
+		saved = display.Money(money.GetSaved(), s.GetCurrency())
+	} else if nodes := s.GetSavings().GetNodeHours(); nodes != nil {
+		saved = display.Tenths(nodes.GetSaved()) + " node-hours"
+	}
+	return []string{both(s.GetIdle()), both(s.GetLent()), both(s.GetBatchUsed()), display.Tenths(s.GetSavings().GetUsedCoreHours()), saved, earned}
 }

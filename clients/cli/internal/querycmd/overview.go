@@ -9,10 +9,20 @@ import (
 	"headroom.dev/headroom/clients/sdk"
 )
 
-// Overview prints a chart of the first node's CPU, and then the forecasts and idle capacity of all nodes. There must be a node.
+// Overview prints a chart of the first node's CPU, and then the forecasts and idle capacity of all nodes that are not stale. There must be one.
 func Overview(ctx context.Context, cmd *cobra.Command, client *sdk.Client) error {
 	out := cmd.OutOrStdout()
-	forecasts := forecastOptions{horizon: defaultHorizon, step: defaultStep, resource: "cpu"}
+	var current nodeChoice
+	all, err := current.nodes(ctx, client)
+	if err != nil {
+		return err
+	}
+	for _, n := range all {
+		if !n.GetStale() {
+			current.named = append(current.named, n.GetName())
+		}
+	}
+	forecasts := forecastOptions{choice: current, horizon: defaultHorizon, step: defaultStep, resource: "cpu"}
 	subjects, err := forecasts.subjects(ctx, client)
 	if err != nil {
 		return err
@@ -28,6 +38,6 @@ func Overview(ctx context.Context, cmd *cobra.Command, client *sdk.Client) error
 		return err
 	}
 	fmt.Fprintln(out)
-	idle := idleOptions{window: defaultWindow}
+	idle := idleOptions{choice: current, window: defaultWindow}
 	return idle.run(ctx, cmd, client)
 }

@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
-	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/portforward"
 	"k8s.io/client-go/transport/spdy"
 	"k8s.io/streaming/pkg/httpstream"
@@ -36,20 +35,23 @@ func (f *forward) broken() bool {
 	}
 }
 
-func (t *Tunnel) forward(ctx context.Context, pod *corev1.Pod) (*forward, error) {
-	ports, secure, err := portsOf(pod)
-	if err != nil {
-		return nil, err
-	}
+// ports are those of a server's pod.
+type ports struct {
+	grpc, http int32
+	secure     bool
+}
+
+func (t *Tunnel) forward(ctx context.Context, pod string, to ports) (*forward, error) {
 	dialer, err := t.dialer(pod)
 	if err != nil {
 		return nil, err
 	}
 	// Without this logger, the library would print an error for each connection that a client drops.
 	life, stop := context.WithCancel(logr.NewContext(context.WithoutCancel(ctx), logr.Discard()))
-	f := &forward{secure: secure, stop: stop, ended: make(chan struct{})}
+	f := &forward{secure: to.secure, stop: stop, ended: make(chan struct{})}
 	listening := make(chan struct{})
-	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(life, dialer, []string{"127.0.0.1"}, ports, listening, io.Discard, io.Discard)
+	pairs := []string{fmt.Sprint("0:", to.grpc), fmt.Sprint("0:", to.http)}
+	forwarder, err := portforward.NewOnAddressesForStreamingWithContext(life, dialer, []string{"127.0.0.1"}, pairs, listening, io.Discard, io.Discard)
 	if err != nil {
 		stop()
 		return nil, err
@@ -76,28 +78,24 @@ func (t *Tunnel) forward(ctx context.Context, pod *corev1.Pod) (*forward, error)
 	return nil, err
 }
 
-func portsOf(pod *corev1.Pod) (ports []string, secure bool, _ error) {
+func portsOf(pod *corev1.Pod) (ports, error) {
 	for _, c := range pod.Spec.Containers {
 		named := map[string]int32{}
 		for _, p := range c.Ports {
 			named[p.Name] = p.ContainerPort
 		}
 		if named["grpc"] != 0 && named["http"] != 0 {
-			secure = c.ReadinessProbe != nil && c.ReadinessProbe.HTTPGet != nil && c.ReadinessProbe.HTTPGet.Scheme == corev1.URISchemeHTTPS
-			return []string{fmt.Sprint("0:", named["grpc"]), fmt.Sprint("0:", named["http"])}, secure, nil
+			secure := c.ReadinessProbe != nil && c.ReadinessProbe.HTTPGet != nil && c.ReadinessProbe.HTTPGet.Scheme == corev1.URISchemeHTTPS
+			return ports{named["grpc"], named["http"], secure}, nil
 		}
 	}
-	return nil, false, errors.New("it has no ports named grpc and http")
+	return ports{}, errors.New("it has no ports named grpc and http")
 }
 
 // dialer tries WebSockets first, as kubectl does, because they pass through more proxies.
-func (t *Tunnel) dialer(pod *corev1.Pod) (httpstream.Dialer, error) {
-	apiServer, _, err := rest.DefaultServerUrlFor(t.config)
-	if err != nil {
-		return nil, err
-	}
+func (t *Tunnel) dialer(pod string) (httpstream.Dialer, error) {
 	// No typed client covers this subresource, which is a stream.
-	url := apiServer.JoinPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward")
+	url := t.apiServer.JoinPath("/api/v1/namespaces", t.namespace, "pods", pod, "portforward")
 	// JoinPath keeps a path relative if the base has none.
 	url.Path = path.Join("/", url.Path)
 	transport, upgrader, err := spdy.RoundTripperFor(t.config)

@@ -1,10 +1,11 @@
-// Package tunnel reaches the servers of an install through the API server, with a token that Kubernetes' RBAC lets the user have.
+// Package tunnel reaches the servers of an install through the API server, with a token that Kubernetes' RBAC lets the user have, or else as that user.
 package tunnel
 
 import (
 	"context"
 	"crypto/tls"
 	"fmt"
+	"net/url"
 	"slices"
 	"sync"
 	"time"
@@ -33,6 +34,7 @@ var serverLabels = client.MatchingLabels{"app.kubernetes.io/name": "headroom-ser
 // A Tunnel forwards local ports to each ready server. It is safe for concurrent use.
 type Tunnel struct {
 	config    *rest.Config
+	apiServer *url.URL
 	cluster   client.Client
 	clock     clock.PassiveClock
 	namespace string
@@ -41,6 +43,8 @@ type Tunnel struct {
 	forwards []*forward
 	token    string
 	renew    time.Time
+	// asSelf says that the user may use none of Headroom's service accounts.
+	asSelf bool
 }
 
 // An End is this machine's end of a tunnel.
@@ -58,8 +62,12 @@ func New(config *rest.Config, namespace string) (*Tunnel, error) {
 	if err := kube.CheckNamespace(namespace); err != nil {
 		return nil, err
 	}
+	apiServer, _, err := rest.DefaultServerUrlFor(config)
+	if err != nil {
+		return nil, err
+	}
 	cluster, err := kubeclient.New(config, kubeclient.NewScheme())
-	return &Tunnel{config: config, cluster: cluster, clock: clock.RealClock{}, namespace: namespace}, err
+	return &Tunnel{config: config, apiServer: apiServer, cluster: cluster, clock: clock.RealClock{}, namespace: namespace}, err
 }
 
 // Open connects. Called again, it replaces a connection that has broken and a token that is old.
@@ -80,32 +88,35 @@ func (t *Tunnel) Open(ctx context.Context) (end End, err error) {
 		end.GRPC = append(end.GRPC, f.grpc)
 		end.HTTP = append(end.HTTP, f.http)
 		if f.secure {
-			// The API server and the kubelet vouch for the pod at the other end, whoever signed its certificate.
-			end.TLS = &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS12}
+			end.TLS = throughTunnel()
 		}
 	}
 	end.Token = t.token
 	return end, nil
 }
 
+// throughTunnel checks no certificate. The API server and the kubelet vouch for the pod at the other end, whoever signed its certificate.
+func throughTunnel() *tls.Config {
+	return &tls.Config{InsecureSkipVerify: true, MinVersion: tls.VersionTLS12}
+}
+
 func (t *Tunnel) connect(ctx context.Context) error {
 	t.stopForwards()
 	var pods corev1.PodList
-	if err := t.cluster.List(ctx, &pods, client.InNamespace(t.namespace), serverLabels); err != nil {
-		return kube.Explain("list pods in the namespace "+t.namespace, err)
+	err := t.cluster.List(ctx, &pods, client.InNamespace(t.namespace), serverLabels)
+	switch {
+	case apierrors.IsForbidden(err):
+		err = t.connectByName(ctx)
+	case err != nil:
+		err = kube.Explain("list pods in the namespace "+t.namespace, err)
+	case len(pods.Items) == 0:
+		err = fmt.Errorf("the namespace %s has no Headroom server; install the chart, or name its namespace", t.namespace)
+	default:
+		err = t.connectTo(ctx, pods.Items)
 	}
-	if len(pods.Items) == 0 {
-		return fmt.Errorf("the namespace %s has no Headroom server; install the chart, or name its namespace", t.namespace)
-	}
-	for i := range pods.Items {
-		if pod := &pods.Items[i]; ready(pod) {
-			f, err := t.forward(ctx, pod)
-			if err != nil {
-				t.stopForwards()
-				return kube.Explain("forward the ports of the pod "+pod.Name, err)
-			}
-			t.forwards = append(t.forwards, f)
-		}
+	if err != nil {
+		t.stopForwards()
+		return err
 	}
 	if len(t.forwards) == 0 {
 		return fmt.Errorf(`no server in the namespace %s is ready; "headroom doctor" says why`, t.namespace)
@@ -113,23 +124,49 @@ func (t *Tunnel) connect(ctx context.Context) error {
 	return nil
 }
 
+func (t *Tunnel) connectTo(ctx context.Context, pods []corev1.Pod) error {
+	for i := range pods {
+		pod := &pods[i]
+		if !ready(pod) {
+			continue
+		}
+		var f *forward
+		to, err := portsOf(pod)
+		if err == nil {
+			f, err = t.forward(ctx, pod.Name, to)
+		}
+		if err != nil {
+			return kube.Explain("forward the ports of the pod "+pod.Name, err)
+		}
+		t.forwards = append(t.forwards, f)
+	}
+	return nil
+}
+
 // renewToken gets a new token well before the last one expires.
-func (t *Tunnel) renewToken(ctx context.Context) error {
-	if !t.clock.Now().After(t.renew) {
+func (t *Tunnel) renewToken(ctx context.Context) (err error) {
+	if t.clock.Now().Before(t.renew) {
 		return nil
 	}
-	token, err := t.requestToken(ctx)
+	token, keep := "", tokenLifetime/4
+	if !t.asSelf {
+		token, err = t.requestToken(ctx)
+		t.asSelf = apierrors.IsForbidden(err)
+	}
+	if t.asSelf {
+		token, keep, err = t.ownToken(ctx)
+	}
 	if err != nil {
 		return err
 	}
 	t.token = token
 	// Round(0) drops the monotonic clock, which stands still while a laptop sleeps.
-	t.renew = t.clock.Now().Round(0).Add(tokenLifetime / 4)
+	t.renew = t.clock.Now().Round(0).Add(keep)
 	return nil
 }
 
 // requestToken gets a token of the most powerful of Headroom's service accounts that the user may use.
-// The user's own credentials are not passed on: they may be a certificate, and are good for much more than Headroom.
+// That goes before the user's own token, which is good for much more than Headroom.
 func (t *Tunnel) requestToken(ctx context.Context) (_ string, err error) {
 	for _, account := range []string{"headroom-admin", "headroom-viewer"} {
 		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{

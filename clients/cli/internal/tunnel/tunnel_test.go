@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"net/url"
 	"strings"
 	"testing"
 	"time"
@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
@@ -31,7 +32,7 @@ func connected(clock *clocktesting.FakeClock, refusals map[string]error) *Tunnel
 		return nil
 	}
 	cluster := fake.NewClientBuilder().WithInterceptorFuncs(interceptor.Funcs{SubResourceCreate: issue}).Build()
-	return &Tunnel{cluster: cluster, clock: clock, namespace: "headroom", forwards: []*forward{{}}}
+	return &Tunnel{config: &rest.Config{}, apiServer: &url.URL{}, cluster: cluster, clock: clock, namespace: "headroom", forwards: []*forward{{}}}
 }
 
 func TestTheTokenIsOfTheStrongestAccountAllowed(t *testing.T) {
@@ -51,6 +52,21 @@ func TestTheTokenIsOfTheStrongestAccountAllowed(t *testing.T) {
 		if end.Token != tc.token || (err != nil) != tc.fails {
 			t.Errorf("%+v: got %q, %v", tc, end.Token, err)
 		}
+	}
+}
+
+func TestWithoutAnAccountTheUserSignsInAsThemselves(t *testing.T) {
+	forbidden := apierrors.NewForbidden(corev1.Resource("serviceaccounts"), "", errors.New("no"))
+	tunnel := connected(clocktesting.NewFakeClock(time.Unix(1.8e9, 0)), map[string]error{"headroom-admin": forbidden, "headroom-viewer": forbidden})
+	for _, token := range []string{"own", "renewed"} {
+		tunnel.config.BearerToken = token
+		if end, err := tunnel.Open(t.Context()); err != nil || end.Token != token {
+			t.Errorf("got %q, %v", end.Token, err)
+		}
+	}
+	tunnel.config.Impersonate.UserName = "pat"
+	if end, err := tunnel.Open(t.Context()); !strings.Contains(fmt.Sprint(err), "impersonates") || end.Token != "" {
+		t.Errorf("while impersonating: got %q, %v", end.Token, err)
 	}
 }
 
@@ -81,8 +97,8 @@ func TestPortsAreThoseOfTheServersContainer(t *testing.T) {
 		Ports:          []corev1.ContainerPort{{Name: "http", ContainerPort: 9471}, {Name: "grpc", ContainerPort: 9470}},
 		ReadinessProbe: &corev1.Probe{ProbeHandler: corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Scheme: corev1.URISchemeHTTPS}}},
 	}
-	ports, secure, err := portsOf(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{sidecar, server}}})
-	if err != nil || !secure || !slices.Equal(ports, []string{"0:9470", "0:9471"}) {
-		t.Errorf("got %q, %v, %v", ports, secure, err)
+	got, err := portsOf(&corev1.Pod{Spec: corev1.PodSpec{Containers: []corev1.Container{sidecar, server}}})
+	if err != nil || got != chartPorts {
+		t.Errorf("got %v, %v", got, err)
 	}
 }

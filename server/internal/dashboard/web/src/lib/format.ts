@@ -29,9 +29,9 @@ export function count(n: number | undefined, noun: string): string {
   return `${number(n ?? 0, 0)} ${noun}${n === 1 ? "" : "s"}`;
 }
 
-export function money(value: number | undefined, currency = "", decimals = 2): string {
+export function money(value: number | undefined, currency = ""): string {
   if (value === undefined) return unknown;
-  return `${value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: decimals })} ${currency}`.trim();
+  return `${value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "negative" })} ${currency}`.trim();
 }
 
 /** Makes a sentence of one of the server's messages. */

@@ -17,6 +17,8 @@ interface Section {
   title: string;
   /** An SVG path, stroked in a box of 24 by 24. */
   icon: string;
+  /** Whether someone may see it who may read only some namespaces. */
+  forTeams?: boolean;
   /** Its pages, by the number of names that follow the id in the link. */
   views: Record<number, ComponentType<{ names: string[] }>>;
 }
@@ -29,10 +31,11 @@ export const sections: Section[] = [
     id: "workloads",
     title: "Workloads",
     icon: "M12 3l8 4.5v9L12 21l-8-4.5v-9zM4 7.5l8 4.5 8-4.5M12 12v9",
+    forTeams: true,
     views: { 0: WorkloadList, 2: WorkloadPage },
   },
   { id: "plans", title: "Share plans", icon: "M4 6h16v14H4zM4 11h16M8 3v5M16 3v5", views: { 0: PlanList, 1: PlanPage } },
   { id: "repack", title: "Repack", icon: "M4 8h15l-4-4M20 16H5l4 4", views: { 0: RepackList, 1: RepackPage } },
-  { id: "savings", title: "Savings", icon: "M3 17l6-6 4 4 8-8M15 7h6v6", views: { 0: Savings } },
+  { id: "savings", title: "Savings", icon: "M3 17l6-6 4 4 8-8M15 7h6v6", forTeams: true, views: { 0: Savings } },
   { id: "fleet", title: "Fleet", icon: "M4 4h6v6H4zM14 4h6v6h-6zM4 14h6v6H4zM14 14h6v6h-6z", views: { 0: Fleet } },
 ];

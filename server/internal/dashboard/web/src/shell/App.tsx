@@ -20,9 +20,10 @@ function Gate() {
   const server = useQuery(caller.data?.mayRead ? api.server() : undefined, once);
   useEffect(() => refusals.subscribe(caller.reload), []);
 
-  if (caller.data && server.data && caller.error?.status !== 401) {
+  const isTeam = Boolean(caller.data?.namespaces?.length);
+  if (caller.data && (server.data || isTeam) && caller.error?.status !== 401) {
     return (
-      <Session.Provider value={{ caller: caller.data, server: server.data }}>
+      <Session.Provider value={{ caller: caller.data, server: server.data ?? {} }}>
         <Frame />
       </Session.Provider>
     );
@@ -45,7 +46,8 @@ function NoRights({ name }: { name?: string }) {
   return (
     <Notice tone="bad">
       <p>
-        <strong>{name} may not read from this server.</strong> Ask an admin for the viewer role.
+        <strong>{name} may not read from this server.</strong> Ask an admin for the viewer role, or for the right to view a
+        namespace that has workloads.
       </p>
       {token.get() && (
         <button type="button" onClick={signOut}>

@@ -9,6 +9,7 @@ import { sections } from "../pages";
 import { Badge, Page } from "../ui/layout";
 import { Empty } from "../ui/states";
 import { useSession } from "./session";
+import { useNamespace, useOwnNamespaces } from "./team";
 
 export function Brand() {
   return (
@@ -23,9 +24,12 @@ export function Brand() {
 export function Frame() {
   const { caller, server } = useSession();
   const { path } = useRoute();
-  const [first = "", ...names] = path;
+  const own = useOwnNamespaces();
+  const allowed = own ? sections.filter(({ forTeams }) => forTeams) : sections;
+  const [first = allowed[0]?.id, ...names] = path;
   const section = sections.find(({ id }) => id === first);
-  const View = section?.views[names.length] ?? NotFound;
+  const View = section && !allowed.includes(section) ? NotForTeams : (section?.views[names.length] ?? NotFound);
+  const namespace = useNamespace();
   const place = href(path);
   const main = useRef<HTMLElement>(null);
   const shown = useRef(place);
@@ -46,8 +50,12 @@ export function Frame() {
       <header class="side">
         <Brand />
         <nav aria-label="Pages">
-          {sections.map(({ id, title, icon }) => (
-            <a key={id} href={href([id])} aria-current={id === first ? "page" : undefined}>
+          {allowed.map(({ id, title, icon }) => (
+            <a
+              key={id}
+              href={href([id], own && own.length > 1 ? { namespace } : {})}
+              aria-current={id === first ? "page" : undefined}
+            >
               <svg viewBox="0 0 24 24" aria-hidden="true">
                 <path d={icon} />
               </svg>
@@ -83,7 +91,17 @@ function NotFound() {
   return (
     <Page title="No such page">
       <Empty title="This link leads nowhere">
-        Go to the <a href="#/">overview</a>.
+        Go to the <a href="#/">first page</a>.
+      </Empty>
+    </Page>
+  );
+}
+
+function NotForTeams() {
+  return (
+    <Page title="Not for your role">
+      <Empty title="This page is about the whole cluster">
+        You may see the <a href="#/workloads">workloads</a> and the <a href="#/savings">savings</a> of your own namespaces.
       </Empty>
     </Page>
   );

@@ -35,6 +35,7 @@ function columns(resource: Resource): Column<V1FleetCluster>[] {
     { title: "Lent", class: "number extra", cell: of((s) => s.lent) },
     { title: "Batch uses", class: "number extra", cell: of((s) => s.batchUsed) },
     { title: `${hours}, 30 days`, class: "number extra", cell: ({ summary }) => number(summary?.savings?.[used]) },
+    { title: "Saved", class: "number extra", cell: ({ summary }) => money(summary?.savings?.money?.saved, summary?.currency) },
     { title: "Earned", class: "number extra", cell: ({ summary }) => money(summary?.savings?.earned, summary?.currency) },
     {
       title: "Freeable nodes",

@@ -35,14 +35,7 @@ export function Overview() {
         {(data) =>
           data.nodes || data.staleNodes ? (
             <>
-              {Boolean(data.staleNodes) && (
-                <Notice tone="warn">
-                  <p>
-                    The totals leave out {count(data.staleNodes, "stale node")}. Check the agents there;{" "}
-                    <a href="#/nodes">the list</a> marks them.
-                  </p>
-                </Notice>
-              )}
+              <StaleWarning data={data} />
               <Totals data={data} resource={resource} />
               <div class="split">
                 <Trend data={data} resource={resource} />
@@ -110,5 +103,17 @@ function Trend({ data: { hours, forecast, forecastPending }, resource }: Props) 
         <Empty title="No samples in this range">Choose a longer one, or check that the agents run.</Empty>
       )}
     </Card>
+  );
+}
+
+function StaleWarning({ data: { staleNodes = 0, removedNodes = 0 } }: { data: V1GetOverviewResponse }) {
+  if (staleNodes === removedNodes) return null;
+  return (
+    <Notice tone="warn">
+      <p>
+        The totals leave out {count(staleNodes - removedNodes, "stale node")}. Check the agents there;{" "}
+        <a href="#/nodes">the list</a> marks them.
+      </p>
+    </Notice>
   );
 }

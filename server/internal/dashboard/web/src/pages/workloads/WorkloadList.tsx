@@ -4,6 +4,7 @@ import { useQuery } from "../../api/useQuery";
 import { count, number } from "../../lib/format";
 import { useParam } from "../../lib/location";
 import { amount, cpu, memory } from "../../lib/resources";
+import { NamespaceChoice, useNamespace, useOwnNamespaces } from "../../shell/team";
 import { Search } from "../../ui/controls";
 import { Badge, Card, Page } from "../../ui/layout";
 import { WorkloadLink } from "../../ui/links";
@@ -29,7 +30,8 @@ const columns: Column<V1Workload>[] = [
 ];
 
 export function WorkloadList() {
-  const filters = { nameContains: useParam("q").trim(), namespace: useParam("namespace").trim() };
+  const filters = { nameContains: useParam("q").trim(), namespace: useNamespace() };
+  const own = useOwnNamespaces();
   const pageToken = useParam("page");
   const query = useQuery(api.workloads({ ...filters, pageSize: 50, pageToken }));
   const narrowed = filters.nameContains || filters.namespace || pageToken;
@@ -38,7 +40,7 @@ export function WorkloadList() {
       <Card>
         <div class="tools">
           <Search label="Search by name" param="q" />
-          <Search label="Namespace, in full" param="namespace" />
+          {own ? <NamespaceChoice /> : <Search label="Namespace, in full" param="namespace" />}
         </div>
         <Loaded query={query}>
           {({ workloads = [] }) => {
