@@ -20,16 +20,14 @@ type Remarks struct {
 
 // Join makes the samples of one time, from the kinds that are not facts. Each node comes before its containers.
 func (l *Locator) Join(at time.Time, points func(Kind) []Point, found *Remarks) []series.Sample {
-	t := tick{at: at, facts: l.facts, locator: l, found: found, index: map[sampleKey]int{}}
+	l.ticks++
+	t := tick{at: at, facts: l.facts, locator: l, found: found}
+	t.samples = make([]series.Sample, 0, l.lastSamples)
+	t.subjects = make([]*subject, 0, l.lastSamples)
 	t.join(points)
 	t.addStatuses()
+	l.lastSamples = len(t.samples)
 	return t.samples
-}
-
-// A sampleKey names a container on a node or, with only a node, the whole node.
-type sampleKey struct {
-	node string
-	container
 }
 
 // A tick gathers the samples of one time.
@@ -39,7 +37,8 @@ type tick struct {
 	locator *Locator
 	found   *Remarks
 	samples []series.Sample
-	index   map[sampleKey]int
+	// subjects are those of the samples.
+	subjects []*subject
 }
 
 func (t *tick) join(points func(Kind) []Point) {
@@ -69,21 +68,17 @@ func (t *tick) join(points func(Kind) []Point) {
 
 // use records a point of cAdvisor's. Of two for one container, which differ in their targets, it keeps the larger.
 func (t *tick) use(pt Point, r units.Resource) {
-	node := t.locator.kubelet(pt.Target)
-	example := func() string { return t.describe(pt, r, node) }
-	if node == "" {
-		t.found.Skip("no label names the node", 1, example)
+	of := t.locator.subjectOf(pt.Labels)
+	if of == nil {
+		t.found.Skip("no label names the node", 1, func() string { return t.describe(pt, r, "") })
 		return
 	}
 	used, err := usage(r, pt.Value)
 	if err != nil {
-		t.found.Skip(err.Error(), 1, example)
+		t.found.Skip(err.Error(), 1, func() string { return t.describe(pt, r, of.key.node) })
 		return
 	}
-	s := t.node(node, pt.Target)
-	if pt.Container != "" {
-		s = t.container(sampleKey{node, container{pt.Pod, pt.Container}})
-	}
+	s := t.sampleOf(of)
 	s.Usage = s.Usage.With(r, max(used, s.Usage.Get(r)))
 }
 
@@ -109,58 +104,42 @@ func usage(r units.Resource, v float64) (units.Amount, error) {
 
 // fillFromExporter stands in for a root cgroup that Prometheus was told to drop.
 func (t *tick) fillFromExporter(pt Point, r units.Resource) {
-	i, ok := t.index[sampleKey{node: t.locator.exporter(pt.Target)}]
-	if !ok || t.samples[i].Usage.Get(r).Known() {
+	s := t.sampleOfNode(t.locator.exporter(pt.Target))
+	if s == nil || s.Usage.Get(r).Known() {
 		return
 	}
 	used, err := usage(r, pt.Value)
 	if err != nil {
-		t.found.Skip(err.Error(), 1, func() string { return t.describe(pt, r, t.samples[i].Node) })
+		t.found.Skip(err.Error(), 1, func() string { return t.describe(pt, r, s.Node) })
 		return
 	}
-	t.samples[i].Usage = t.samples[i].Usage.With(r, used)
+	s.Usage = s.Usage.With(r, used)
 	t.found.UsedExporter = true
 }
 
-func (t *tick) node(name string, from Target) *series.Sample {
-	key := sampleKey{node: name}
-	if i, ok := t.index[key]; ok {
-		return &t.samples[i]
+// sampleOf finds or adds one, after that of its node. The result is valid until the next is added.
+func (t *tick) sampleOf(of *subject) *series.Sample {
+	if of.tick == t.locator.ticks {
+		return &t.samples[of.index]
 	}
-	return t.add(key, series.Sample{
-		Capacity:    t.facts.capacity[name].Or(t.facts.machines[from]),
-		Allocatable: t.facts.allocatable[name],
-	})
-}
-
-func (t *tick) container(key sampleKey) *series.Sample {
-	if i, ok := t.index[key]; ok {
-		return &t.samples[i]
+	if of.onNode != nil {
+		t.sampleOf(of.onNode)
 	}
-	s, known := t.facts.describe(key)
-	if !known {
+	if of.guessed {
 		t.found.Guessed++
 	}
-	return t.add(key, s)
+	of.tick = t.locator.ticks
+	of.index = len(t.samples)
+	t.subjects = append(t.subjects, of)
+	t.samples = append(t.samples, of.sample)
+	t.samples[of.index].Time = t.at
+	return &t.samples[of.index]
 }
 
-// describe gives a container's sample without a time, and says whether kube-state-metrics knew its pod.
-func (f *Facts) describe(key sampleKey) (_ series.Sample, known bool) {
-	workload, known := f.workload(key.pod, key.node)
-	return series.Sample{
-		Node: key.node,
-		Identity: series.Identity{
-			Namespace: key.pod.Namespace, Pod: key.pod.Name, Container: key.name,
-			Workload: workload, Batch: f.batch[key.pod],
-		},
-		Requests: f.requests[key.container], Limits: f.limits[key.container], Restarts: f.statuses[key.container].restarts(),
-	}, known
-}
-
-func (t *tick) add(key sampleKey, s series.Sample) *series.Sample {
-	s.Time = t.at
-	s.Node = key.node
-	t.index[key] = len(t.samples)
-	t.samples = append(t.samples, s)
-	return &t.samples[len(t.samples)-1]
+// sampleOfNode gives nil if the tick has none.
+func (t *tick) sampleOfNode(name string) *series.Sample {
+	if of := t.locator.subjects[sampleKey{node: name}]; of != nil && of.tick == t.locator.ticks {
+		return &t.samples[of.index]
+	}
+	return nil
 }

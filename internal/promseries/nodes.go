@@ -26,18 +26,24 @@ func (r *relation[K]) add(key K, node string) {
 
 func (r *relation[K]) node(key K) string { return r.nodes[key] }
 
-// A Locator finds the node behind a target at one tick. Scrape configurations differ in where they put its name.
+// A Locator finds the node behind a target, at the ticks that share some facts.
+// Scrape configurations differ in where they put its name.
 type Locator struct {
 	facts *Facts
 	// byPods is where kube-state-metrics has the pods that a target reports.
 	byPods relation[Target]
 	// byHost has the kubelets' addresses, which node exporters share.
 	byHost relation[string]
+
+	subjects map[sampleKey]*subject
+	bySeries map[*Labels]*subject
+	// ticks counts the joins, and lastSamples what the last one gave.
+	ticks, lastSamples int
 }
 
 // Locate learns from the series of containers which targets are kubelets, and of which nodes.
 func (f *Facts) Locate(containers []Point) *Locator {
-	l := &Locator{facts: f}
+	l := &Locator{facts: f, subjects: map[sampleKey]*subject{}, bySeries: map[*Labels]*subject{}}
 	kubelets := map[Target]bool{}
 	for _, pt := range containers {
 		kubelets[pt.Target] = true

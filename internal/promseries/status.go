@@ -89,8 +89,8 @@ func (f *Facts) killTime(c container) time.Time {
 // addStatuses adds kills and CPU periods to the samples of a tick.
 func (t *tick) addStatuses() {
 	measured := map[container]*series.Sample{}
-	for key, i := range t.index {
-		s := t.facts.statuses[key.container]
+	for i, of := range t.subjects {
+		s := of.status
 		if s == nil {
 			continue
 		}
@@ -98,7 +98,7 @@ func (t *tick) addStatuses() {
 			t.samples[i].Periods = series.PeriodsOf(s.get(CPUPeriods), s.get(ThrottledPeriods))
 		}
 		if s.hasKill() {
-			measured[key.container] = &t.samples[i]
+			measured[of.key.container] = &t.samples[i]
 		}
 	}
 	var late []series.Sample
@@ -134,8 +134,7 @@ func (t *tick) killOfMeasured(c container) series.Kill {
 // One of the tick's time would say that the container still runs.
 func (t *tick) appendLateKill(samples []series.Sample, c container) []series.Sample {
 	at, node := t.facts.killTime(c), t.facts.podNodes.node(c.pod)
-	_, isHere := t.index[sampleKey{node: node}]
-	if !isHere || at.After(t.at) || t.at.Sub(at) > lateKillAge || !t.isDue(at) {
+	if t.sampleOfNode(node) == nil || at.After(t.at) || t.at.Sub(at) > lateKillAge || !t.isDue(at) {
 		return samples
 	}
 	s, _ := t.facts.describe(sampleKey{node, c})

@@ -200,3 +200,19 @@ func (p Packed) At(b Bucket) Cell {
 	p.CopyTo(Curve{b, cells[:]})
 	return cells[0]
 }
+
+// Pack packs each curve.
+func (c Curves) Pack() (packed [3]Packed) {
+	for r, curve := range c {
+		packed[r] = Packed{}.With(Earliest, Latest, curve)
+	}
+	return packed
+}
+
+// UnpackCurves gives the part of each in [from, to).
+func UnpackCurves(packed [3]Packed, from, to Bucket) (c Curves) {
+	for r, p := range packed {
+		c[r] = p.Slice(from, to)
+	}
+	return c
+}

@@ -65,7 +65,7 @@ func (m readModel) subject(ctx context.Context, req subjectRequest) (*subject, e
 		return nil, err
 	}
 	history := n.Unpacked()
-	return &subject{snapshot, history.Protected, live.Unpack(n.Batch, series.Earliest, series.Latest), func(r units.Resource) *forecast.Forecast {
+	return &subject{snapshot, history.Protected, series.UnpackCurves(n.Batch, series.Earliest, series.Latest), func(r units.Resource) *forecast.Forecast {
 		return snapshot.Forecast(n, history, r)
 	}}, nil
 }

@@ -76,18 +76,10 @@ func (h *history) PodsOf(w series.Workload) []series.Placement {
 	return unpack(some)
 }
 
-// Unpack gives the curves in [from, to).
-func Unpack(packed [3]series.Packed, from, to series.Bucket) (curves series.Curves) {
-	for r, p := range packed {
-		curves[r] = p.Slice(from, to)
-	}
-	return curves
-}
-
 // Unpacked is all that a forecast needs.
 func (h *history) Unpacked() series.NodeHistory {
 	all := h.Presence()
-	all.Protected = Unpack(h.Protected, series.Earliest, series.Latest)
+	all.Protected = series.UnpackCurves(h.Protected, series.Earliest, series.Latest)
 	return all
 }
 

@@ -117,7 +117,7 @@ func (s *Snapshot) nodeShape(n *Node) *headroomv1.NodeShape {
 
 func (s *Snapshot) workloadShape(w *Workload) *headroomv1.WorkloadShape {
 	var shape forecast.Shape
-	usage := Unpack(s.usage[w.Workload], series.Earliest, series.Latest)
+	usage := series.UnpackCurves(s.usage[w.Workload], series.Earliest, series.Latest)
 	for _, r := range units.Resources() {
 		shape[r] = forecast.ForWorkload(w.Workload, usage[r], w.Newest.Requests().Get(r), r, s.ForecastOptions()).Daily(s.Risk[r])
 		// Where history is short, the requests that count are those of the pod to be placed.

@@ -2,11 +2,8 @@ package assess
 
 import (
 	"context"
-	"runtime"
 	"sync"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"headroom.dev/headroom/clients/cli/internal/backtest"
 	"headroom.dev/headroom/predictor/advice"
@@ -59,7 +56,7 @@ func learn(ctx context.Context, recording *backtest.Recording, zone *time.Locati
 		k.nodes[n.Name] = &knownNode{Node: n}
 		nodes = append(nodes, k.nodes[n.Name])
 	}
-	if err := inParallel(ctx, nodes, func(n *knownNode) { n.history = recording.NodeHistory(n.Name) }); err != nil {
+	if err := backtest.Each(ctx, nodes, func(n *knownNode) { n.history = recording.NodeHistory(n.Name) }); err != nil {
 		return nil, err
 	}
 	var stays advice.Cluster
@@ -74,12 +71,12 @@ func learn(ctx context.Context, recording *backtest.Recording, zone *time.Locati
 	var profiles forecast.Profiles
 	var mu sync.Mutex
 	workloads, done := recording.Workloads(), 0
-	err := inParallel(ctx, workloads, func(w series.Workload) {
+	err := backtest.Each(ctx, workloads, func(w series.Workload) {
 		subject := stays.Workload(w, recording.Profile(w))
 		if len(subject.Stays) == 0 {
 			return
 		}
-		known, usage := k.learnWorkload(subject, opts), pack(subject.Profile[series.WholePod])
+		known, usage := k.learnWorkload(subject, opts), subject.Profile[series.WholePod].Pack()
 		mu.Lock()
 		defer mu.Unlock()
 		profiles.Add(w, usage, subject.Newest().First, opts)
@@ -92,18 +89,11 @@ func learn(ctx context.Context, recording *backtest.Recording, zone *time.Locati
 	if err != nil {
 		return nil, err
 	}
-	return k, inParallel(ctx, nodes, func(n *knownNode) {
+	return k, backtest.Each(ctx, nodes, func(n *knownNode) {
 		for _, r := range units.Resources() {
 			n.shape[r] = forecast.ForNode(n.Node, n.history, profiles, r, opts).Daily(forecast.DefaultRisk(r))
 		}
 	})
-}
-
-func pack(curves series.Curves) (packed [3]series.Packed) {
-	for r, curve := range curves {
-		packed[r] = series.Packed{}.With(series.Earliest, series.Latest, curve)
-	}
-	return packed
 }
 
 // learnWorkload gives nil for one that is batch, or that ended before the last week.
@@ -141,23 +131,6 @@ func (k *knowledge) meanSince(usage series.Curves, from series.Bucket) (mean uni
 
 func (k *knowledge) meanOfLastHour(usage series.Curves) units.Amounts {
 	return k.meanSince(usage, series.BucketOf(k.end.Add(-time.Hour)))
-}
-
-// inParallel calls f for all items, on all cores.
-func inParallel[T any](ctx context.Context, items []T, f func(T)) error {
-	var group errgroup.Group
-	group.SetLimit(runtime.GOMAXPROCS(0))
-	for _, item := range items {
-		if ctx.Err() != nil {
-			break
-		}
-		group.Go(func() error {
-			f(item)
-			return nil
-		})
-	}
-	_ = group.Wait() // None fails.
-	return ctx.Err()
 }
 
 // alive reports whether the node still reported at the end of the history.

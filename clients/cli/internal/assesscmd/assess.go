@@ -67,6 +67,7 @@ Without prices from the flags, the chart or OpenCost, it answers in nodes and co
 	flagtype.AddLeaveToMove(f, &a.opts.Plan)
 	f.Var((*flagtype.Ratios)(&a.opts.MaxRatio), "max-ratio", flagtype.MaxRatioOfWebhook)
 	a.input.AddFlags(cmd)
+	a.input.PreferCoarse(cmd)
 	f.Lookup("time-zone").Usage = "the `zone` that daily cycles follow, and that of a file's times without an offset (default UTC)"
 	return cmd
 }

@@ -38,6 +38,8 @@ type Options struct {
 	// Samples are taken at the multiples of Step from Start to End, so that imports that overlap agree.
 	Start, End time.Time
 	Step       time.Duration
+	// Coarse reads much less, for a replay of a large cluster. Step is then 5 minutes. coarse.go says what differs.
+	Coarse bool
 	// Selector holds label matchers that every series must meet, such as `cluster="prod"`.
 	Selector string
 	// Headers are sent with every request. Each is "Name: value".
@@ -54,6 +56,7 @@ type backfill struct {
 	client   *client
 	matchers matchers
 	period   span
+	coarse   bool
 }
 
 // New checks the options, and reports all that is wrong with them. It makes no request.
@@ -62,23 +65,29 @@ func New(opts Options) (source.Source, error) { return newBackfill(opts) }
 func newBackfill(opts Options) (*backfill, error) {
 	client, clientErr := newClient(opts)
 	matchers, selectorErr := parseSelector(opts.Selector)
+	if opts.Coarse {
+		opts.Step = coarseStep
+	}
 	period, periodErr := alignedSpan(opts.Start, opts.End, opts.Step)
 	if err := errors.Join(clientErr, selectorErr, periodErr); err != nil {
 		return nil, err
 	}
-	return &backfill{client: client, matchers: matchers, period: period}, nil
+	return &backfill{client: client, matchers: matchers, period: period, coarse: opts.Coarse}, nil
 }
 
 // Read implements source.Source.
 func (b *backfill) Read(ctx context.Context, sink source.Sink) (source.Report, error) {
-	var found findings
+	found := findings{coarse: b.coarse}
 	clusters := clusterCheck{report: sink.Cluster}
 	if err := b.survey(ctx, &clusters, &found); err != nil {
 		return found.Report, err
 	}
-	queries := func(m matchers) []query { return buildQueries(m, b.period.step) }
+	pages := newPager(b.client, func(m matchers) []query { return buildQueries(m, b.period.step) }, b.matchers, &found)
+	if b.coarse {
+		makeCoarse(pages)
+	}
 	done := 0
-	err := b.eachPage(ctx, queries, &found, func(p *page) error {
+	err := b.eachPage(ctx, pages, func(p *page) error {
 		// The survey misses a cluster that has only series of containers.
 		if err := clusters.add(p); err != nil {
 			return err
@@ -107,20 +116,37 @@ func (b *backfill) Read(ctx context.Context, sink source.Sink) (source.Report, e
 	return found.Report, nil
 }
 
-// eachPage reads the whole period.
-func (b *backfill) eachPage(ctx context.Context, queries func(matchers) []query, found *findings, take func(*page) error) error {
-	pages := newPager(b.client, queries, b.matchers, found)
-	for rest := b.period; rest.points > 0; {
-		page, err := pages.next(ctx, rest)
-		if err != nil {
-			return b.client.describe(err)
+// eachPage reads the whole period. It fetches the next page while take has this one.
+func (b *backfill) eachPage(ctx context.Context, pages *pager, take func(*page) error) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	fetched := make(chan *page)
+	var fetchErr error
+	go func() {
+		defer close(fetched)
+		for rest := b.period; rest.points > 0; {
+			var page *page
+			page, fetchErr = pages.next(ctx, rest)
+			if fetchErr != nil {
+				return
+			}
+			rest = rest.skip(page.span.points)
+			fetched <- page
 		}
-		if err := take(page); err != nil {
-			return err
+	}()
+	var takeErr error
+	for page := range fetched {
+		if takeErr == nil {
+			takeErr = take(page)
 		}
-		rest = rest.skip(page.span.points)
+		if takeErr != nil {
+			stop()
+		}
 	}
-	return nil
+	if takeErr == nil && fetchErr != nil {
+		return b.client.describe(fetchErr)
+	}
+	return takeErr
 }
 
 // A span is a number of evenly spaced times.

@@ -1,6 +1,7 @@
 package backfill
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -34,7 +35,8 @@ var errPartial = errors.New("the answer lacks the series of a storage node that 
 // isPartial reads VictoriaMetrics' mark, which the API client drops.
 func isPartial(body []byte) bool {
 	var envelope struct{ IsPartial bool }
-	return json.Unmarshal(body, &envelope) == nil && envelope.IsPartial
+	// The search spares a large answer from being parsed once more.
+	return bytes.Contains(body, []byte(`"isPartial"`)) && json.Unmarshal(body, &envelope) == nil && envelope.IsPartial
 }
 
 // A refusal is an answer with a status other than success.

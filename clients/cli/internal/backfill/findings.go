@@ -24,7 +24,11 @@ type findings struct {
 	first, last       time.Time
 	nodes, containers tally
 	addressAsName     string
-	split             bool
+	// split and warnings are written while the rest are, by the fetching of the next page.
+	split    bool
+	warnings []string
+	// coarse says that disk was not asked for.
+	coarse bool
 }
 
 // A tally counts samples, and those of them that know each thing.
@@ -63,8 +67,8 @@ func (f *findings) count(s *series.Sample) {
 }
 
 func (f *findings) warn(warning string) {
-	if note := "Prometheus warned: " + warning; len(f.Notes) < maxWarnings && !slices.Contains(f.Notes, note) {
-		f.Notes = append(f.Notes, note)
+	if note := "Prometheus warned: " + warning; len(f.warnings) < maxWarnings && !slices.Contains(f.warnings, note) {
+		f.warnings = append(f.warnings, note)
 	}
 }
 
@@ -82,6 +86,7 @@ func (f *findings) noteShare(lacking, all int64, format string) {
 
 func (f *findings) conclude(period span) {
 	nodes, containers := f.nodes, f.containers
+	f.Notes = append(f.Notes, f.warnings...)
 	f.noteIf(f.first.Sub(period.start) > notableGap, "Prometheus has no usage before %s.", stamp(f.first))
 	f.noteIf(period.end().Sub(f.last) > notableGap, "Prometheus has no usage after %s.", stamp(f.last))
 	f.noteIf(containers.all == 0, "Prometheus has no cAdvisor series of containers, so only whole nodes were read.")
@@ -89,7 +94,7 @@ func (f *findings) conclude(period span) {
 		"%s of container samples have no CPU usage (container_cpu_usage_seconds_total).")
 	f.noteShare(containers.all-containers.usage[units.Memory], containers.all,
 		"%s of container samples have no memory usage (container_memory_working_set_bytes).")
-	f.noteIf(containers.all > 0 && containers.usage[units.Disk] == 0,
+	f.noteIf(!f.coarse && containers.all > 0 && containers.usage[units.Disk] == 0,
 		"Containers have no disk usage (container_fs_usage_bytes), as is usual with containerd.")
 	f.noteShare(f.Guessed, containers.all,
 		"%s of container samples have no owner in kube-state-metrics (kube_pod_owner), so their workloads were guessed from pod names.")
@@ -102,7 +107,7 @@ func (f *findings) conclude(period span) {
 		`%s of node samples have neither a root cgroup (id="/") nor a node exporter, so usage outside pods is missing from them.`)
 	f.noteShare(nodes.all-nodes.capacity, nodes.all,
 		"%s of node samples have no capacity (kube_node_status_capacity or machine_cpu_cores), which idle capacity needs.")
-	f.noteIf(nodes.usage[units.Disk] == 0,
+	f.noteIf(!f.coarse && nodes.usage[units.Disk] == 0,
 		"Nodes have no disk usage, which needs the root cgroup's container_fs_* series and kube-state-metrics.")
 	f.noteIf(f.addressAsName != "", "Nodes such as %s are named by address, since no series gives their names.", f.addressAsName)
 	f.noteIf(f.split, "Some queries met a limit or timeout of the server, and were asked again in smaller pages.")

@@ -19,17 +19,24 @@ const (
 // A pager fetches pages that are as long as the server and pageValues allow.
 type pager struct {
 	client   *client
-	queries  func(matchers) []query
 	matchers matchers
 	found    *findings
-	// points is the length of the next page, and ceiling is half of the last length that was refused.
-	points, ceiling int
+	// fetch reads one page, and gives the kind of the query that fails, if one does.
+	fetch func(context.Context, span) (_ *page, failed promseries.Kind, _ error)
+	// points is the length of the next page, and longest is the most that the reader wants.
+	// ceiling is half of the last length that was refused.
+	points, longest, ceiling int
+	// values is how many a page should hold at most.
+	values int
 	// parts is how many queries a kind takes, if more than one.
 	parts map[promseries.Kind]int
 }
 
+// newPager asks the same queries for every page.
 func newPager(c *client, queries func(matchers) []query, m matchers, found *findings) *pager {
-	return &pager{client: c, queries: queries, matchers: m, found: found, points: firstPoints, ceiling: maxPoints, parts: map[promseries.Kind]int{}}
+	p := &pager{client: c, matchers: m, found: found, points: firstPoints, longest: maxPoints, ceiling: maxPoints, values: pageValues, parts: map[promseries.Kind]int{}}
+	p.fetch = func(ctx context.Context, s span) (*page, promseries.Kind, error) { return p.fetchAll(ctx, s, queries) }
+	return p
 }
 
 // next fetches a page that starts where rest does.
@@ -41,7 +48,7 @@ func (p *pager) next(ctx context.Context, rest span) (*page, error) {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case err == nil:
-			p.points = max(1, min(2*s.points, p.ceiling, s.points*pageValues/(page.values+1)))
+			p.points = max(1, min(2*s.points, p.longest, p.ceiling, s.points*p.values/(page.values+1)))
 			return page, nil
 		case s.points > 1 && lessMayPass(err):
 			p.points = s.points / 2
@@ -57,37 +64,40 @@ func (p *pager) next(ctx context.Context, rest span) (*page, error) {
 	}
 }
 
-// fetch gives the kind of the query that fails, if one does.
-func (p *pager) fetch(ctx context.Context, s span) (_ *page, failed promseries.Kind, _ error) {
-	page := &page{span: s, factSpan: span{start: promseries.FactTime(s.start), step: promseries.FactStep}, clusters: map[promseries.Cluster]bool{}}
-	page.factSpan.points = page.factSpan.index(promseries.FactTime(s.end())) + 1
-	for i, q := range p.queries(p.matchers) {
-		over := page.span
-		if q.kind.IsFact() {
-			over = page.factSpan
-		}
-		page.points[q.kind] = make([][]promseries.Point, over.points)
+func (p *pager) fetchAll(ctx context.Context, s span, queries func(matchers) []query) (*page, promseries.Kind, error) {
+	facts := span{start: promseries.FactTime(s.start), step: promseries.FactStep}
+	facts.points = facts.index(promseries.FactTime(s.end())) + 1
+	page := newPage(s, facts)
+	for _, q := range queries(p.matchers) {
 		if q.kind.IsHost() && page.hasRoots() {
 			continue
 		}
-		for _, expr := range p.inParts(i, q) {
-			matrix, err := p.client.queryRange(ctx, expr, over, p.found.warn)
-			if err != nil {
-				return nil, q.kind, err
-			}
-			page.add(q.kind, over, matrix)
+		if err := p.ask(ctx, page, q.kind, queries); err != nil {
+			return nil, q.kind, err
 		}
 	}
 	return page, 0, nil
 }
 
-// inParts gives the expressions that together answer q, which is query number i.
-func (p *pager) inParts(i int, q query) (exprs []string) {
-	if p.parts[q.kind] == 0 {
-		return []string{q.expr}
+// ask adds the answer to one of some queries to a page, in as many parts as its kind takes.
+func (p *pager) ask(ctx context.Context, page *page, k promseries.Kind, queries func(matchers) []query) error {
+	parts := []matchers{p.matchers}
+	if p.parts[k] > 0 {
+		parts = nil
+		for _, part := range partMatchers(splitLabels[k], p.parts[k]) {
+			parts = append(parts, p.matchers.with(part))
+		}
 	}
-	for _, part := range partMatchers(splitLabels[q.kind], p.parts[q.kind]) {
-		exprs = append(exprs, p.queries(append(slices.Clip(p.matchers), part))[i].expr)
+	for _, m := range parts {
+		matrix, err := p.client.queryRange(ctx, exprOf(k, queries(m)), page.spanOf(k), p.found.warn)
+		if err != nil {
+			return err
+		}
+		page.add(k, matrix)
 	}
-	return exprs
+	return nil
+}
+
+func exprOf(k promseries.Kind, queries []query) string {
+	return queries[slices.IndexFunc(queries, func(q query) bool { return q.kind == k })].expr
 }

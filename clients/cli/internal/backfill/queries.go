@@ -44,13 +44,11 @@ func (m matchers) match(metric string, own ...string) string {
 	return metric + "{" + strings.Join(slices.Concat(own, m), ",") + "}"
 }
 
-func (m matchers) fact(metric string, own ...string) string {
-	return "max_over_time(" + m.match(metric, own...) + over(promseries.FactWindow) + ")"
-}
+func (m matchers) with(more ...string) matchers { return slices.Concat(m, more) }
 
-// containerFact takes the end of a name that kube-state-metrics has for containers, and again for init containers.
-func (m matchers) containerFact(ending string, own ...string) string {
-	return m.fact("kube_pod_container_"+ending, own...) + " or " + m.fact("kube_pod_init_container_"+ending, own...)
+// peak is each series' highest value in a window.
+func (m matchers) peak(window time.Duration, metric string, own ...string) string {
+	return "max_over_time(" + m.match(metric, own...) + over(window) + ")"
 }
 
 func over(d time.Duration) string { return "[" + model.Duration(d).String() + "]" }
@@ -61,20 +59,23 @@ func ask(k promseries.Kind, by, expr string) query {
 
 // surveyQueries ask which clusters there are, by metrics that have one series for each node.
 func surveyQueries(m matchers) []query {
+	const window = promseries.FactWindow
 	return []query{ask(promseries.MachineCores, cluster,
-		m.fact("machine_cpu_cores")+" or "+m.fact("kube_node_info")+" or "+m.fact("container_memory_working_set_bytes", root))}
+		m.peak(window, "machine_cpu_cores")+" or "+m.peak(window, "kube_node_info")+" or "+m.peak(window, "container_memory_working_set_bytes", root))}
 }
 
 // buildQueries leaves every join to this package: in PromQL, one duplicate series would fail a whole query.
 // Each query takes a maximum, never a sum, so that a series that is scraped twice, or lingers after its
 // container restarted, counts once.
 func buildQueries(m matchers, step time.Duration) []query {
+	return append(usageQueries(m, step), factQueries(m, promseries.FactWindow)...)
+}
+
+func usageQueries(m matchers, step time.Duration) []query {
 	// Plain selectors would repeat a dead container's last value for five minutes, as cAdvisor's series
 	// get no staleness markers.
 	window := promseries.Window(step)
-	peak := func(metric string, own ...string) string {
-		return "max_over_time(" + m.match(metric, own...) + over(window) + ")"
-	}
+	peak := func(metric string, own ...string) string { return m.peak(window, metric, own...) }
 	least := func(metric string) string { return "min_over_time(" + m.match(metric) + over(window) + ")" }
 	// Usage keeps its cluster's labels. Facts drop them, or a fact that is scraped both with and without them would count twice.
 	usage := func(k promseries.Kind, by, expr string) query { return ask(k, by+","+cluster, expr) }
@@ -89,27 +90,37 @@ func buildQueries(m matchers, step time.Duration) []query {
 		// This is how a working set is defined: all memory in use but the inactive page cache.
 		ask(promseries.HostMemory, target,
 			peak("node_memory_MemTotal_bytes")+" - "+least("node_memory_MemFree_bytes")+" - "+least("node_memory_Inactive_file_bytes")),
+	}
+}
 
-		ask(promseries.PodNodes, pod+","+node, m.fact("kube_pod_info")),
-		ask(promseries.PodOwners, pod+owner, m.fact("kube_pod_owner", controller)),
-		ask(promseries.ReplicaSetOwners, namespace+",replicaset"+owner, m.fact("kube_replicaset_owner", controller)),
-		ask(promseries.JobOwners, namespace+",job_name"+owner, m.fact("kube_job_owner", controller)),
-		ask(promseries.Requests, podContainer+",resource", m.containerFact("resource_requests", resources)),
-		ask(promseries.Limits, podContainer+",resource", m.containerFact("resource_limits", resources)),
-		ask(promseries.Restarts, podContainer, m.containerFact("status_restarts_total")),
-		ask(promseries.Killed, podContainer, m.containerFact("status_terminated_reason", oomKilled)),
-		ask(promseries.LastKilled, podContainer, m.containerFact("status_last_terminated_reason", oomKilled)),
-		ask(promseries.LastEnded, podContainer, m.containerFact("status_last_terminated_timestamp")),
-		ask(promseries.Started, podContainer, m.containerFact("state_started")),
-		ask(promseries.PodStarted, pod, m.fact("kube_pod_start_time")),
-		ask(promseries.CPUPeriods, podContainer, m.fact("container_cpu_cfs_periods_total", containers)),
-		ask(promseries.ThrottledPeriods, podContainer, m.fact("container_cpu_cfs_throttled_periods_total", containers)),
-		ask(promseries.NodeAddresses, node+",internal_ip", m.fact("kube_node_info")),
-		ask(promseries.NodeCapacity, node+",resource", m.fact("kube_node_status_capacity", resources)),
-		ask(promseries.NodeAllocatable, node+",resource", m.fact("kube_node_status_allocatable", resources)),
-		ask(promseries.MachineCores, target, m.fact("machine_cpu_cores")),
-		ask(promseries.MachineMemory, target, m.fact("machine_memory_bytes")),
-		ask(promseries.RootDiskSize, target+",device", m.fact("container_fs_limit_bytes", root, device)),
+// factQueries give the highest value of each fact in a window.
+func factQueries(m matchers, window time.Duration) []query {
+	fact := func(metric string, own ...string) string { return m.peak(window, metric, own...) }
+	// kube-state-metrics has the same facts for containers and for init containers.
+	containerFact := func(ending string, own ...string) string {
+		return fact("kube_pod_container_"+ending, own...) + " or " + fact("kube_pod_init_container_"+ending, own...)
+	}
+	return []query{
+		ask(promseries.PodNodes, pod+","+node, fact("kube_pod_info")),
+		ask(promseries.PodOwners, pod+owner, fact("kube_pod_owner", controller)),
+		ask(promseries.ReplicaSetOwners, namespace+",replicaset"+owner, fact("kube_replicaset_owner", controller)),
+		ask(promseries.JobOwners, namespace+",job_name"+owner, fact("kube_job_owner", controller)),
+		ask(promseries.Requests, podContainer+",resource", containerFact("resource_requests", resources)),
+		ask(promseries.Limits, podContainer+",resource", containerFact("resource_limits", resources)),
+		ask(promseries.Restarts, podContainer, containerFact("status_restarts_total")),
+		ask(promseries.Killed, podContainer, containerFact("status_terminated_reason", oomKilled)),
+		ask(promseries.LastKilled, podContainer, containerFact("status_last_terminated_reason", oomKilled)),
+		ask(promseries.LastEnded, podContainer, containerFact("status_last_terminated_timestamp")),
+		ask(promseries.Started, podContainer, containerFact("state_started")),
+		ask(promseries.PodStarted, pod, fact("kube_pod_start_time")),
+		ask(promseries.CPUPeriods, podContainer, fact("container_cpu_cfs_periods_total", containers)),
+		ask(promseries.ThrottledPeriods, podContainer, fact("container_cpu_cfs_throttled_periods_total", containers)),
+		ask(promseries.NodeAddresses, node+",internal_ip", fact("kube_node_info")),
+		ask(promseries.NodeCapacity, node+",resource", fact("kube_node_status_capacity", resources)),
+		ask(promseries.NodeAllocatable, node+",resource", fact("kube_node_status_allocatable", resources)),
+		ask(promseries.MachineCores, target, fact("machine_cpu_cores")),
+		ask(promseries.MachineMemory, target, fact("machine_memory_bytes")),
+		ask(promseries.RootDiskSize, target+",device", fact("container_fs_limit_bytes", root, device)),
 	}
 }
 

@@ -28,18 +28,17 @@ type History interface {
 	Span() (start, end time.Time)
 	Nodes() []series.Node
 	past(node string, from, to series.Bucket, hours []time.Time) past
+	Workloads() []series.Workload
+	// recordedProfile has the samples that cannot be true too. It is by container, where the history has that.
+	recordedProfile(w series.Workload) series.Profile
 }
 
 // past is the part of one node's history that a replay needs.
 type past struct {
 	usage, batch series.Curves
-	workloads    map[series.Workload]series.Curves
-	// profiles are the same by container, where the history has that.
-	profiles map[series.Workload]series.Profile
 	// raws are what the other rules work on.
-	raws []series.Raw
-	// updates has, for each hour, the pods and the times of samples that the node reported since the hour before.
-	updates []series.NodeHistory
+	raws    []series.Raw
+	updates updates
 }
 
 // Options say what to forecast.
@@ -153,12 +152,15 @@ func Run(ctx context.Context, history History, opts Options) (*Replay, error) {
 	if err := r.prepare(ctx, history); err != nil {
 		return nil, err
 	}
-	requests, err := r.scoreRequests(ctx)
+	workloads, err := r.loadWorkloads(ctx, history)
 	if err != nil {
 		return nil, err
 	}
-	r.requests = requests
-	return r, r.forecastHourly(ctx)
+	r.requests, err = r.scoreRequests(ctx, workloads)
+	if err != nil {
+		return nil, err
+	}
+	return r, r.forecastHourly(ctx, workloads)
 }
 
 // holds reports whether a window ends within the history.

@@ -34,6 +34,8 @@ type Recording struct {
 	implausible int
 	nodes       map[string]*recordedNode
 	values      int
+	// last is the series of the last sample.
+	last *recordedSeries
 	// workloads has the series of each workload, by node.
 	workloads map[series.Workload]map[string][]series.Identity
 }
@@ -46,6 +48,10 @@ type recordedNode struct {
 }
 
 type recordedSeries struct {
+	// key is what its samples say, and next is the series whose sample came after this one's last.
+	key  seriesKey
+	next *recordedSeries
+	node *recordedNode
 	// The first requests are kept, because later ones would leak the future into the replay.
 	requests units.Amounts
 	workload string
@@ -54,6 +60,11 @@ type recordedSeries struct {
 	strain *[series.ColumnKinds]column
 	// columns has one for each resource, and one for samples without usage.
 	columns [4]column
+}
+
+type seriesKey struct {
+	node string
+	series.Identity
 }
 
 // A column is a list of changes in time and value.
@@ -66,7 +77,7 @@ type column struct {
 
 // Record reads a whole source.
 func Record(ctx context.Context, src source.Source, now time.Time, progress func(float64)) (*Recording, error) {
-	r := &Recording{now: now, nodes: map[string]*recordedNode{}}
+	r := &Recording{now: now, last: &recordedSeries{}, nodes: map[string]*recordedNode{}}
 	var err error
 	r.report, err = src.Read(ctx, source.Sink{Sample: r.add, Progress: progress})
 	if err != nil {
@@ -108,21 +119,13 @@ func (r *Recording) add(s series.Sample) error {
 		r.implausible++
 		return nil
 	}
-	n := r.nodes[s.Node]
-	if n == nil {
-		n = &recordedNode{Node: series.Node{Name: s.Node}, series: map[series.Identity]*recordedSeries{}}
-		r.nodes[s.Node] = n
-	}
+	rs := r.seriesOf(seriesKey{s.Node, s.Identity})
 	if s.IsNode() {
-		n.Capacity = s.Capacity.Or(n.Capacity)
-		n.Allocatable = s.Allocatable.Or(n.Allocatable)
-	}
-	id := s.WithDefaults()
-	id.Workload = ""
-	rs := n.series[id]
-	if rs == nil {
-		rs = &recordedSeries{}
-		n.series[id] = rs
+		rs.node.Capacity = s.Capacity.Or(rs.node.Capacity)
+		rs.node.Allocatable = s.Allocatable.Or(rs.node.Allocatable)
+		if len(s.Labels) > 0 {
+			rs.node.Labels = s.Labels
+		}
 	}
 	rs.requests = rs.requests.Or(s.Requests)
 	rs.workload = cmp.Or(rs.workload, s.Workload)
@@ -143,6 +146,31 @@ func (r *Recording) add(s series.Sample) error {
 		return fmt.Errorf("a replay takes up to %d values; give it a shorter period, fewer nodes or a longer --step", maxValues)
 	}
 	return nil
+}
+
+// seriesOf finds or adds one. Most sources give their series in the same order at each time, which saves looking them up.
+func (r *Recording) seriesOf(key seriesKey) *recordedSeries {
+	previous := r.last
+	if previous.next == nil || previous.next.key != key {
+		previous.next = r.lookUp(key)
+	}
+	r.last = previous.next
+	return r.last
+}
+
+func (r *Recording) lookUp(key seriesKey) *recordedSeries {
+	n := r.nodes[key.node]
+	if n == nil {
+		n = &recordedNode{Node: series.Node{Name: key.node}, series: map[series.Identity]*recordedSeries{}}
+		r.nodes[key.node] = n
+	}
+	id := key.WithDefaults()
+	id.Workload = ""
+	if n.series[id] == nil {
+		n.series[id] = &recordedSeries{node: n}
+	}
+	n.series[id].key = key
+	return n.series[id]
 }
 
 func (rs *recordedSeries) addStrain(kind uint8, at time.Time, value units.Steps) {
@@ -230,17 +258,6 @@ func (r *Recording) Span() (start, end time.Time) { return r.start, r.end }
 
 func (r *Recording) past(node string, from, to series.Bucket, hours []time.Time) past {
 	raws := r.asRecorded(node)
-	p := past{raws: raws, workloads: map[series.Workload]series.Curves{}}
-	rollup := series.RollUp(raws, from, to)
-	p.usage = rollup.Protected
-	p.batch = rollup.Batch
-	p.profiles = rollup.Workloads
-	for w, profile := range rollup.Workloads {
-		p.workloads[w] = profile[series.WholePod]
-	}
-	for _, hour := range hours {
-		p.updates = append(p.updates, series.Presence(raws, from, series.BucketOf(hour)))
-		from = series.BucketOf(hour)
-	}
-	return p
+	h := series.RollUpNode(raws, from, to)
+	return past{usage: h.Protected, batch: h.Batch, raws: raws, updates: updatesOf(raws, from, hours)}
 }

@@ -27,14 +27,14 @@ func (r *Replay) progress(done float64) {
 	}
 }
 
-// eachNode calls f for all nodes, on all cores.
-func (r *Replay) eachNode(ctx context.Context, f func(*replayedNode)) error {
+// Each calls f for all items, on all cores.
+func Each[T any](ctx context.Context, items []T, f func(T)) error {
 	var group errgroup.Group
 	var next atomic.Int64
 	for range runtime.GOMAXPROCS(0) {
 		group.Go(func() error {
-			for i := next.Add(1); i <= int64(len(r.nodes)) && ctx.Err() == nil; i = next.Add(1) {
-				f(r.nodes[i-1])
+			for i := next.Add(1); i <= int64(len(items)) && ctx.Err() == nil; i = next.Add(1) {
+				f(items[i-1])
 			}
 			return ctx.Err()
 		})
@@ -50,7 +50,7 @@ func (r *Replay) prepare(ctx context.Context, history History) error {
 	from := series.BucketOf(r.start)
 	to := series.BucketOf(r.end) + 1
 	var done atomic.Int64
-	return r.eachNode(ctx, func(n *replayedNode) {
+	return Each(ctx, r.nodes, func(n *replayedNode) {
 		n.past = history.past(n.Name, from, to, r.hours)
 		n.excesses = series.NodeHistory{Protected: n.usage, Batch: n.batch}.Excesses(n.Capacity)
 		n.recorded = n.usage
@@ -73,18 +73,12 @@ func (r *Replay) prepare(ctx context.Context, history History) error {
 }
 
 // forecastHourly goes hour by hour, as a server does. A bucket's rollup depends on no later sample, so it is enough to cut the curves off at each hour.
-func (r *Replay) forecastHourly(ctx context.Context) error {
-	parts := map[series.Workload][]series.Curves{}
-	for _, n := range r.nodes {
-		for w, curves := range n.workloads {
-			parts[w] = append(parts[w], curves)
-		}
-		n.workloads = nil
-	}
+func (r *Replay) forecastHourly(ctx context.Context, workloads []*replayedWorkload) error {
 	whole := map[series.Workload]series.Curves{}
 	usage := map[series.Workload]series.Curves{}
-	for w, curves := range parts {
-		whole[w] = series.Combine(curves...)
+	for _, w := range workloads {
+		whole[w.Workload] = series.UnpackCurves(w.profile[series.WholePod], series.Earliest, series.Latest)
+		w.profile = nil
 	}
 	known := make([]series.NodeHistory, len(r.nodes))
 	pasts := make([]forecast.Past, len(r.nodes))
@@ -93,10 +87,9 @@ func (r *Replay) forecastHourly(ctx context.Context) error {
 		opts := forecast.Options{Now: at, Zone: r.opts.Zone, StaleAfter: r.opts.StaleAfter, Exclusions: r.opts.Exclusions}
 		excesses := series.WorkloadExcesses{}
 		for j, n := range r.nodes {
-			n.known = series.Join(n.known, n.updates[i])
+			n.known = series.Join(n.known, n.updates.between(i, i+1)[0])
 			n.correct(series.BucketOf(at), excesses)
 			known[j] = n.known
-			n.updates[i] = series.NodeHistory{}
 			pasts[j] = forecast.Past{Node: n.Name, Usage: forecast.Plain(n.known.Protected)}
 		}
 		for w, curves := range whole {
@@ -104,7 +97,7 @@ func (r *Replay) forecastHourly(ctx context.Context) error {
 		}
 		opts.Correction = reviewer.Review(pasts, opts)
 		profiles := forecast.NewProfiles(known, usage, opts)
-		if err := r.eachNode(ctx, func(n *replayedNode) { r.forecast(n, i, profiles, opts) }); err != nil {
+		if err := Each(ctx, r.nodes, func(n *replayedNode) { r.forecast(n, i, profiles, opts) }); err != nil {
 			return err
 		}
 		r.progress(prepareShare + (1-prepareShare)*float64(i+1)/float64(len(r.hours)))

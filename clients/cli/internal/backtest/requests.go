@@ -3,12 +3,8 @@ package backtest
 import (
 	"cmp"
 	"context"
-	"maps"
-	"runtime"
 	"slices"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"headroom.dev/headroom/predictor/advice"
 	"headroom.dev/headroom/predictor/forecast"
@@ -21,14 +17,14 @@ const hoursPerDay = 24
 // A requestReplay sets requests by each rule once a day, and compares them with the usage of the next day.
 type requestReplay struct {
 	*Replay
-	workloads []*replayedWorkload
 	// known has the pods that each node had reported by the present cut.
 	known []series.NodeHistory
 }
 
 type replayedWorkload struct {
 	series.Workload
-	profile series.Profile
+	// profile is packed, since all are held at once.
+	profile map[string][3]series.Packed
 	// impossible are the excesses that the whole history shows. Requests are scored on the usage without them.
 	impossible []series.Excess
 	vpas       map[string]*[3]vpa
@@ -43,46 +39,35 @@ type cut struct {
 	staleAfter time.Duration
 }
 
-// scoreRequests must run before forecastHourly, which frees the nodes' updates as it goes.
-func (r *Replay) scoreRequests(ctx context.Context) ([]RequestSummary, error) {
-	replay := requestReplay{Replay: r, workloads: r.takeWorkloads(), known: make([]series.NodeHistory, len(r.nodes))}
+func (r *Replay) scoreRequests(ctx context.Context, workloads []*replayedWorkload) ([]RequestSummary, error) {
+	replay := requestReplay{Replay: r, known: make([]series.NodeHistory, len(r.nodes))}
 	days := 0
 	for hour := 0; hour < len(r.hours) && r.holds(r.hours[hour], day); hour += hoursPerDay {
 		c := replay.advanceTo(hour)
-		var group errgroup.Group
-		group.SetLimit(runtime.GOMAXPROCS(0))
-		for _, w := range replay.workloads {
-			group.Go(func() error {
-				w.score(c)
-				return ctx.Err()
-			})
-		}
-		if err := group.Wait(); err != nil {
+		if err := Each(ctx, workloads, func(w *replayedWorkload) { w.score(c) }); err != nil {
 			return nil, err
 		}
 		days++
 	}
-	return summariseRequests(replay.workloads, days), nil
+	return summariseRequests(workloads, days), nil
 }
 
-// takeWorkloads combines the nodes' profiles, and lets go of them. The result is sorted, so that sums repeat exactly.
-func (r *Replay) takeWorkloads() []*replayedWorkload {
-	parts := map[series.Workload][]series.Profile{}
+// loadWorkloads keeps the history's order, so that sums repeat exactly.
+func (r *Replay) loadWorkloads(ctx context.Context, history History) (all []*replayedWorkload, _ error) {
 	impossible := series.WorkloadExcesses{}
 	for _, n := range r.nodes {
-		for w, profile := range n.profiles {
-			parts[w] = append(parts[w], profile)
-		}
-		n.profiles = nil
 		if len(n.excesses) > 0 {
-			impossible.Add(n.excesses, series.Join(n.updates...).Pods)
+			impossible.Add(n.excesses, series.Join(n.updates.between(0, len(r.hours))...).Pods)
 		}
 	}
-	var all []*replayedWorkload
-	for _, w := range slices.SortedFunc(maps.Keys(parts), func(a, b series.Workload) int { return cmp.Compare(a.String(), b.String()) }) {
-		all = append(all, &replayedWorkload{Workload: w, profile: series.CombineProfiles(parts[w]...), impossible: impossible[w], vpas: map[string]*[3]vpa{}})
+	for _, w := range history.Workloads() {
+		all = append(all, &replayedWorkload{Workload: w, profile: map[string][3]series.Packed{}, impossible: impossible[w], vpas: map[string]*[3]vpa{}})
 	}
-	return all
+	return all, Each(ctx, all, func(w *replayedWorkload) {
+		for container, curves := range history.recordedProfile(w.Workload) {
+			w.profile[container] = curves.Pack()
+		}
+	})
 }
 
 // advanceTo applies the nodes' updates of the day that ends at one of the replay's hours.
@@ -93,7 +78,7 @@ func (r *requestReplay) advanceTo(hour int) *cut {
 		excesses: series.WorkloadExcesses{}, staleAfter: cmp.Or(r.opts.StaleAfter, forecast.DefaultStaleAfter),
 	}
 	for i, n := range r.nodes {
-		updates := n.updates[max(hour-hoursPerDay+1, 0) : hour+1]
+		updates := n.updates.between(max(hour-hoursPerDay+1, 0), hour+1)
 		r.known[i] = series.Join(slices.Concat(r.known[i:i+1], updates)...)
 		c.cluster.Add(n.Node, r.known[i])
 		if len(n.excesses) > 0 {
@@ -106,10 +91,13 @@ func (r *requestReplay) advanceTo(hour int) *cut {
 
 func (w *replayedWorkload) score(c *cut) {
 	now := c.opts.Now
-	past := profileIn(w.profile, series.Earliest.Time(), now).Without(c.excesses[w.Workload])
-	next := profileIn(w.profile, now, now.Add(day)).Without(w.impossible)
+	next := w.profileIn(now, now.Add(day)).Without(w.impossible)
+	if next[series.WholePod].Empty() {
+		return
+	}
+	past := w.profileIn(series.Earliest.Time(), now).Without(c.excesses[w.Workload])
 	subject := c.cluster.Workload(w.Workload, past)
-	if next[series.WholePod].Empty() || !subject.GetsAdvice(now) {
+	if !subject.GetsAdvice(now) {
 		return
 	}
 	if len(w.profile) == 1 {
@@ -137,11 +125,11 @@ func (w *replayedWorkload) score(c *cut) {
 	}
 }
 
-// profileIn gives the part of a profile in [from, to).
-func profileIn(p series.Profile, from, to time.Time) series.Profile {
-	part := make(series.Profile, len(p))
-	for name, curves := range p {
-		part[name] = curves.Slice(series.BucketOf(from), series.BucketOf(to))
+// profileIn gives the part of its profile in [from, to).
+func (w *replayedWorkload) profileIn(from, to time.Time) series.Profile {
+	part := make(series.Profile, len(w.profile))
+	for name, packed := range w.profile {
+		part[name] = series.UnpackCurves(packed, series.BucketOf(from), series.BucketOf(to))
 	}
 	return part
 }

@@ -92,17 +92,17 @@ func (r *Rollups) Span() (start, end time.Time) { return r.span.Bounds(r.to.Time
 // Nodes lists the nodes by name.
 func (r *Rollups) Nodes() []series.Node { return r.nodes }
 
+// Workloads lists all, by namespace and name.
+func (r *Rollups) Workloads() []series.Workload { return sortedWorkloads(r.workloads) }
+
+func (r *Rollups) recordedProfile(w series.Workload) series.Profile {
+	start, end := r.Span()
+	return series.Profile{series.WholePod: r.workloads[w].Slice(series.BucketOf(start), series.BucketOf(end)+1)}
+}
+
 func (r *Rollups) past(node string, from, to series.Bucket, hours []time.Time) past {
 	h := r.histories[node]
 	p := past{usage: h.Protected.Slice(from, to), raws: make([]series.Raw, 1)}
-	if node == r.nodes[0].Name {
-		p.workloads = map[series.Workload]series.Curves{}
-		p.profiles = map[series.Workload]series.Profile{}
-		for w, curves := range r.workloads {
-			p.workloads[w] = curves.Slice(from, to)
-			p.profiles[w] = series.Profile{series.WholePod: p.workloads[w]}
-		}
-	}
 	for res, c := range p.usage {
 		points := &p.raws[0].Usage[res]
 		for i, cell := range c.Cells {
@@ -121,7 +121,7 @@ func (r *Rollups) past(node string, from, to series.Bucket, hours []time.Time) p
 				updates.Pods[i].Until = hour
 			}
 		}
-		p.updates = append(p.updates, updates)
+		p.updates.add(updates)
 		from = series.BucketOf(hour)
 	}
 	return p

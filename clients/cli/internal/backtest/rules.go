@@ -55,15 +55,10 @@ func newBaselines(raws []series.Raw, r units.Resource, from, to series.Bucket) *
 	b := &baselines{usage: series.Protected(raws, r, from, to)}
 	b.curve = b.usage.Curve()
 	b.whole = newHistogram(b.usage, r)
-	for rest := raws; len(rest) > 0; {
-		n := 1
-		for n < len(rest) && rest[n].Namespace == rest[0].Namespace && rest[n].Pod == rest[0].Pod {
-			n++
-		}
-		if usage := series.Protected(rest[:n], r, from, to); len(usage.Times) > 0 && !rest[0].IsNode() {
+	for _, containers := range byPod(raws) {
+		if usage := series.Protected(containers, r, from, to); len(usage.Times) > 0 && !containers[0].IsNode() {
 			b.pods = append(b.pods, newHistogram(usage, r))
 		}
-		rest = rest[n:]
 	}
 	if len(b.pods) == 0 {
 		b.pods = []histogram{newHistogram(b.usage, r)}

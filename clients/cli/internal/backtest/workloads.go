@@ -39,20 +39,25 @@ func (r *Recording) NodeHistory(node string) series.NodeHistory {
 }
 
 // Workloads lists all, by namespace and name.
-func (r *Recording) Workloads() []series.Workload {
-	return slices.SortedFunc(maps.Keys(r.workloads), func(a, b series.Workload) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
+func (r *Recording) Workloads() []series.Workload { return sortedWorkloads(r.workloads) }
+
+func sortedWorkloads[V any](all map[series.Workload]V) []series.Workload {
+	return slices.SortedFunc(maps.Keys(all), func(a, b series.Workload) int { return cmp.Compare(a.String(), b.String()) })
 }
 
 // Profile rolls one workload up, without the samples that cannot be true.
-func (r *Recording) Profile(w series.Workload) series.Profile {
+func (r *Recording) Profile(w series.Workload) series.Profile { return r.profile(w, withoutExcesses) }
+
+func (r *Recording) recordedProfile(w series.Workload) series.Profile {
+	return r.profile(w, func(raws []series.Raw, _ []series.Excess) []series.Raw { return raws })
+}
+
+func (r *Recording) profile(w series.Workload, correct func([]series.Raw, []series.Excess) []series.Raw) series.Profile {
 	from, to := r.buckets()
 	var parts []series.Profile
 	for name, ids := range r.workloads[w] {
 		n := r.nodes[name]
-		raws := withoutExcesses(r.unpack(n, ids), n.excesses)
-		parts = append(parts, series.RollUpWorkloads(raws, from, to)[w])
+		parts = append(parts, series.RollUpWorkloads(correct(r.unpack(n, ids), n.excesses), from, to)[w])
 	}
 	return series.CombineProfiles(parts...)
 }

@@ -17,6 +17,7 @@ type prometheusFlags struct {
 	url          string
 	since, until string
 	step         time.Duration
+	coarse       bool
 	headers      []string
 	selector     string
 	tokenFile    string
@@ -60,7 +61,7 @@ func (p *prometheusFlags) options(now time.Time) (backfill.Options, error) {
 		end = settled
 	}
 	return backfill.Options{
-		URL: p.url, Start: start, End: end, Step: p.step, Selector: p.selector,
+		URL: p.url, Start: start, End: end, Step: p.step, Coarse: p.coarse && p.step == 0, Selector: p.selector,
 		Headers: p.headers, TokenFile: p.tokenFile, CAFile: p.caFile, Timeout: p.timeout,
 	}, nil
 }

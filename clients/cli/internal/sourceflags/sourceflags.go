@@ -117,3 +117,12 @@ func (s *Flags) PrometheusURL() string { return s.prometheus.url }
 
 // FileFlags names the flags that have no meaning without a file.
 func (s *Flags) FileFlags() []string { return slices.Clip(s.file.names) }
+
+// PreferCoarse has Prometheus read coarsely, unless --step is given. Call it after AddFlags.
+func (s *Flags) PreferCoarse(cmd *cobra.Command) {
+	s.prometheus.coarse = true
+	s.prometheus.step = 0
+	step := cmd.Flags().Lookup("step")
+	step.DefValue = "0s"
+	step.Usage = "with --prometheus: read a sample this often, from 5s to 5m, as import does; that is more exact and much slower (default the peaks of each 5m)"
+}
