@@ -51,15 +51,16 @@ func TestAStatusThatDoesNotMatchThePlanStopsIt(t *testing.T) {
 	b.wantEnd(v1alpha1.RepackStopped, "does not match its plan")
 }
 
-func TestHalfASwapThatWasLeftForLongIsStopped(t *testing.T) {
-	b := newBed(t)
-	b.runTo(v1alpha1.StageGating)
-	b.writesLeft = 2
-	b.run()
-	b.Clock.Step(marks.Abandoned + time.Second)
-	b.restart()
-	b.run()
-	b.wantEnd(v1alpha1.RepackStopped, "left for too long", "web-1")
+func TestHalfASwapOrAWaveThatWasLeftForLongIsStopped(t *testing.T) {
+	for _, b := range []*bed{newBed(t), newWaveBed(t)} {
+		b.runTo(v1alpha1.StageGating)
+		b.writesLeft = 2
+		b.run()
+		b.Clock.Step(marks.Abandoned + time.Second)
+		b.restart()
+		b.run()
+		b.wantEnd(v1alpha1.RepackStopped, "left for too long", "web-1")
+	}
 }
 
 func TestALostLeaseStopsEvictionsAtOnce(t *testing.T) {

@@ -13,7 +13,6 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"headroom.dev/headroom/clients/controller/internal/fakecluster"
-	"headroom.dev/headroom/clients/internal/marks"
 	"headroom.dev/headroom/clients/internal/repackstore"
 	"headroom.dev/headroom/deploy/api/v1alpha1"
 )
@@ -122,17 +121,6 @@ func TestOnlyTheNamesThatLaterStepsNeedAreStored(t *testing.T) {
 
 func TestACrashAfterAnyWriteOfAWaveIsResumed(t *testing.T) {
 	resumeAfterEachWrite(t, newWaveBed, 30, func(b *bed) { b.Clock.Step(20 * time.Second) }, (*bed).wantFourMoved)
-}
-
-func TestHalfAWaveThatWasLeftForLongIsStopped(t *testing.T) {
-	b := newWaveBed(t)
-	b.runTo(v1alpha1.StageGating)
-	b.writesLeft = 2
-	b.run()
-	b.Clock.Step(marks.Abandoned + time.Second)
-	b.restart()
-	b.run()
-	b.wantEnd(v1alpha1.RepackStopped, "left for too long", "web-1")
 }
 
 func TestASlowStepKeepsNoOtherWaiting(t *testing.T) {
