@@ -18,6 +18,8 @@ var listening = regexp.MustCompile(`msg="Listening on".* address=(\S+)\s`)
 type PrometheusOptions struct {
 	// History is OpenMetrics text with timestamps, without the closing "# EOF".
 	History string
+	// WriteBlocks, if not nil, fills the data folder.
+	WriteBlocks func(dir string)
 	// Config is the content of prometheus.yml.
 	Config string
 	// User, if not nil, is the only one that basic auth admits.
@@ -26,7 +28,7 @@ type PrometheusOptions struct {
 }
 
 // StartPrometheus starts Prometheus on a free loopback port, and returns its URL, without the user.
-func StartPrometheus(t *testing.T, opts PrometheusOptions) *url.URL {
+func StartPrometheus(t testing.TB, opts PrometheusOptions) *url.URL {
 	t.Helper()
 	dir := t.TempDir()
 	data := filepath.Join(dir, "data")
@@ -34,6 +36,9 @@ func StartPrometheus(t *testing.T, opts PrometheusOptions) *url.URL {
 		history := writeFile(t, filepath.Join(dir, "history"), opts.History+"# EOF\n")
 		// promtool reads the whole text once for each block.
 		Run(t, "promtool", "tsdb", "create-blocks-from", "--max-block-duration=200h", "openmetrics", history, data)
+	}
+	if opts.WriteBlocks != nil {
+		opts.WriteBlocks(data)
 	}
 	flags := []string{
 		"--web.listen-address=127.0.0.1:0", "--storage.tsdb.path=" + data,

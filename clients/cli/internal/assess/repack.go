@@ -74,7 +74,7 @@ func (a *assessment) recordRepack(now, after, unfitted *outcome) {
 		r.Repack.Blockers = append(r.Repack.Blockers, b)
 	}
 	if gpus := slices.DeleteFunc(slices.Clone(a.cluster.machines), func(m *machine) bool { return m.priced.Size.GPUs == 0 }); len(gpus) > 0 {
-		r.note("The %s with GPUs stay in the cost, since the history does not show which pods will need a GPU.", display.Counted(len(gpus), "node"))
+		r.note("The cost keeps %s with GPUs, since the history does not show which pods will need a GPU.", display.Counted(len(gpus), "node"))
 	}
 }
 
