@@ -56,7 +56,7 @@ type backfill struct {
 	client   *client
 	matchers matchers
 	period   span
-	coarse   bool
+	opts     Options
 }
 
 // New checks the options, and reports all that is wrong with them. It makes no request.
@@ -72,22 +72,22 @@ func newBackfill(opts Options) (*backfill, error) {
 	if err := errors.Join(clientErr, selectorErr, periodErr); err != nil {
 		return nil, err
 	}
-	return &backfill{client: client, matchers: matchers, period: period, coarse: opts.Coarse}, nil
+	return &backfill{client: client, matchers: matchers, period: period, opts: opts}, nil
 }
 
 // Read implements source.Source.
 func (b *backfill) Read(ctx context.Context, sink source.Sink) (source.Report, error) {
-	found := findings{coarse: b.coarse}
+	found := findings{coarse: b.opts.Coarse}
 	clusters := clusterCheck{report: sink.Cluster}
 	if err := b.survey(ctx, &clusters, &found); err != nil {
 		return found.Report, err
 	}
-	pages := newPager(b.client, func(m matchers) []query { return buildQueries(m, b.period.step) }, b.matchers, &found)
-	if b.coarse {
-		makeCoarse(pages)
+	pagers, stretch, err := b.pagers()
+	if err != nil {
+		return found.Report, err
 	}
 	done := 0
-	err := b.eachPage(ctx, pages, func(p *page) error {
+	err = eachPage(ctx, b.period, stretch, pagers, func(p *page) error {
 		// The survey misses a cluster that has only series of containers.
 		if err := clusters.add(p); err != nil {
 			return err
@@ -112,41 +112,19 @@ func (b *backfill) Read(ctx context.Context, sink source.Sink) (source.Report, e
 			"check that it scrapes the kubelets' /metrics/cadvisor, and that the selector matches those series",
 			b.client.address, stamp(b.period.start), stamp(b.period.end()))
 	}
+	found.addRemarksOf(pagers...)
 	found.conclude(b.period)
 	return found.Report, nil
 }
 
-// eachPage reads the whole period. It fetches the next page while take has this one.
-func (b *backfill) eachPage(ctx context.Context, pages *pager, take func(*page) error) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	fetched := make(chan *page)
-	var fetchErr error
-	go func() {
-		defer close(fetched)
-		for rest := b.period; rest.points > 0; {
-			var page *page
-			page, fetchErr = pages.next(ctx, rest)
-			if fetchErr != nil {
-				return
-			}
-			rest = rest.skip(page.span.points)
-			fetched <- page
-		}
-	}()
-	var takeErr error
-	for page := range fetched {
-		if takeErr == nil {
-			takeErr = take(page)
-		}
-		if takeErr != nil {
-			stop()
-		}
+// pagers gives those for the samples, and how many points each takes at a turn.
+func (b *backfill) pagers() (_ []*pager, stretch int, _ error) {
+	if !b.opts.Coarse {
+		return []*pager{newPager(b.client, func(m matchers) []query { return buildQueries(m, b.period.step) }, b.matchers)}, b.period.points, nil
 	}
-	if takeErr == nil && fetchErr != nil {
-		return b.client.describe(fetchErr)
-	}
-	return takeErr
+	// With two, Prometheus works on a query while the answer to the other is parsed.
+	second, err := newClient(b.opts)
+	return []*pager{newCoarsePager(b.client, b.matchers), newCoarsePager(second, b.matchers)}, coarsePoints, err
 }
 
 // A span is a number of evenly spaced times.

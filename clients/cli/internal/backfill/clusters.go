@@ -45,5 +45,7 @@ func (c *clusterCheck) confirm() error {
 
 // survey looks at the whole period, so that a second cluster is refused before anything of the first is read.
 func (b *backfill) survey(ctx context.Context, clusters *clusterCheck, found *findings) error {
-	return b.eachPage(ctx, newPager(b.client, surveyQueries, b.matchers, found), clusters.add)
+	p := newPager(b.client, surveyQueries, b.matchers)
+	defer found.addRemarksOf(p)
+	return eachPage(ctx, b.period, b.period.points, []*pager{p}, clusters.add)
 }

@@ -25,8 +25,9 @@ import (
 //   - Disk is not read, and the CPU of a node without a root cgroup includes its waiting.
 
 const (
-	coarseStep = 5 * time.Minute
-	coarsePage = 12 * time.Hour
+	coarseStep   = 5 * time.Minute
+	coarsePage   = 12 * time.Hour
+	coarsePoints = int(coarsePage / coarseStep)
 	// namesPerQuery keeps a query small.
 	namesPerQuery = 500
 
@@ -40,8 +41,9 @@ var factsOfEveryPod = []promseries.Kind{
 	promseries.Started, promseries.PodStarted, promseries.CPUPeriods, promseries.ThrottledPeriods,
 }
 
-func makeCoarse(p *pager) {
-	p.longest = int(coarsePage / coarseStep)
+func newCoarsePager(c *client, m matchers) *pager {
+	p := newPager(c, nil, m)
+	p.points = coarsePoints
 	// Each page reads the facts of all pods. If a larger cluster had shorter pages, the cost would grow with the square of its size.
 	p.values = math.MaxInt32
 	p.fetch = func(ctx context.Context, s span) (*page, promseries.Kind, error) {
@@ -54,6 +56,7 @@ func makeCoarse(p *pager) {
 		}
 		return c.page, 0, nil
 	}
+	return p
 }
 
 // A coarseFetch fills one page.
@@ -85,7 +88,7 @@ func (c *coarseFetch) readPods(ctx context.Context, k promseries.Kind, pods map[
 
 // atEnd runs a query that is no part of the page.
 func (c *coarseFetch) atEnd(ctx context.Context, expr string) (model.Matrix, error) {
-	return c.client.queryRange(ctx, expr, span{start: c.page.span.end(), step: coarseStep, points: 1}, c.found.warn)
+	return c.client.queryRange(ctx, expr, span{start: c.page.span.end(), step: coarseStep, points: 1}, c.warn)
 }
 
 // whole is a window at the end of the page that covers all of it.

@@ -24,9 +24,7 @@ type findings struct {
 	first, last       time.Time
 	nodes, containers tally
 	addressAsName     string
-	// split and warnings are written while the rest are, by the fetching of the next page.
-	split    bool
-	warnings []string
+	split             bool
 	// coarse says that disk was not asked for.
 	coarse bool
 }
@@ -66,9 +64,14 @@ func (f *findings) count(s *series.Sample) {
 	}
 }
 
-func (f *findings) warn(warning string) {
-	if note := "Prometheus warned: " + warning; len(f.warnings) < maxWarnings && !slices.Contains(f.warnings, note) {
-		f.warnings = append(f.warnings, note)
+// addRemarksOf takes those of pagers that have ended.
+func (f *findings) addRemarksOf(pagers ...*pager) {
+	for _, p := range pagers {
+		f.split = f.split || p.split
+		for _, warning := range p.warnings {
+			note := "Prometheus warned: " + warning
+			f.noteIf(len(f.Notes) < maxWarnings && !slices.Contains(f.Notes, note), "%s", note)
+		}
 	}
 }
 
@@ -86,7 +89,6 @@ func (f *findings) noteShare(lacking, all int64, format string) {
 
 func (f *findings) conclude(period span) {
 	nodes, containers := f.nodes, f.containers
-	f.Notes = append(f.Notes, f.warnings...)
 	f.noteIf(f.first.Sub(period.start) > notableGap, "Prometheus has no usage before %s.", stamp(f.first))
 	f.noteIf(period.end().Sub(f.last) > notableGap, "Prometheus has no usage after %s.", stamp(f.last))
 	f.noteIf(containers.all == 0, "Prometheus has no cAdvisor series of containers, so only whole nodes were read.")

@@ -20,21 +20,22 @@ const (
 type pager struct {
 	client   *client
 	matchers matchers
-	found    *findings
 	// fetch reads one page, and gives the kind of the query that fails, if one does.
 	fetch func(context.Context, span) (_ *page, failed promseries.Kind, _ error)
-	// points is the length of the next page, and longest is the most that the reader wants.
-	// ceiling is half of the last length that was refused.
-	points, longest, ceiling int
+	// points is the length of the next page, and ceiling is half of the last length that was refused.
+	points, ceiling int
 	// values is how many a page should hold at most.
 	values int
 	// parts is how many queries a kind takes, if more than one.
 	parts map[promseries.Kind]int
+	// split says that it has had to ask for less. warnings are the server's.
+	split    bool
+	warnings []string
 }
 
 // newPager asks the same queries for every page.
-func newPager(c *client, queries func(matchers) []query, m matchers, found *findings) *pager {
-	p := &pager{client: c, matchers: m, found: found, points: firstPoints, longest: maxPoints, ceiling: maxPoints, values: pageValues, parts: map[promseries.Kind]int{}}
+func newPager(c *client, queries func(matchers) []query, m matchers) *pager {
+	p := &pager{client: c, matchers: m, points: firstPoints, ceiling: maxPoints, values: pageValues, parts: map[promseries.Kind]int{}}
 	p.fetch = func(ctx context.Context, s span) (*page, promseries.Kind, error) { return p.fetchAll(ctx, s, queries) }
 	return p
 }
@@ -48,7 +49,7 @@ func (p *pager) next(ctx context.Context, rest span) (*page, error) {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case err == nil:
-			p.points = max(1, min(2*s.points, p.longest, p.ceiling, s.points*p.values/(page.values+1)))
+			p.points = max(1, min(2*s.points, p.ceiling, s.points*p.values/(page.values+1)))
 			return page, nil
 		case s.points > 1 && lessMayPass(err):
 			p.points = s.points / 2
@@ -60,7 +61,7 @@ func (p *pager) next(ctx context.Context, rest span) (*page, error) {
 		default:
 			return nil, err
 		}
-		p.found.split = true
+		p.split = true
 	}
 }
 
@@ -89,13 +90,19 @@ func (p *pager) ask(ctx context.Context, page *page, k promseries.Kind, queries 
 		}
 	}
 	for _, m := range parts {
-		matrix, err := p.client.queryRange(ctx, exprOf(k, queries(m)), page.spanOf(k), p.found.warn)
+		matrix, err := p.client.queryRange(ctx, exprOf(k, queries(m)), page.spanOf(k), p.warn)
 		if err != nil {
 			return err
 		}
 		page.add(k, matrix)
 	}
 	return nil
+}
+
+func (p *pager) warn(warning string) {
+	if len(p.warnings) < maxWarnings && !slices.Contains(p.warnings, warning) {
+		p.warnings = append(p.warnings, warning)
+	}
 }
 
 func exprOf(k promseries.Kind, queries []query) string {
