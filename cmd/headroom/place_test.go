@@ -87,7 +87,7 @@ func TestSimulatePairsPodsThatPeakAtDifferentHours(t *testing.T) {
 	wantMatch(t, string(page), "simulation: &lt;b&gt;.csv</h1>", `<path d="M[\d.]+ 280v-`)
 
 	text, _, _ = run(t, append(args, "--nodes", "1", "--max-pods", "20")...)
-	wantMatch(t, text, `^dynamic 5 2 0.0% \d\d\.\d\d%$`, "a random 20 of the 24", "Left out memory", "Replayed only 24 hours")
+	wantMatch(t, text, `^dynamic 5 2 0.0% \d\d\.\d\d%$`, `\A24 pods .* A random 20 of them`, `they need about 6\. That is for all 24 pods`, "Left out memory", "Replayed only 24 hours")
 	text, _, _ = run(t, "simulate", path, "--node-size", "cpu=2", "--history", "4d")
 	wantMatch(t, text, "No number of nodes", "^dynamic - - ")
 

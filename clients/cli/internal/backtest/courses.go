@@ -27,6 +27,13 @@ func (c Course) Last(n int) Course { return Course{c.Node, c.Points[max(len(c.Po
 // Total sums the nodes' courses.
 func (r *Replay) Total(res units.Resource) Course { return r.course(res, r.nodes) }
 
+// Lenders sums the courses of the nodes whose capacity is known.
+func (r *Replay) Lenders(res units.Resource) Course { return r.course(res, r.lenders(res)) }
+
+func (r *Replay) lenders(res units.Resource) []*replayedNode {
+	return slices.DeleteFunc(slices.Clone(r.nodes), func(n *replayedNode) bool { return n.tracks[res].rows == nil || !n.Capacity.Get(res).Known() })
+}
+
 // Typical is the course of the node with the median loss, among those that lived longest.
 func (r *Replay) Typical(res units.Resource) Course {
 	type scored struct {

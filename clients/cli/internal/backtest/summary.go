@@ -35,9 +35,12 @@ type ResourceSummary struct {
 	// Windows counts the forecasts that could be scored.
 	Windows int `json:"windows"`
 	// CapacityHours sums the capacity of the nodes, over the hours in which they reported. It is 0 if none is known.
-	CapacityHours float64       `json:"capacityHours"`
-	Scores        []Score       `json:"rules"`
-	Calibration   []Calibration `json:"calibration"`
+	CapacityHours float64 `json:"capacityHours"`
+	// Nodes counts those with usage, and NodesWithCapacity those of them that could lend.
+	Nodes             int           `json:"nodes"`
+	NodesWithCapacity int           `json:"nodesWithCapacity"`
+	Scores            []Score       `json:"rules"`
+	Calibration       []Calibration `json:"calibration"`
 }
 
 // A Score is how one rule did. In Misses and Loss each node counts equally, or less if it has under a day of windows.
@@ -84,7 +87,9 @@ func (r *Replay) Summary() Summary {
 
 func (r *Replay) summarise(res units.Resource) ResourceSummary {
 	rs := ResourceSummary{Resource: res, Name: res.String(), Unit: unitOf(res), Risk: r.opts.Risk[res], Target: r.opts.Target[res]}
+	rs.NodesWithCapacity = len(r.lenders(res))
 	for _, n := range r.nodes {
+		rs.Nodes += min(len(n.tracks[res].rows), 1)
 		for _, row := range n.tracks[res].rows {
 			if row.scored {
 				rs.Windows++
@@ -208,15 +213,12 @@ func (r *Replay) calibrationRecord(res units.Resource, horizon, risk int) missRe
 }
 
 func (r *Replay) caveats(rs ResourceSummary) (notes []string) {
-	unknown := 0
-	for _, n := range r.nodes {
-		if n.tracks[rs.Resource].rows != nil && !n.Capacity.Get(rs.Resource).Known() {
-			unknown++
-		}
-	}
-	if unknown > 0 {
+	if unknown := rs.Nodes - rs.NodesWithCapacity; unknown > 0 {
 		notes = append(notes, fmt.Sprintf("The %s capacity of %d of the %d nodes is not known, so they lend none. For a file, give it with --capacity.",
 			rs.Name, unknown, len(r.nodes)))
 	}
 	return notes
 }
+
+// Hours is the number of those at which a forecast was made.
+func (r *Replay) Hours() int { return len(r.hours) }

@@ -61,3 +61,12 @@ func (r *Recording) profile(w series.Workload, correct func([]series.Raw, []seri
 	}
 	return series.CombineProfiles(parts...)
 }
+
+// RawsOf unpacks the samples of one workload, node by node, without those that cannot be true.
+func (r *Recording) RawsOf(w series.Workload) (raws []series.Raw) {
+	for _, name := range slices.Sorted(maps.Keys(r.workloads[w])) {
+		n := r.nodes[name]
+		raws = append(raws, withoutExcesses(r.unpack(n, r.workloads[w][name]), n.excesses)...)
+	}
+	return raws
+}

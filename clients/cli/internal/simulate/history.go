@@ -20,9 +20,20 @@ type History interface {
 	Span() (start, end time.Time)
 	Nodes() []series.Node
 	Raws(node string) []series.Raw
+	// RawsOf gives those of one workload's pods, and Profile their rollup.
+	RawsOf(w series.Workload) []series.Raw
+	Profile(w series.Workload) series.Profile
 }
 
 type podName struct{ namespace, name string }
+
+// A candidate is a pod that runs when the replay starts.
+type candidate struct {
+	podName
+	workload series.Workload
+	// requests are by container.
+	requests map[string]units.Amounts
+}
 
 // FromHistory takes the pods that run when the first opts.History is over.
 func FromHistory(ctx context.Context, h History, opts Options) (*Input, error) {
@@ -38,36 +49,48 @@ func FromHistory(ctx context.Context, h History, opts Options) (*Input, error) {
 		in.note("Replayed only %s, since the samples end there.", length(replay))
 	}
 	later := newCensus(in.start, last)
-	names, used := in.running(h, later)
-	if len(names) == 0 {
+	all, used, stays := in.running(h, later, from, split)
+	if len(all) == 0 {
 		return nil, errors.New("no pod has samples from just before the end of --history; a simulation needs the usage of pods, not only of nodes")
 	}
-	if err := cmp.Or(later.check(len(names), in.start), in.choose(opts.Size, used)); err != nil {
+	if err := cmp.Or(later.check(len(all), in.start), in.choose(opts.Size, used)); err != nil {
 		return nil, err
 	}
-	names = sample(in, names, opts)
-	raws, profiles, cluster := gather(h, names, from, split, to)
-	models := map[series.Workload]workloadModel{}
+	in.allPods = len(all)
+	for _, c := range all {
+		for _, requests := range c.requests {
+			in.allRequests = in.allRequests.Add(requests)
+		}
+	}
+	chosen := sample(all, opts)
+	in.pods = make([]*pod, len(chosen))
+	indexes := map[series.Workload][]int{}
+	for i, c := range chosen {
+		indexes[c.workload] = append(indexes[c.workload], i)
+	}
 	var cells, missing int
-	for _, name := range names {
+	// Only one workload's samples are unpacked at a time.
+	for _, w := range slices.SortedFunc(maps.Keys(indexes), func(a, b series.Workload) int { return cmp.Compare(a.String(), b.String()) }) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		w := series.Workload{Namespace: name.namespace, Name: raws[name][0].Workload}
-		containers := containersOf(raws[name], in.start)
-		if _, ok := models[w]; !ok {
-			models[w] = learn(cluster.Workload(w, profiles[w]), containers, first, forecast.Options{Now: in.start, Zone: opts.Zone})
+		raws, profile := map[string][]series.Raw{}, h.Profile(w)
+		for _, raw := range h.RawsOf(w) {
+			raws[raw.Pod] = append(raws[raw.Pod], raw)
 		}
-		own := series.RollUp(raws[name], split-recentBuckets, to).Protected
-		in.add(w, models[w], containers, opts, func(r units.Resource, b series.Bucket) units.Steps {
-			// If a pod is replaced, as in a rollout, it is replayed with the usage of its workload's other pods from then on.
-			cell := cmp.Or(own[r].At(b), profiles[w][series.WholePod][r].At(b))
-			cells++
-			if !cell.Known() {
-				missing++
-			}
-			return cell.Mean
-		})
+		model := learn(stays.Workload(w, profile), containersOf(raws[chosen[indexes[w][0]].name], in.start), first, forecast.Options{Now: in.start, Zone: opts.Zone})
+		for _, i := range indexes[w] {
+			own := series.NodeUsage(raws[chosen[i].name], split-recentBuckets, to).Protected
+			in.pods[i] = in.newPod(w, model, containersOf(raws[chosen[i].name], in.start), opts, func(r units.Resource, b series.Bucket) units.Steps {
+				// If a pod is replaced, as in a rollout, it is replayed with the usage of its workload's other pods from then on.
+				cell := cmp.Or(own[r].At(b), profile[series.WholePod][r].At(b))
+				cells++
+				if !cell.Known() {
+					missing++
+				}
+				return cell.Mean
+			})
+		}
 	}
 	if share := float64(missing) / float64(cells); share >= 0.005 {
 		in.note("%.0f%% of the replayed samples are missing, and count as no usage.", 100*share)
@@ -81,52 +104,37 @@ func runsAt(raw series.Raw, at time.Time) bool {
 	})
 }
 
-// running lists the pods that a scheduler would have placed, and the resources that any of them has usage of.
-func (in *Input) running(h History, later *census) (names []podName, used [3]bool) {
-	runs := map[podName]bool{}
+// running lists the pods that a scheduler would have placed, the resources that any pod has usage of, and the stays in [from, split).
+func (in *Input) running(h History, later *census, from, split series.Bucket) (_ []*candidate, used [3]bool, stays advice.Cluster) {
+	seen, candidates := map[podName]bool{}, map[podName]*candidate{}
 	for _, n := range h.Nodes() {
-		for _, raw := range h.Raws(n.Name) {
-			if name := (podName{raw.Namespace, raw.Pod}); raw.Pod != "" {
-				runs[name] = runs[name] || runsAt(raw, in.start) && isPlaceable(raw)
-				later.add(raw)
-				for r, points := range raw.Usage {
-					used[r] = used[r] || len(points.Times) > 0
-				}
+		raws := h.Raws(n.Name)
+		stays.Add(n, series.Presence(raws, from, split))
+		for _, raw := range raws {
+			if raw.IsNode() {
+				continue
 			}
-		}
-	}
-	all := len(runs)
-	maps.DeleteFunc(runs, func(_ podName, ok bool) bool { return !ok })
-	if len(runs) < all {
-		in.note("Left out %d pods that are batch, belong to DaemonSets, or were not running when the replay starts.", all-len(runs))
-	}
-	return slices.SortedFunc(maps.Keys(runs), func(a, b podName) int {
-		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
-	}), used
-}
-
-// gather gives the samples of some pods, the profiles of all workloads, and their stays before the split.
-func gather(h History, names []podName, from, split, to series.Bucket) (map[podName][]series.Raw, map[series.Workload]series.Profile, *advice.Cluster) {
-	cluster := &advice.Cluster{}
-	raws := map[podName][]series.Raw{}
-	profiles := map[series.Workload]series.Profile{}
-	for _, name := range names {
-		raws[name] = nil
-	}
-	for _, n := range h.Nodes() {
-		all := h.Raws(n.Name)
-		for _, raw := range all {
 			name := podName{raw.Namespace, raw.Pod}
-			if earlier, wanted := raws[name]; wanted {
-				raws[name] = append(earlier, raw)
+			seen[name] = true
+			later.add(raw)
+			for r, points := range raw.Usage {
+				used[r] = used[r] || len(points.Times) > 0
 			}
-		}
-		cluster.Add(n, series.Presence(all, from, split))
-		for w, profile := range series.RollUp(all, from, to).Workloads {
-			profiles[w] = series.CombineProfiles(profiles[w], profile)
+			if !runsAt(raw, in.start) || !isPlaceable(raw) {
+				continue
+			}
+			if candidates[name] == nil {
+				candidates[name] = &candidate{podName: name, workload: raw.Owner(), requests: map[string]units.Amounts{}}
+			}
+			candidates[name].requests[raw.Container] = raw.Requests
 		}
 	}
-	return raws, profiles, cluster
+	if len(candidates) < len(seen) {
+		in.note("Left out %d pods that are batch, belong to DaemonSets, or were not running when the replay starts.", len(seen)-len(candidates))
+	}
+	return slices.SortedFunc(maps.Values(candidates), func(a, b *candidate) int {
+		return cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.name, b.name))
+	}), used, stays
 }
 
 // containersOf counts each once, though a pod of a StatefulSet may have been on several nodes.

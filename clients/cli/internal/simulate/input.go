@@ -22,7 +22,10 @@ type Input struct {
 	// Notes say what was left out.
 	Notes []string
 
-	pods []*pod
+	// pods are those to place, which may be a sample. allPods and allRequests count the others too.
+	pods        []*pod
+	allPods     int
+	allRequests units.Amounts
 	// resources are those that have both usage and a size.
 	resources  []units.Resource
 	size       units.Amounts
@@ -71,11 +74,10 @@ func (in *Input) shares(a units.Amounts) (s shares) {
 }
 
 // sample keeps a seeded random part of the pods, in their order.
-func sample[T any](in *Input, all []T, opts Options) (kept []T) {
+func sample[T any](all []T, opts Options) (kept []T) {
 	if len(all) <= opts.MaxPods {
 		return all
 	}
-	in.note("Placed a random %d of the %d pods; see --max-pods.", opts.MaxPods, len(all))
 	for _, i := range slices.Sorted(slices.Values(rand.New(rand.NewPCG(opts.Seed, 0)).Perm(len(all))[:opts.MaxPods])) {
 		kept = append(kept, all[i])
 	}
@@ -106,8 +108,8 @@ func learn(w advice.Workload, containers []series.Container, historyStart time.T
 	return l
 }
 
-// add takes a pod, given its usage in any bucket.
-func (in *Input) add(w series.Workload, l workloadModel, containers []series.Container, opts Options, usage func(units.Resource, series.Bucket) units.Steps) {
+// newPod makes one, given its usage in any bucket.
+func (in *Input) newPod(w series.Workload, l workloadModel, containers []series.Container, opts Options, usage func(units.Resource, series.Bucket) units.Steps) *pod {
 	written, after := opts.Cluster.FitPast(w, containers, l.advice, opts.MaxRatio).Total()
 	requests, fitted := written.Requests, after.Requests
 	p := &pod{
@@ -128,5 +130,5 @@ func (in *Input) add(w series.Workload, l workloadModel, containers []series.Con
 		}
 		p.future[r] = values[recentBuckets:]
 	}
-	in.pods = append(in.pods, p)
+	return p
 }

@@ -92,9 +92,19 @@ type Result struct {
 	Nodes      int       `json:"nodes"`
 	Strategies []Outcome `json:"strategies"`
 	Notes      []string  `json:"notes"`
+	// All is absent unless the pods that were placed are a sample.
+	All *Estimate `json:"allPods,omitempty"`
 
 	resources []units.Resource
 	size      units.Amounts
+}
+
+// An Estimate scales the extender's outcome on a sample up to all pods: by their requests, or else by their number.
+type Estimate struct {
+	Pods              int  `json:"pods"`
+	NodesByRequests   int  `json:"nodesByRequests"`
+	FewestNodes       *int `json:"fewestNodes"`
+	FewestNodesFitted *int `json:"fewestNodesFitted"`
 }
 
 // An Outcome is one strategy's, as means over the orders.
@@ -141,7 +151,30 @@ func Run(ctx context.Context, in *Input, opts Options) (*Result, error) {
 	for i, st := range strategies {
 		res.Strategies[i].describe(s.trials(ctx, st, res.Nodes, false, true), in.resources)
 	}
+	res.All = s.estimate(res.Strategies[len(strategies)-1])
 	return res, ctx.Err()
+}
+
+func (s *simulation) estimate(own Outcome) *Estimate {
+	if s.allPods == len(s.pods) {
+		return nil
+	}
+	var placed shares
+	for _, p := range s.pods {
+		placed.add(p.requests)
+	}
+	all := s.shares(s.allRequests)
+	requested, factor := float64(slices.Max(all[:])), float64(s.allPods)/float64(len(s.pods))
+	if part := float64(slices.Max(placed[:])); part > 0 && requested >= part {
+		factor = requested / part
+	}
+	scaled := func(nodes *int) *int {
+		if nodes == nil {
+			return nil
+		}
+		return new(int(math.Ceil(float64(*nodes) * factor)))
+	}
+	return &Estimate{Pods: s.allPods, NodesByRequests: int(math.Ceil(requested - 1e-4)), FewestNodes: scaled(own.FewestNodes), FewestNodesFitted: scaled(own.FewestNodesFitted)}
 }
 
 type simulation struct {

@@ -16,8 +16,12 @@ func (res *Result) overview() string {
 	for _, r := range res.resources {
 		size = append(size, r.String()+"="+r.Format(res.size.Get(r)))
 	}
-	return fmt.Sprintf("%d pods on nodes of %s, placed in %d random orders and replayed for %s.",
-		res.Pods, strings.Join(size, ","), res.Orders, length(res.End.Sub(res.Start)))
+	nodes := strings.Join(size, ",")
+	how := fmt.Sprintf("placed in %d random orders and replayed for %s", res.Orders, length(res.End.Sub(res.Start)))
+	if res.All != nil {
+		return fmt.Sprintf("%d pods on nodes of %s. A random %d of them were %s; --max-pods places more.", res.All.Pods, nodes, res.Pods, how)
+	}
+	return fmt.Sprintf("%d pods on nodes of %s, %s.", res.Pods, nodes, how)
 }
 
 func length(d time.Duration) string {
@@ -27,17 +31,26 @@ func length(d time.Duration) string {
 	return fmt.Sprintf("%.3g days", d.Hours()/24)
 }
 
+// headline is about all pods, also where only a sample was placed.
 func (res *Result) headline() string {
 	own := res.Strategies[len(res.Strategies)-1]
-	switch {
-	case own.FewestNodes == nil:
-		return "No number of nodes that was tried keeps the overload under 0.1%. Single pods may be too large for this size."
-	case res.NodesByRequests == 0:
-		return fmt.Sprintf("Placed by forecast, they need %d nodes. They have no requests to compare that with.", *own.FewestNodes)
-	case own.FewestNodesFitted == nil:
-		return fmt.Sprintf("Placed by forecast, they need %d nodes if requests are ignored. With fitted requests, no number that was tried is enough.", *own.FewestNodes)
+	all := Estimate{NodesByRequests: res.NodesByRequests, FewestNodes: own.FewestNodes, FewestNodesFitted: own.FewestNodesFitted}
+	if res.All == nil {
+		return all.headline("")
 	}
-	return fmt.Sprintf("Their requests take %d nodes. Placed by forecast with fitted requests, they need %d.", res.NodesByRequests, *own.FewestNodesFitted)
+	return res.All.headline("about ") + fmt.Sprintf(" That is for all %d pods, and the table for the %d.", res.All.Pods, res.Pods)
+}
+
+func (e Estimate) headline(about string) string {
+	switch {
+	case e.FewestNodes == nil:
+		return "No number of nodes that was tried keeps the overload under 0.1%. Single pods may be too large for this size."
+	case e.NodesByRequests == 0:
+		return fmt.Sprintf("Placed by forecast, they need %s%d nodes. They have no requests to compare that with.", about, *e.FewestNodes)
+	case e.FewestNodesFitted == nil:
+		return fmt.Sprintf("Placed by forecast, they need %s%d nodes if requests are ignored. With fitted requests, no number that was tried is enough.", about, *e.FewestNodes)
+	}
+	return fmt.Sprintf("Their requests take %d nodes. Placed by forecast with fitted requests, they need %s%d.", e.NodesByRequests, about, *e.FewestNodesFitted)
 }
 
 func (res *Result) legend() []string {

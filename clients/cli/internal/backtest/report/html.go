@@ -26,8 +26,8 @@ type section struct {
 	backtest.ResourceSummary
 	Own                        backtest.Score
 	Opening                    verdict
-	Comparison                 string
-	Idle, IdleShare            float64
+	Comparison, TotalTitle     string
+	Idle, Capacity, IdleShare  float64
 	MissBars, LentBars         []bar
 	Total, Typical             Chart
 	ScoreRows, CalibrationRows [][]string
@@ -50,17 +50,20 @@ func HTML(out io.Writer, name string, s backtest.Summary, replay *backtest.Repla
 }
 
 func newSection(rs backtest.ResourceSummary, replay *backtest.Replay) section {
-	total := replay.Total(rs.Resource)
+	// Usage is drawn against capacity, so both must be of the same nodes.
+	total, totalTitle := replay.Lenders(rs.Resource), fmt.Sprintf("The %d of the %d nodes whose capacity is known, together", rs.NodesWithCapacity, rs.Nodes)
+	if len(total.Points) == 0 || rs.NodesWithCapacity == rs.Nodes {
+		total, totalTitle = replay.Total(rs.Resource), "All nodes together"
+	}
 	s := section{
-		ResourceSummary: rs, Own: rs.Scores[0], Opening: newVerdict(rs),
+		ResourceSummary: rs, TotalTitle: totalTitle, Own: rs.Scores[0], Opening: newVerdict(rs),
 		Comparison: comparison(rs.Scores), ScoreRows: scoreTable(rs), CalibrationRows: calibrationTable(rs),
 		Total: NewChart(total, rs.Unit), Typical: NewChart(replay.Typical(rs.Resource).Last(7*24), rs.Unit),
 		MissBars: bars(rs.Scores, percent, func(s backtest.Score) float64 { return s.Misses }),
 	}
 	if s.Own.Lending != nil {
-		for _, p := range total.Points {
-			s.Idle += p.Lent / float64(len(total.Points))
-		}
+		s.Idle = s.Own.Hours / float64(replay.Hours())
+		s.Capacity = rs.CapacityHours / float64(replay.Hours())
 		s.IdleShare = s.Own.Hours / rs.CapacityHours
 		s.LentBars = bars(rs.Scores, number, func(s backtest.Score) float64 { return s.HoursAtRisk })
 	}
