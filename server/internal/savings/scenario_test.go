@@ -335,14 +335,18 @@ func TestPagesOfFormat3OpenWhole(t *testing.T) {
 	s := newScenario(t, price.List{})
 	s.now = opening.Add(day)
 	s.write(opening, original)
+	s.now = s.now.Add(day / 2)
 	const rows = `"rows":[{"group":"a","offered":[8,16]},{"group":"a","namespace":"research","used":[4,2]}]`
 	s.must(s.store.Records().SaveSavings(opening.Add(-100*day), []byte(`{"tallied":"2025-11-20T00:00:00Z","final":true,`+rows+`}`)))
-	s.must(s.store.Records().SaveSavings(opening, []byte(`{"tallied":"2026-02-23T00:00:00Z"}`)))
+	s.must(s.store.Records().SaveSavings(opening, []byte(`{"tallied":"2026-02-23T06:00:00Z","rows":[{"offered":[3,6]}]}`)))
 	s.restart(price.List{Prices: map[string]float64{price.Core: 0.5, price.GiB: 0.0625}})
 	resp := s.byMonth()
 	if old := resp.GetRows()[0]; old.GetOfferedGibHours() != 16 || old.GetUsedCoreHours() != 4 || old.GetEarned() != 2.125 || old.GetMoney() != nil {
 		t.Errorf("the expired day is %v", old)
 	}
 	s.want(resp.GetRows()[1].GetMoney(), 80, 0, 0, 0, 80)
+	if offered := resp.GetRows()[1].GetOfferedCoreHours(); offered != 3 {
+		t.Errorf("the day that is still kept has offered %g core-hours", offered)
+	}
 	s.wantNote(resp, "only what was lent")
 }

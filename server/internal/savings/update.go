@@ -76,12 +76,20 @@ func (u update) renewBaseline(ctx context.Context, days []time.Time) error {
 func (u update) renewDay(ctx context.Context, start time.Time) error {
 	old := (*u.pages.Load())[start]
 	next := page{Tallied: u.now, Deletions: countOfDay(u.deletions, start), Version: u.terms.Load().versionFor(start), Groups: map[string]string{}}
-	if old.Final || !u.changed(start) && old.Version == next.Version {
+	changed := u.changed(start)
+	if old.Final || !changed && old.Version == next.Version {
 		return nil
 	}
 	u.touched.Delete(start)
 	began := u.opts.Stopwatch()
-	if err := u.renew(ctx, start, old, next, u.rollUp); err != nil {
+	err := u.fill(ctx, start, old, &next)
+	if err == nil {
+		if !changed {
+			next.Rows = withOffersOf(old.Rows, next.Rows)
+		}
+		err = u.save(start, next)
+	}
+	if err != nil {
 		u.touched.Store(start, true)
 		return err
 	}
@@ -103,24 +111,31 @@ func countOfDay(deletions []series.Deletion, start time.Time) (n int) {
 	return n
 }
 
-// renew fills in the next page, and saves it.
-func (l *Ledger) renew(ctx context.Context, start time.Time, old, next page, rollUp func() error) error {
-	now := next.Tallied
-	if now.Sub(start) >= day {
+// fill tallies the next page of a day.
+func (u update) fill(ctx context.Context, start time.Time, old page, next *page) error {
+	ended := u.now.Sub(start) >= day
+	if ended {
 		maps.Copy(next.Groups, old.Groups)
 	}
 	// In a large cluster, today's rollups are left to the refreshes. A day is tallied once more after its end.
-	var err error
-	if now.Sub(start) >= day || l.isQuick() {
-		err = rollUp()
+	if ended || u.isQuick() {
+		if err := u.rollUp(); err != nil {
+			return err
+		}
 	}
-	if err == nil {
-		err = l.tally(ctx, span{start, start.Add(day)}.within(span{start, now}), &next)
+	return u.tally(ctx, span{start, start.Add(day)}.within(span{start, u.now}), next)
+}
+
+// withOffersOf keeps the offers of an earlier tally. The oldest day's first one was made on a day that has expired since.
+func withOffersOf(old, next []row) []row {
+	isOffer := func(r row) bool { return r.Offered != hours{} }
+	rows := slices.DeleteFunc(next, isOffer)
+	for _, r := range old {
+		if isOffer(r) {
+			rows = append(rows, r)
+		}
 	}
-	if err != nil {
-		return err
-	}
-	return l.save(start, next)
+	return rows
 }
 
 // Offered says that an offer of some time has been stored. It holds into the next day at most, as agents repeat theirs daily.
