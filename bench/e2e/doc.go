@@ -1,6 +1,7 @@
 // Package e2e tests Headroom against real programs. "make e2e RUN=Name" runs the tests whose names start with TestName:
 //
 //   - Install, Lend, Place, Repack: the chart and each feature work on a real control plane.
+//     One test of Install tries every call and the dashboard as the member of a team.
 //     One test of Repack has two real nodes, and a client that asks a Service while its only pod moves from one to the other.
 //     Another kills the command while several steps are under way.
 //   - Node: the chart's agent lends on an emulated node with systemd, cgroup v2, two NUMA nodes, and containerd 2 with NRI. It goes through

@@ -90,6 +90,7 @@ func tryRights(t *testing.T, server *testbed.Server, callers map[string]http.Hea
 		{"POST /v1/exclusions", "{}", "admin"},
 		{"DELETE /v1/exclusions/1", "", "admin"},
 		{"PUT /v1/repack-proposal", `{"goal": "free"}`, "admin controller"},
+		{"PUT /v1/savings/baseline", "{}", "admin"},
 		{"PUT /v1/fleet", "{}", "admin"},
 	} {
 		for name, header := range callers {

@@ -72,7 +72,7 @@ func TestInstallWithHelm(t *testing.T) {
 		r := newRelease(t, c, testbed.ChosenHelm(), "agent.kubeletDir="+c.KubeletDir(), "placing.schedulerImage="+schedulerImage, "scheduler.replicas=1", "webhook.replicas=1",
 			"agent.extraArgs={--interval=2s,--kubelet-disk-threshold=0.01%,--cgroup-root=/host-cgroup/node}")
 		for _, part := range []func(){
-			r.theDefaultOnlyObserves, r.anObservingAgentSeesNoSecret, r.aViewerOnlyReads, r.aPlanFromTheBrowserRunsAJob,
+			r.theDefaultOnlyObserves, r.anObservingAgentSeesNoSecret, r.aViewerOnlyReads, r.aTeamReachesItsNamespace, r.aPlanFromTheBrowserRunsAJob,
 			r.anAgentSpeaksForItsNodeAlone, r.theWebhookAnswersNoStranger, r.prometheusCanScrape, r.theSecondSchedulerPlaces,
 			r.upgradesDisturbNoPod, r.nothingIsTurnedOffWhileInUse, r.theDoctorFindsWhatIsBroken,
 			// Its first measurements take as long as the uninstall.
@@ -96,7 +96,7 @@ func (r *release) theDefaultOnlyObserves() {
 		r.Errorf("it has %s", got)
 	}
 	writes := regexp.MustCompile(`(?m)^.*\[[a-z ]*(create|update|patch|delete|\*)[a-z ]*\]$`)
-	harmless := regexp.MustCompile(`^(\S+\.headroom\.dev\S*|\w+reviews\.auth\S+|configmaps +\[\] +\[headroom-(summary|ca)\]|secrets +\[\] +\[headroom-server-tls\]) `)
+	harmless := regexp.MustCompile(`^(\S+\.headroom\.dev\S*|\w+reviews\.auth\S+|configmaps +\[\] +\[headroom-(summary|ca)\]|secrets +\[\] +\[headroom-server-tls\]|pods/portforward +\[\] +\[headroom-server-0\]) `)
 	for account := range strings.FieldsSeq(r.get("serviceaccounts", "{.items[*].metadata.name}", "--namespace="+home)) {
 		rights := r.Kubectl(r, "auth", "can-i", "--list", "--namespace="+home, "--as=system:serviceaccount:"+home+":"+account)
 		// Everyone may create reviews of themselves, so an empty list means that it was misread.
@@ -137,7 +137,8 @@ func (r *release) aPlanFromTheBrowserRunsAJob() {
 	r.tell("with everything on and two servers, a labelled Job runs on lent capacity")
 	authority := r.authority()
 	r.Kubectl(r, "label", "node/real", "node-role.kubernetes.io/control-plane=")
-	r.upgrade(testbed.Everything, testbed.OwnScheduler, "monitoring.enabled=true", "server.replicas=2")
+	r.upgrade(testbed.Everything, testbed.OwnScheduler, "monitoring.enabled=true", "server.replicas=2", "pricing.currency=EUR", "pricing.prices.cpu=0.03")
+	r.await("the new prices", r.says("savings"), `the nodes cost [\d.]+ EUR`)
 	if r.authority() != authority {
 		r.Error("the upgrade replaced the authority")
 	}

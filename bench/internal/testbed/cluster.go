@@ -111,7 +111,7 @@ func (c *Cluster) startAPIServer(t testing.TB, opts ClusterOptions) {
 		"--endpoint-reconciler-type="+reconciler, "--service-cluster-ip-range="+serviceRange,
 		"--tls-cert-file="+c.CertFile, "--tls-private-key-file="+c.KeyFile, "--authorization-mode=RBAC", "--allow-privileged",
 		"--token-auth-file="+writeFile(t, c.path("tokens.csv"), c.adminToken+",admin,admin,system:masters\n"),
-		"--service-account-issuer="+c.URL(),
+		"--client-ca-file="+c.CertFile, "--service-account-issuer="+c.URL(),
 		"--service-account-key-file="+c.KeyFile, "--service-account-signing-key-file="+c.KeyFile,
 		"--kubelet-preferred-address-types=InternalIP",
 		"--kubelet-client-certificate="+c.CertFile, "--kubelet-client-key="+c.KeyFile,
@@ -160,14 +160,19 @@ func (c *Cluster) KubeconfigOf(t testing.TB, token string) string {
 
 func (c *Cluster) kubeconfigAt(t testing.TB, url, token string) string {
 	t.Helper()
+	return c.kubeconfigWith(t, url, fmt.Sprintf("token: %q", token))
+}
+
+func (c *Cluster) kubeconfigWith(t testing.TB, url, credentials string) string {
+	t.Helper()
 	return writeFile(t, c.path(rand.Text()+".kubeconfig"), fmt.Sprintf(`
 apiVersion: v1
 kind: Config
 clusters: [{name: testbed, cluster: {server: %q, certificate-authority: %q}}]
-users: [{name: testbed, user: {token: %q}}]
+users: [{name: testbed, user: {%s}}]
 contexts: [{name: testbed, context: {cluster: testbed, user: testbed}}]
 current-context: testbed
-`, url, c.CertFile, token))
+`, url, c.CertFile, credentials))
 }
 
 // Kubeconfig returns the path of a kubeconfig with only the rights of a service account.
