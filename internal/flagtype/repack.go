@@ -10,12 +10,13 @@ import (
 )
 
 // AddRepack adds the flags that say what a repack may do.
-func AddRepack(f *pflag.FlagSet, opts *repack.Options, threshold *[3]float64, stepTimeout, keepEmpty *time.Duration) {
+func AddRepack(f *pflag.FlagSet, opts *repack.Options, threshold *[3]float64, stepTimeout, keepEmpty *time.Duration, stepsAtOnce *int) {
 	f.StringVar((*string)(&opts.Goal), "goal", string(opts.Goal), "the `goal`: free, to empty nodes, or balance, to relieve those that are forecast to pass the threshold")
 	AddPlanning(f, opts)
 	f.Var((*Shares)(threshold), "threshold", "with a server, the share of a node's capacity that its bound may reach")
 	f.Var((*Duration)(stepTimeout), "step-timeout", "how long a step's pods have to end, and their replacements to become ready")
 	f.Var((*Duration)(keepEmpty), "keep-empty", "how long a freed node stays tainted, so that an autoscaler can remove it")
+	f.IntVar(stepsAtOnce, "steps-at-once", *stepsAtOnce, "the highest `number` of independent steps that a repack makes at the same time")
 }
 
 // AddPlanning adds the flags of AddRepack for a plan that frees nodes and is not carried out.

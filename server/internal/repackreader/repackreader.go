@@ -118,7 +118,7 @@ func message(o *v1alpha1.Repack) *headroomv1.Repack {
 	for _, s := range o.Spec.Steps {
 		step := &headroomv1.RepackStep{Node: s.For}
 		for _, v := range s.Moves {
-			step.Moves = append(step.Moves, &headroomv1.RepackMove{Pod: v.Pod, From: v.From, To: v.To})
+			step.Moves = append(step.Moves, &headroomv1.RepackMove{Pod: v.Pod, From: v.From, To: v.To, StartsFirst: v.StartsFirst})
 		}
 		m.Steps = append(m.Steps, step)
 	}

@@ -74,7 +74,7 @@ func New() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.StringArrayVarP(&r.files, "file", "f", nil, "read this `path` in place of the cluster: JSON or YAML, a folder, an archive, or - for standard input; more paths may follow")
-	flagtype.AddRepack(f, &r.plan, &r.gather.Threshold, &r.terms.StepTimeout, &r.terms.KeepEmpty)
+	flagtype.AddRepack(f, &r.plan, &r.gather.Threshold, &r.terms.StepTimeout, &r.terms.KeepEmpty, &r.terms.StepsAtOnce)
 	f.BoolVar(&r.apply, "apply", false, "carry the plan out")
 	f.BoolVar(&r.propose, "propose", false, "show the plan on the server's dashboard")
 	f.IntVar(&r.top, "top", 30, "the `number` of rows in each table; 0 for all")
