@@ -173,6 +173,9 @@ func (r *release) aTeamReachesItsNamespace() {
 	r.Kubectl(r, "create", "serviceaccount", "member")
 	r.Kubectl(r, "create", "rolebinding", "team", "--clusterrole=view", "--serviceaccount=default:member", "--group=shoppers")
 	person := r.KubeconfigOfPerson(r, "pat", "shoppers")
+	out, err := r.plugin(person, "savings", "--namespace=default")
+	r.refusal(out, err, "teams.groups")
+	r.upgrade("teams.groups={shoppers,system:serviceaccounts:default}")
 	for name, kubeconfig := range map[string]string{"system:serviceaccount:default:member": r.Kubeconfig(r, "default", "member"), "pat": person} {
 		testbed.Eventually(r, "the team to read", func() error {
 			_, savingsErr := r.plugin(kubeconfig, "savings", "--namespace=default")

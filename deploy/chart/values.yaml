@@ -45,8 +45,8 @@ pricing:
 teams:
   # Lets whoever may view a namespace see its workloads, advice and savings.
   enabled: true
-  # The groups that may forward the server's ports, as "kubectl headroom" does. That alone lets them read nothing.
-  groups: ["system:authenticated"]
+  # The groups that may forward the server's ports, which "kubectl headroom" needs. That alone lets them read nothing.
+  groups: []
 
 # Experimental, and only for the cluster that hosts Karmada. docs/guides/karmada.md describes these.
 karmada:
