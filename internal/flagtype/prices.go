@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"strconv"
 	"strings"
@@ -19,8 +20,13 @@ import (
 const maxPriceFile = 4 << 20
 
 // AddPrices adds the flags that make a price list. The others go before the file, in whatever order they are given.
+// A second file replaces the first, since the two may differ in period and currency.
 func AddPrices(f *pflag.FlagSet, list *price.List) {
+	var byFlag price.List
 	f.Func("price", "`prices` by node name or instance type, as m5.large=0.096,m5.large/spot=0.035,*=0.2, or by core, GiB and GPU, as cpu=0.03,memory=0.004,gpu=0.9", func(text string) error {
+		if err := setPrices(&byFlag, text); err != nil {
+			return err
+		}
 		return setPrices(list, text)
 	})
 	f.Func("price-file", "a YAML `file` with currency, period and prices", func(path string) error {
@@ -28,11 +34,11 @@ func AddPrices(f *pflag.FlagSet, list *price.List) {
 		if err != nil {
 			return err
 		}
-		for name, amount := range list.Prices {
-			file.Set(name, amount)
-		}
 		list.Prices = file.Prices
-		list.Currency = cmp.Or(list.Currency, file.Currency)
+		maps.Copy(list.Prices, byFlag.Prices)
+		if !f.Changed("currency") {
+			list.Currency = file.Currency
+		}
 		if !f.Changed("price-period") {
 			list.Period = file.Period
 		}

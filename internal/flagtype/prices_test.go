@@ -1,6 +1,7 @@
 package flagtype
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,6 +28,21 @@ func TestPriceFlagsGoBeforeTheFileInAnyOrder(t *testing.T) {
 		if err := flags.Parse(args); err != nil || !reflect.DeepEqual(list, want) {
 			t.Errorf("%v: got %v and %v, want %v", args, list, err, want)
 		}
+	}
+}
+
+func TestASecondPriceFileReplacesTheFirst(t *testing.T) {
+	var list price.List
+	flags := pflag.NewFlagSet("", pflag.ContinueOnError)
+	AddPrices(flags, &list)
+	for _, text := range []string{"{currency: EUR, period: month, prices: {a: 70, b: 80}}", "{currency: USD, prices: {a: 0.1}}"} {
+		path := filepath.Join(t.TempDir(), "prices.yaml")
+		if err := errors.Join(os.WriteFile(path, []byte(text), 0o600), flags.Set("price-file", path)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if want := (price.List{Currency: "USD", Period: price.Hour, Prices: map[string]float64{"a": 0.1}}); !reflect.DeepEqual(list, want) {
+		t.Errorf("got %v, want %v", list, want)
 	}
 }
 
