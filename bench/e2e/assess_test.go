@@ -141,11 +141,12 @@ func (s *promiseStory) repackAsNamed(said assessment) {
 	s.server = testbed.StartServer(s.t)
 	s.server.Run(s.t, "import", "--prometheus", s.prometheus, "--step=2m")
 
-	command := said.Repack.Actions[2].Command
-	flags, found := strings.CutPrefix(strings.ReplaceAll(command, "'", ""), "kubectl headroom repack --in-cluster")
-	if !found {
-		s.t.Fatalf("the command is %q", command)
+	const repack = "kubectl headroom repack --in-cluster"
+	i := slices.IndexFunc(said.Repack.Actions, func(a struct{ Command string }) bool { return strings.HasPrefix(a.Command, repack) })
+	if i < 0 {
+		s.t.Fatalf("none of %q is a repack", said.Repack.Actions)
 	}
+	flags := strings.ReplaceAll(strings.TrimPrefix(said.Repack.Actions[i].Command, repack), "'", "")
 	for before := assessedNodes + 1; len(s.nodesInUse()) < before; {
 		before = len(s.nodesInUse())
 		s.awaitForecasts()

@@ -13,9 +13,9 @@ import (
 
 // This file names the commands and chart values that take each step.
 
-func (a *assessment) turnOn(feature, what string) Action {
+func (a *assessment) turnOn(feature string) Action {
 	return Action{
-		What:    fmt.Sprintf("Turn %s on, after installing the chart", what),
+		What:    fmt.Sprintf("Turn %s on, after installing the chart", feature),
 		Command: command("helm", "upgrade", "headroom", "deploy/chart", "-n", a.cluster.own, "--reset-then-reuse-values", "--set", feature+".enabled=true", "--wait"),
 	}
 }
@@ -38,6 +38,8 @@ func (a *assessment) fitActions() []Action {
 			display.Counted(a.result.Fit.PatchFiles, "file"), a.opts.PatchFolder)})
 	case a.cluster.assumed:
 		actions = append(actions, Action{What: "Write the pull request: run this command again with --kubeconfig FILE --patches DIR"})
+	case a.cluster.CheckPatchable() != nil:
+		actions = append(actions, Action{What: "Write the pull request: run this command again with --patches DIR, and with --kubeconfig FILE in place of --dump"})
 	default:
 		actions = append(actions, Action{What: "Write the pull request: run this command again with --patches DIR"})
 	}
@@ -45,22 +47,56 @@ func (a *assessment) fitActions() []Action {
 		return actions
 	}
 	label := slices.Concat([]string{"kubectl", "label", "namespace"}, slices.Sorted(maps.Keys(namespaces)), []string{workload.FitLabel + "=" + workload.FitNewPods})
-	return append(actions, a.turnOn("fitting", "fitting"), Action{What: "Have the workloads fitted that no patch can reach, and replace their pods", Command: command(label...)})
+	return append(actions,
+		a.turnOn("fitting"),
+		a.importHistory(),
+		Action{What: "Have the workloads fitted that no patch can reach, and replace their pods", Command: command(label...)})
 }
 
-func (a *assessment) repackActions() []Action {
+// importHistory leaves the address out, since it may hold a password and the result is made to be forwarded.
+func (a *assessment) importHistory() Action {
+	source := "--prometheus URL"
+	if a.opts.FromFile {
+		source = "PATH"
+	}
+	return Action{What: "Give the server this history", Command: "kubectl headroom import " + source}
+}
+
+func (a *assessment) repackActions(after *outcome) []Action {
 	r := a.result
 	actions := []Action{}
-	if r.Repack.Moves > 0 {
-		actions = append(actions,
-			a.turnOn("repacking", "repacking"),
-			Action{What: "Give the server this history", Command: "kubectl headroom import --prometheus URL"},
-			Action{What: "Once the pods have their new requests, move them, and repeat that until it frees no more", Command: command(a.repackCommand()...)})
+	if added := typesBeyond(r.After, r.Now); added != "" {
+		actions = append(actions, Action{What: "Before requests rise, add " + added})
 	}
-	if gone := r.Now.Count - r.After.Count; gone > 0 {
-		actions = append(actions, Action{What: fmt.Sprintf("Remove %d of the empty nodes, or let your autoscaler do that", gone)})
+	if r.Repack.Moves > 0 {
+		actions = append(actions, a.turnOn("repacking"))
+		if !slices.Contains(r.Fit.Actions, a.importHistory()) {
+			actions = append(actions, a.importHistory())
+		}
+		actions = append(actions, Action{What: "Once the pods have their new requests, move them, and repeat that until it frees no more", Command: command(a.repackCommand()...)})
+	}
+	if gone := typesBeyond(r.Now, r.After); gone != "" {
+		actions = append(actions, Action{What: "Remove these empty nodes, or let your autoscaler do that: " + gone})
+		if len(after.reserves) > 0 {
+			actions = append(actions, Action{What: "Keep room for the busiest time, on empty nodes like " + display.FewNames(after.reserves)})
+		}
+	}
+	if r.Repack.Moves > 0 && len(after.reserves) > 0 {
+		actions = append(actions, Action{What: "Open the empty nodes that stay to pods again", Command: "kubectl headroom repack cleanup"})
 	}
 	return actions
+}
+
+// typesBeyond names the nodes of each type that some have more than others. It is empty if there are none.
+func typesBeyond(some, others Nodes) string {
+	var beyond Nodes
+	for _, t := range some.Types {
+		t.Count -= others.OfType(t).Count
+		if t.Count > 0 {
+			beyond.Types = append(beyond.Types, t)
+		}
+	}
+	return beyond.types()
 }
 
 // repackCommand has the options that the assessment planned with.
@@ -82,7 +118,7 @@ func (a *assessment) lendActions() []Action {
 		return []Action{}
 	}
 	return []Action{
-		a.turnOn("lending", "lending"),
+		a.turnOn("lending"),
 		{What: "Say which nodes lend", Command: "kubectl headroom plan create all-nodes"},
 		{What: "Let a namespace borrow, and label its Jobs " + workload.ClassLabel + "=" + workload.ClassBatch, Command: "kubectl label namespace NAME " + workload.MayBorrowLabel + "=true"},
 	}

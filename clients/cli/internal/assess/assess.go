@@ -31,6 +31,8 @@ type Options struct {
 	Threshold, MaxRatio [3]float64
 	// RepackFlags are added to the command that the result names for the repack.
 	RepackFlags []string
+	// FromFile says that the history is a file's, and not Prometheus'.
+	FromFile bool
 	// TeamLabel names the label that says whose a workload is. If it is empty, each namespace is a team.
 	TeamLabel string
 	// PatchFolder, if not empty, gets the patches that the result counts on.
@@ -61,6 +63,8 @@ type assessment struct {
 	// sized are the resources that the nodes have a size of, and times those that today's nodes have to suffice for.
 	sized []units.Resource
 	times []series.Bucket
+	// pastSize is the cluster's mean size in the last week, as a multiple of today's. It is zero if the history has no sizes.
+	pastSize float64
 	// clusterRates price a pod that has no node, and requested adds up the requests of all.
 	clusterRates price.Rates
 	requested    part
@@ -84,7 +88,7 @@ func Run(ctx context.Context, recording *backtest.Recording, opts Options) (*Res
 		return nil, err
 	}
 	a.sized = sizedResources(a.cluster.machines)
-	a.times = a.comparableTimes()
+	a.times, a.pastSize = a.comparableTimes()
 	a.clusterRates = a.meanRates(a.cluster.machines)
 	var after *outcome
 	err = a.inStage("Planning", func(func(float64)) (err error) {
@@ -103,7 +107,7 @@ func Run(ctx context.Context, recording *backtest.Recording, opts Options) (*Res
 	}
 	a.shareOut(after)
 	a.judgeConfidence()
-	a.describe()
+	a.describe(after)
 	return a.result, nil
 }
 

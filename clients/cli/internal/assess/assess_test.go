@@ -78,6 +78,67 @@ func TestTheNodesThatStayHoldTheBusiestTime(t *testing.T) {
 	}
 }
 
+func TestPendingPodsTakeTheRoomThatFittingFrees(t *testing.T) {
+	w := padded()
+	for i := range 2 {
+		w.more = append(w.more, fmt.Sprintf(`{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: big-%d, ownerReferences: [{kind: StatefulSet, name: big, controller: true}]},
+  spec: {containers: [{name: app, resources: {requests: {cpu: 10}}}]}}`, i))
+	}
+	if r := w.assess(t); r.After.Count < 2 || r.Repack.WithoutFitting.Count != 4 {
+		t.Errorf("two pods of 10 cores wait, but: %s", r.Repack.Summary)
+	}
+}
+
+func TestARunOfAJobThatWillEndKeepsNoNode(t *testing.T) {
+	w := padded(app{name: "report", kind: "Job", nodes: everyNode, cores: 0.5, uses: 0.4})
+	wantNodes(t, w.assess(t), 4)
+	w.apps[1].fromHour = 11
+	wantNodes(t, w.assess(t), 1)
+}
+
+func TestOnlyWhatIsKnownAndOpenIsLent(t *testing.T) {
+	alone := world{nodes: 1, apps: []app{{name: "web", nodes: []int{0}, cores: 2, uses: 1}}}
+	most := alone.assess(t).Lend.Idle.Cores
+	const node = "{apiVersion: v1, kind: Node, metadata: {name: new, labels: {node-role.kubernetes.io/control-plane: ''}}, spec: {%s}, status: {capacity: &size {cpu: 16, memory: 64Gi}, allocatable: *size}}"
+	for name, more := range map[string][]string{
+		"a tainted node": {fmt.Sprintf(node, "taints: [{key: control-plane, effect: NoSchedule}]")},
+		"a full node without history": {
+			fmt.Sprintf(node, ""),
+			"{apiVersion: v1, kind: Pod, metadata: {namespace: shop, name: db}, spec: {nodeName: new, containers: [{name: db, resources: {requests: {cpu: 15}}}]}}",
+		},
+	} {
+		alone.more = more
+		if r := alone.assess(t, func(o *Options) { o.Plan.Prices.Set("node-0", 0) }); r.Lend.Idle.Cores > most+1 {
+			t.Errorf("with %s, %v are lent, and without it %g cores", name, r.Lend.Idle, most)
+		}
+	}
+}
+
+func TestAHistoryOfOnlyCPUIsADoubtAndNoSmallerCluster(t *testing.T) {
+	w := padded()
+	w.days = 7
+	w.onlyCPU = true
+	if got, want := w.assess(t).Headline[2], "Confidence is medium: the history has no memory usage."; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestAClusterThatChangedItsSizeIsADoubt(t *testing.T) {
+	w := padded()
+	objects := w.objects(t)
+	w.nodes = 6
+	if r := w.assess(t, func(o *Options) { o.Objects = objects }); !strings.Contains(r.Headline[2], "had 150% of that size") {
+		t.Errorf("got %q", r.Headline[2])
+	}
+}
+
+func TestItSaysWhatADumpAndAPriceListLack(t *testing.T) {
+	r := padded().assess(t, func(o *Options) { o.Plan.Prices.Prices = map[string]float64{price.Core: 1, "ram": 1} })
+	if !hasNote(r.Assumptions, "disruption budgets") || !hasNote(r.Notes, "counts as free") {
+		t.Errorf("it assumed %v, and notes %v", r.Assumptions, r.Notes)
+	}
+}
+
 func TestAPoolStaysForTheJobsThatNeedIt(t *testing.T) {
 	w := padded(app{name: "report", kind: "CronJob", atNight: []int{4}, cores: 1, uses: 1, spec: "nodeSelector: {pool: jobs}, tolerations: [{operator: Exists}]"})
 	w.apps[0].spec = "nodeSelector: {pool: web}"
@@ -122,7 +183,7 @@ func TestAGPUNodeIsPricedAndStays(t *testing.T) {
 	if i := slices.IndexFunc(r.After.Types, func(t NodeType) bool { return t.Type == "g5" }); i < 0 || !near(*r.After.Types[i].Cost, 1016) {
 		t.Errorf("the nodes that stay are %+v", r.After.Types)
 	}
-	if command := r.Repack.Actions[2].Command; !strings.Contains(command, "g5/on-demand=0") {
+	if command := commandsOf(r.Repack.Step); !strings.Contains(command, "g5/on-demand=0") {
 		t.Errorf("%q may empty the GPU node", command)
 	}
 }

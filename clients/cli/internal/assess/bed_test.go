@@ -29,6 +29,8 @@ type app struct {
 	cores, uses float64
 	// atNight are the nodes of the further pods that it has from 1:00 to 3:00.
 	atNight []int
+	// fromHour is the hour before which it has no pods, each day.
+	fromHour int
 	// labels, resources and spec are YAML to add to those of its pods.
 	labels, resources, spec string
 }
@@ -38,6 +40,8 @@ type world struct {
 	nodes int
 	apps  []app
 	days  float64
+	// onlyCPU leaves memory out of the history.
+	onlyCPU bool
 	// nodeLabels and nodeResources are YAML, by node. more are further objects.
 	nodeLabels, nodeResources map[int]string
 	more                      []string
@@ -52,11 +56,18 @@ func (a app) kindName() string { return cmp.Or(a.kind, "Deployment") }
 
 // Read implements source.Source.
 func (w world) Read(_ context.Context, sink source.Sink) (source.Report, error) {
+	size := size
+	if w.onlyCPU {
+		size = func(cores, _ float64) units.Amounts { return units.Amounts{}.With(units.CPU, units.Amount(cores*1000)) }
+	}
 	for at := noon.Add(-time.Duration(cmp.Or(w.days, 4) * float64(day))); !at.After(noon); at = at.Add(series.BucketLength) {
 		for n := range w.nodes {
 			_ = sink.Sample(series.Sample{Time: at, Node: fmt.Sprint("node-", n), Capacity: size(16, 64), Usage: size(0.1, 1)})
 		}
 		for _, a := range w.apps {
+			if at.Hour() < a.fromHour {
+				continue
+			}
 			pods := map[string]int{}
 			for i, n := range a.nodes {
 				pods[fmt.Sprint(a.name, "-", i)] = n

@@ -2,8 +2,10 @@ package assess
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +38,17 @@ type machine struct {
 	kept bool
 }
 
+// pool is the same for nodes that suit the same pods.
+func (m *machine) pool() string {
+	labels := maps.Clone(m.Labels)
+	delete(labels, corev1.LabelHostname)
+	var taints []string
+	for _, taint := range m.Spec.Taints {
+		taints = append(taints, taint.ToString())
+	}
+	return fmt.Sprint(labels, taints, m.priced.Size)
+}
+
 // An assessed workload gathers what the stages find out about it.
 type assessed struct {
 	series.Workload
@@ -44,12 +57,17 @@ type assessed struct {
 	// pods run now. model is the newest of them, or else one as the workload would make.
 	pods  []*corev1.Pod
 	model *corev1.Pod
+	// pending counts the pods that wait for a node. They take the first room that fitting frees.
+	pending int
 	// elastic says that the number of its pods changes by itself, as with an HPA or a CronJob.
 	elastic bool
 
 	fitted fit.Result
 	by     string
 }
+
+// wanted is the number of its pods that run or wait for a node.
+func (w *assessed) wanted() int { return len(w.pods) + w.pending }
 
 // findCluster matches the objects with the history, or makes them up from it.
 func (a *assessment) findCluster() (err error) {
@@ -60,6 +78,9 @@ func (a *assessment) findCluster() (err error) {
 		if err != nil {
 			return err
 		}
+	}
+	if absent := a.cluster.absent; len(absent) > 0 {
+		a.result.Assumptions = append(a.result.Assumptions, fmt.Sprintf("The cluster has none of what the dump lacks: %s.", strings.Join(absent, ", ")))
 	}
 	byName := map[series.Workload]*assessed{}
 	for _, pod := range a.cluster.pods {
@@ -72,6 +93,7 @@ func (a *assessment) findCluster() (err error) {
 			byName[w].model = pod
 		}
 	}
+	a.addPending(byName)
 	for w, known := range a.history.workloads {
 		if model := a.modelOfAbsent(w, known); byName[w] == nil && model != nil {
 			byName[w] = &assessed{Workload: w, model: model}
@@ -84,6 +106,20 @@ func (a *assessment) findCluster() (err error) {
 	}
 	a.findMachines()
 	return a.checkOverlap()
+}
+
+// addPending leaves out the pods of jobs, whose queue the busiest time stands for, and those that need one certain node.
+func (a *assessment) addPending(byName map[series.Workload]*assessed) {
+	for _, pod := range a.cluster.pending {
+		w := series.Workload{Namespace: pod.Namespace, Name: workload.Of(pod)}
+		if isJob(w) || staysOnNode(pod) {
+			continue
+		}
+		if byName[w] == nil {
+			byName[w] = &assessed{Workload: w, model: pod}
+		}
+		byName[w].pending++
+	}
 }
 
 // modelOfAbsent gives a pod of a workload that has none now, or nil if it will not run again.

@@ -2,11 +2,14 @@ package assess
 
 import (
 	"fmt"
+	"math"
 	"slices"
+	"time"
 
 	"headroom.dev/headroom/clients/cli/internal/backtest"
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/predictor/advice"
+	"headroom.dev/headroom/predictor/fit"
 	"headroom.dev/headroom/predictor/units"
 )
 
@@ -15,6 +18,9 @@ const mostShort = 0.1
 
 // mostUnknown is the share of the pods that may lack a history.
 const mostUnknown = 0.2
+
+// mostResized is how far the cluster's mean size may be from today's, for today's cost to stand for a month's.
+const mostResized = 0.1
 
 type doubt struct {
 	level  Level
@@ -44,6 +50,9 @@ func (a *assessment) judgeConfidence() {
 
 func (a *assessment) historyLength() string {
 	length := a.history.end.Sub(a.history.start)
+	if length < time.Hour {
+		return display.Counted(int(length.Minutes()+0.5), "minute")
+	}
 	if length < 2*day {
 		return display.Counted(int(length.Hours()+0.5), "hour")
 	}
@@ -53,15 +62,20 @@ func (a *assessment) historyLength() string {
 func (a *assessment) doubtsOfInput() (doubts []doubt) {
 	switch length := a.history.end.Sub(a.history.start); {
 	case length < advice.EnoughHistory:
-		doubts = append(doubts, doubt{Low, fmt.Sprintf("the history has only %s, and no request is lowered on less than %.0f", a.historyLength(), advice.EnoughHistory.Hours())})
+		doubts = append(doubts, doubt{Low, fmt.Sprintf("the history has only %s, and no request is lowered on less than %.0f hours", a.historyLength(), advice.EnoughHistory.Hours())})
 	case length < week-day/2:
 		doubts = append(doubts, doubt{Medium, fmt.Sprintf("the history has only %s, so it lacks part of the week", a.historyLength())})
 	}
-	switch {
-	case a.cluster.assumed:
+	if a.cluster.assumed {
 		doubts = append(doubts, doubt{Low, "without the cluster's objects every pod counts as free to move, so take the saving as the most to expect"})
-	case a.cluster.mayLackHPAs:
-		a.result.Assumptions = append(a.result.Assumptions, "The cluster has no HPAs, as the dump has none.")
+	}
+	for _, r := range fit.Resources() {
+		if !a.history.measures(r) {
+			doubts = append(doubts, doubt{Medium, fmt.Sprintf("the history has no %s usage", r)})
+		}
+	}
+	if a.pastSize > 0 && math.Abs(a.pastSize-1) > mostResized {
+		doubts = append(doubts, doubt{Medium, fmt.Sprintf("the figures are for today's nodes, but in the last week the cluster had %.0f%% of that size on average", 100*a.pastSize)})
 	}
 	unknown := 0
 	for _, w := range a.workloads {

@@ -54,9 +54,13 @@ func (a *assessment) layOut(replicas map[*assessed]int, fitted bool) *layout {
 			}
 			return placedPod{Pod: pod.DeepCopy(), of: w}
 		}
-		for _, pod := range w.pods[:min(replicas[w], len(w.pods))] {
+		// A run that will end keeps no node in use: the next one starts on a node that stays.
+		passing := isJob(w.Workload) && w.known.replicas.endsAndReturns(a.times)
+		for i, pod := range w.pods[:min(replicas[w], len(w.pods))] {
 			switch node := byName[pod.Spec.NodeName]; {
 			case node == nil:
+			case passing:
+				extra = append(extra, asExtra(copyOf(pod), i))
 			case fitted && raises(w.fitted) && !staysOnNode(pod):
 				raised = append(raised, copyOf(pod))
 			default:
@@ -171,13 +175,13 @@ func (n *filledNode) suitsBetter(other *filledNode, w *assessed) bool {
 	return n.free.Cpu().Cmp(*other.free.Cpu()) > 0
 }
 
-func (n *filledNode) admits(pod *corev1.Pod, affinity nodeaffinity.RequiredNodeAffinity) bool {
-	matches, _ := affinity.Match(n.Node) // A selector that cannot be read matches nothing.
+func (m *machine) admits(pod *corev1.Pod, affinity nodeaffinity.RequiredNodeAffinity) bool {
+	matches, _ := affinity.Match(m.Node) // A selector that cannot be read matches nothing.
 	repels := func(t *corev1.Taint) bool {
 		return t.Effect != corev1.TaintEffectPreferNoSchedule && t.Key != repack.EmptiedTaint
 	}
-	_, repelled := schedulinghelpers.FindMatchingUntoleratedTaint(klog.Background(), n.Spec.Taints, pod.Spec.Tolerations, repels, true)
-	return matches && !repelled && !n.Spec.Unschedulable
+	_, repelled := schedulinghelpers.FindMatchingUntoleratedTaint(klog.Background(), m.Spec.Taints, pod.Spec.Tolerations, repels, true)
+	return matches && !repelled && !m.Spec.Unschedulable
 }
 
 func (n *filledNode) holds(requests corev1.ResourceList) bool {

@@ -133,6 +133,16 @@ func (k *knowledge) meanOfLastHour(usage series.Curves) units.Amounts {
 	return k.meanSince(usage, series.BucketOf(k.end.Add(-time.Hour)))
 }
 
+// measures reports whether any node has usage of a resource.
+func (k *knowledge) measures(r units.Resource) bool {
+	for _, n := range k.nodes {
+		if n.history.Protected[r].Summary(k.from, k.to).Known() {
+			return true
+		}
+	}
+	return false
+}
+
 // alive reports whether the node still reported at the end of the history.
 func (k *knowledge) alive(n *knownNode) bool {
 	return k.end.Sub(n.history.LastHeard()) <= forecast.DefaultStaleAfter

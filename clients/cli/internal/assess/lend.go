@@ -1,13 +1,20 @@
 package assess
 
 import (
+	"cmp"
 	"context"
+	"slices"
 	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/component-helpers/scheduling/corev1/nodeaffinity"
 
 	"headroom.dev/headroom/clients/cli/internal/backtest"
 	"headroom.dev/headroom/predictor/fit"
 	"headroom.dev/headroom/predictor/idle"
 	"headroom.dev/headroom/predictor/price"
+	"headroom.dev/headroom/predictor/reserved"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // replay runs the backtest. Its bounds also say what the nodes that stay could lend.
@@ -29,24 +36,47 @@ func (a *assessment) replay(ctx context.Context, recording *backtest.Recording, 
 	}
 	a.result.Backtest = &summary
 
-	size := sizeOf(after.staying)
+	// A batch pod cannot be counted on to tolerate a taint, such as the control plane's.
+	open := slices.DeleteFunc(slices.Clone(after.staying), func(m *machine) bool { return !m.admits(&corev1.Pod{}, nodeaffinity.RequiredNodeAffinity{}) })
+	size, openSize, unseen := sizeOf(after.staying), sizeOf(open), a.unseenRequests()
 	var lent [2]float64
 	for _, r := range fit.Resources() {
 		course := replay.Total(r)
-		capacity := [...]float64{size.Cores, size.GiB}[r]
+		capacity := amountOf(size, r)
+		openShare := amountOf(openSize, r) / cmp.Or(capacity, 1)
 		for i := range course.Points {
 			p := &course.Points[i]
 			p.Capacity = capacity
+			p.Bound += amountOf(unseen, r)
 			// The bounds are those of the nodes as they were. Fewer and fuller nodes have a lower sum, so this errs low.
-			p.Lent = max(idle.DefaultTarget(r)*capacity-p.Bound, 0)
+			p.Lent = openShare * max(idle.DefaultTarget(r)*capacity-p.Bound, 0)
 			lent[r] += p.Lent / float64(len(course.Points))
 		}
 		a.result.Courses[r] = course
 	}
 	mean := price.Size{Cores: lent[0], GiB: lent[1]}
 	a.result.Lend.Idle = new(amountsOf(mean))
-	a.result.Lend.Worth = a.monthly(a.meanRates(after.staying).Of(mean))
+	a.result.Lend.Worth = a.monthly(a.meanRates(open).Of(mean))
 	return nil
+}
+
+func amountOf(s price.Size, r units.Resource) float64 {
+	if r == units.CPU {
+		return s.Cores
+	}
+	return s.GiB
+}
+
+// unseenRequests are those of the pods that no bound covers, since the history has neither their workload nor their node.
+func (a *assessment) unseenRequests() (sum price.Size) {
+	for _, w := range a.workloads {
+		for _, pod := range w.pods {
+			if a.history.workloads[w.Workload] == nil && a.history.nodes[pod.Spec.NodeName] == nil {
+				sum = sum.Plus(price.SizeIn(reserved.ByPod(pod)))
+			}
+		}
+	}
+	return sum
 }
 
 // meanRates are the hourly prices of the nodes' cores, GiB and GPUs.

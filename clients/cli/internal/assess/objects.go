@@ -3,11 +3,14 @@ package assess
 import (
 	"context"
 	"errors"
+	"slices"
 
 	appsv1 "k8s.io/api/apps/v1"
 	autoscalingv2 "k8s.io/api/autoscaling/v2"
 	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -28,16 +31,16 @@ const DumpCommand = "kubectl get nodes,pods,deployments,statefulsets,daemonsets,
 // Objects are those of a cluster, or of a dump of one.
 type Objects struct {
 	nodes []*corev1.Node
-	// pods hold room on a node. others are the rest of what a repack is planned on.
-	pods          []*corev1.Pod
+	// pods hold room on a node, and pending ones wait for it. others are the rest of what a repack is planned on.
+	pods, pending []*corev1.Pod
 	others        []client.Object
 	unknownFields map[client.ObjectKey]string
 	fitting       *fitplan.Cluster
 	// own is where Headroom is or will be installed, and prices is the list that it has there.
 	own    string
 	prices price.List
-	// mayLackHPAs says that they are a dump's that has none, which may be because it was written without them.
-	mayLackHPAs bool
+	// absent names the kinds that a dump has none of, which may be because it was written without them.
+	absent []string
 }
 
 // ReadObjects reads a cluster. The reader's scheme needs what that of fitplan.Read does.
@@ -66,7 +69,11 @@ func (o *Objects) add(item client.Object) {
 	case *corev1.Node:
 		o.nodes = append(o.nodes, object)
 	case *corev1.Pod:
-		if object.Spec.NodeName != "" && object.DeletionTimestamp == nil && !workload.Finished(object) {
+		switch {
+		case object.DeletionTimestamp != nil, workload.Finished(object), len(object.Spec.SchedulingGates) > 0:
+		case object.Spec.NodeName == "":
+			o.pending = append(o.pending, object)
+		default:
 			o.pods = append(o.pods, object)
 		}
 	case client.Object:
@@ -97,13 +104,31 @@ func ReadDump(ctx context.Context, reader clusterfile.Reader, paths []string, ow
 		return nil, err
 	}
 	o.unknownFields = dump.UnknownFields
-	o.mayLackHPAs = !dump.Has(&autoscalingv2.HorizontalPodAutoscaler{})
+	o.absent = absentKinds(dump)
 	return o, nil
+}
+
+const hpas = "HPAs"
+
+// absentKinds looks for those that would limit a step.
+func absentKinds(dump *clusterfile.Objects) (names []string) {
+	vpa := &unstructured.Unstructured{}
+	vpa.SetGroupVersionKind(fitting.VPAKind)
+	for name, kind := range map[string]client.Object{
+		hpas: &autoscalingv2.HorizontalPodAutoscaler{}, "VPAs": vpa, "disruption budgets": &policyv1.PodDisruptionBudget{},
+		"LimitRanges": &corev1.LimitRange{}, "quotas": &corev1.ResourceQuota{}, "ConfigMaps (which may set JVM heaps)": &corev1.ConfigMap{},
+	} {
+		if !dump.Has(kind) {
+			names = append(names, name)
+		}
+	}
+	slices.Sort(names)
+	return names
 }
 
 // CheckPatchable says why no patches can be written for the objects, if so.
 func (o *Objects) CheckPatchable() error {
-	if o.mayLackHPAs {
+	if slices.Contains(o.absent, hpas) {
 		return errors.New("the dump has no HPAs, and a request that changes without its HPA's target changes the number of replicas; " +
 			"read the cluster itself, or a dump from: " + DumpCommand)
 	}

@@ -21,10 +21,13 @@ const sameSize = 1.05
 
 // comparableTimes are the buckets of the last week that have samples, and in which the cluster was no larger than it is now.
 // What ran at other times had nodes that an autoscaler added for it, which are no part of today's cost.
-func (a *assessment) comparableTimes() (times []series.Bucket) {
+// It also gives the cluster's mean size in that week as a multiple of today's, or zero if the history has no sizes.
+func (a *assessment) comparableTimes() (times []series.Bucket, pastSize float64) {
+	var past price.Size
 	worths := make([]float64, a.history.to-a.history.from)
 	for _, name := range slices.Sorted(maps.Keys(a.history.nodes)) {
 		n := a.history.nodes[name]
+		past = past.Plus(price.SizeOf(n.Capacity))
 		for i := range worths {
 			b := a.history.from + series.Bucket(i)
 			if n.history.Protected[units.CPU].At(b).Known() || n.history.Protected[units.Memory].At(b).Known() {
@@ -33,8 +36,15 @@ func (a *assessment) comparableTimes() (times []series.Bucket) {
 			}
 		}
 	}
+	// Only the resources that the history has sizes of can be compared.
 	today := sizeOf(a.cluster.machines)
 	today.GPUs = 0
+	if past.Cores == 0 && past.GiB > 0 {
+		today.Cores = 0
+	}
+	if past.GiB == 0 && past.Cores > 0 {
+		today.GiB = 0
+	}
 	var sum, sampled float64
 	for i, worth := range worths {
 		if worth == 0 {
@@ -46,10 +56,10 @@ func (a *assessment) comparableTimes() (times []series.Bucket) {
 			times = append(times, a.history.from+series.Bucket(i))
 		}
 	}
-	if ratio := sum / sampled / price.Worth(today); ratio > 1.1 || ratio < 0.9 && ratio > 0.01 {
-		a.result.note("Over the last week the cluster was %.2g times as large as it is now, on average. The figures are for today's nodes.", ratio)
+	if price.Worth(past) == 0 || price.Worth(today) == 0 {
+		return times, 0
 	}
-	return times
+	return times, sum / sampled / price.Worth(today)
 }
 
 // replicasAt is the number that the workload would have at a time like that bucket.
@@ -62,7 +72,7 @@ func (w *assessed) replicasAt(b series.Bucket) int {
 	if w.elastic && (then > 0 || isJob(w.Workload)) {
 		return then
 	}
-	return max(then, len(w.pods))
+	return max(then, w.wanted())
 }
 
 func (w *assessed) meanReplicas(times []series.Bucket) float64 {
@@ -88,7 +98,7 @@ func (a *assessment) replicasAtPeak() map[*assessed]int {
 		peaks := a.peaksOf(class)
 		for _, w := range class {
 			if len(peaks) == 0 {
-				replicas[w] = len(w.pods)
+				replicas[w] = w.wanted()
 			}
 			for _, b := range peaks {
 				replicas[w] = max(replicas[w], w.replicasAt(b))

@@ -40,11 +40,14 @@ func (a *assessment) priceNodes() error {
 
 // noteRoughPrice says where a node's price is likely not what is paid.
 func (a *assessment) noteRoughPrice(m *machine) {
+	rates := a.prices.UnitRates()
 	switch name := a.prices.NameFor(m.priced); {
 	case name == "", strings.EqualFold(name, m.Name):
 	case m.priced.CapacityType == price.Spot && !strings.HasSuffix(name, "/"+price.Spot):
 		a.result.note("Some spot nodes have the price of others. Give theirs as TYPE/spot.")
-	case m.priced.Size.GPUs > 0 && (name == price.AnyNode || name == price.Core && a.prices.UnitRates().GPU == 0):
+	case name == price.Core && m.priced.Size.GPUs == 0 && (rates.Core == 0 || rates.GiB == 0 && m.priced.Size.GiB > 0):
+		a.result.note("Some nodes are priced by their size, but only one of %s and %s has a price. The other counts as free.", price.Core, price.GiB)
+	case m.priced.Size.GPUs > 0 && (name == price.AnyNode || name == price.Core && rates.GPU == 0):
 		a.result.note("Some nodes' GPUs have no price. Give one as %s, or price their instance type.", price.GPU)
 	}
 }

@@ -41,5 +41,18 @@ func (c replicaCounts) at(b series.Bucket) int {
 	return 0
 }
 
+// endsAndReturns reports whether the workload had pods in separate spells. It looks only at times with samples, since a gap is no end.
+func (c replicaCounts) endsAndReturns(times []series.Bucket) bool {
+	spells, wasRunning := 0, false
+	for _, b := range times {
+		running := c.at(b) > 0
+		if running && !wasRunning {
+			spells++
+		}
+		wasRunning = running
+	}
+	return spells > 1
+}
+
 // isJob reports whether a workload's pods come and go by their nature.
 func isJob(w series.Workload) bool { return advice.MayEnd(w) || strings.HasPrefix(w.Name, "cronjob/") }

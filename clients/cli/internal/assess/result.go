@@ -79,6 +79,16 @@ type Nodes struct {
 	Types []NodeType `json:"types"`
 }
 
+// OfType gives those of the same instance type and capacity type as another's. It is zero if there are none.
+func (n Nodes) OfType(like NodeType) NodeType {
+	for _, t := range n.Types {
+		if t.Type == like.Type && t.CapacityType == like.CapacityType {
+			return t
+		}
+	}
+	return NodeType{}
+}
+
 // A NodeType counts the nodes of one instance type and capacity type. Nodes without an instance type are named by their size.
 type NodeType struct {
 	Type         string   `json:"type"`

@@ -66,7 +66,7 @@ func (n Nodes) types() string {
 	return strings.Join(types, ", ")
 }
 
-func (a *assessment) describe() {
+func (a *assessment) describe(after *outcome) {
 	r := a.result
 	r.Headline = [3]string{r.costLine(), r.savingLine(), fmt.Sprintf("Confidence is %s: %s.", r.Confidence.Level, strings.Join(r.Confidence.Reasons, "; "))}
 
@@ -82,7 +82,7 @@ func (a *assessment) describe() {
 		}
 	}
 	r.Fit.Step = Step{Name: "Fit requests", Summary: r.fitSummary(), Saving: a.monthly(0), Actions: a.fitActions()}
-	r.Repack.Step = Step{Name: "Repack", Summary: r.repackSummary(), Saving: r.Saving, Actions: a.repackActions()}
+	r.Repack.Step = Step{Name: "Repack", Summary: r.repackSummary(), Saving: r.Saving, Actions: a.repackActions(after)}
 	r.Lend.Step = Step{Name: "Lend", Summary: r.lendSummary(), Saving: a.monthly(0), Actions: a.lendActions()}
 	if !r.Priced() {
 		r.note("There are no prices. For an answer in money, give --price or --price-file.")

@@ -75,6 +75,7 @@ Without prices from the flags, the chart or OpenCost, it answers in nodes and co
 func (a *assessor) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	a.opts.Now = time.Now()
+	a.opts.FromFile = len(args) > 0
 	if err := a.check(cmd, args); err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	_ "embed" // For the page's template.
 	"io"
 	"math"
+	"slices"
 
 	"headroom.dev/headroom/clients/cli/internal/assess"
 	backtestreport "headroom.dev/headroom/clients/cli/internal/backtest/report"
@@ -21,7 +22,7 @@ const chartedTeams = 12
 
 // HTML writes an assessment as one page that needs no other file and no script.
 func HTML(out io.Writer, name string, r *assess.Result) error {
-	charted := append(r.Teams[:min(len(r.Teams), chartedTeams):min(len(r.Teams), chartedTeams)], r.Shared, r.Idle)
+	charted := append(slices.Clone(r.Teams[:min(len(r.Teams), chartedTeams)]), r.Shared, r.Idle)
 	data := map[string]any{
 		"Name": name, "R": r, "Version": version.String(), "Notes": notes(r),
 		"StepBars": stepBars(r), "TeamBars": barsOf(r, charted),

@@ -65,13 +65,10 @@ func nodeTable(r *assess.Result) [][]string {
 		rows[0] = append(rows[0], "Costs", "Could cost")
 	}
 	for _, now := range r.Now.Types {
-		after := assess.NodeType{Cost: new(0.0)}
-		if i := slices.IndexFunc(r.After.Types, func(t assess.NodeType) bool { return t.String() == now.String() }); i >= 0 {
-			after = r.After.Types[i]
-		}
+		after := r.After.OfType(now)
 		row := []string{now.String(), fmt.Sprint(now.Count), fmt.Sprint(after.Count)}
 		if r.Priced() {
-			row = append(row, r.Money(now.Cost), r.Money(after.Cost))
+			row = append(row, r.Money(now.Cost), r.Money(cmp.Or(after.Cost, new(0.0))))
 		}
 		rows = append(rows, row)
 	}
