@@ -40,21 +40,22 @@ func requesting(cores, gib int) string {
 
 // assessedManifests request about four times what they use.
 func assessedManifests() map[string]string {
-	shop := strings.NewReplacer("minReplicas: 3", "minReplicas: 2", "memory: 1Gi", "memory: 4Gi").Replace(scaledDeployment("web"))
+	var shop, office strings.Builder
+	shop.WriteString(strings.NewReplacer("minReplicas: 3", "minReplicas: 2", "memory: 1Gi", "memory: 4Gi").Replace(scaledDeployment("web")))
 	for i := range 6 {
 		name := fmt.Sprint("service", i)
-		shop += deploymentOf(name, 3, requesting(4, 8)) + fmt.Sprintf(`
+		shop.WriteString(deploymentOf(name, 3, requesting(4, 8)))
+		fmt.Fprintf(&shop, `
 apiVersion: policy/v1
 kind: PodDisruptionBudget
 metadata: {name: %[1]s}
 spec: {maxUnavailable: 1, selector: {matchLabels: {app: %[1]s}}}
 ---`, name)
 	}
-	var office string
 	for i := range 8 {
-		office += deploymentOf(fmt.Sprint("single", i), 1, requesting(3, 6))
+		office.WriteString(deploymentOf(fmt.Sprint("single", i), 1, requesting(3, 6)))
 	}
-	office += strings.Replace(deploymentOf("legacy", 1, requesting(2, 4)), "replicas: 1", "replicas: 1\n  strategy: {type: Recreate}", 1)
+	office.WriteString(strings.Replace(deploymentOf("legacy", 1, requesting(2, 4)), "replicas: 1", "replicas: 1\n  strategy: {type: Recreate}", 1))
 	guaranteed := deploymentOf("db", 2, appWith("resources: {limits: {cpu: 4, memory: 16Gi}}"))
 	data := strings.Replace(guaranteed, "kind: Deployment", "kind: StatefulSet", 1) + fmt.Sprintf(`
 apiVersion: batch/v1
@@ -65,7 +66,7 @@ spec:
   suspend: true
   jobTemplate: {spec: {parallelism: %d, template: {metadata: {labels: {app: report}}, spec: {restartPolicy: Never, %s}}}}
 ---`, reportPods, requesting(4, 8)) + strings.Replace(deploymentOf("logs", 0, requesting(1, 1)), "kind: Deployment", "kind: DaemonSet", 1)
-	return map[string]string{"shop": shop, "office": office, "data": data}
+	return map[string]string{"shop": shop.String(), "office": office.String(), "data": data}
 }
 
 // assessedNode gives a node's name, its instance type and its hourly price.

@@ -11,13 +11,13 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 )
 
-func node(name string, labels map[string]string) Node {
+func node(labels map[string]string) Node {
 	capacity := corev1.ResourceList{"cpu": resource.MustParse("4"), "memory": resource.MustParse("16Gi"), "nvidia.com/gpu": resource.MustParse("2")}
-	return NodeOfObject(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: labels}, Status: corev1.NodeStatus{Capacity: capacity}})
+	return NodeOfObject(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: "a", Labels: labels}, Status: corev1.NodeStatus{Capacity: capacity}})
 }
 
 func TestTheMostSpecificPriceCounts(t *testing.T) {
-	spot := node("a", map[string]string{corev1.LabelInstanceTypeStable: "Standard_D4", "kubernetes.azure.com/scalesetpriority": "spot"})
+	spot := node(map[string]string{corev1.LabelInstanceTypeStable: "Standard_D4", "kubernetes.azure.com/scalesetpriority": "spot"})
 	var list List
 	if _, ok := list.Of(spot); ok {
 		t.Fatal("an empty list has a price")
@@ -48,14 +48,14 @@ func TestCapacityTypesOfTheClouds(t *testing.T) {
 		"cloud.google.com/gke-spot=true": Spot, "cloud.google.com/gke-preemptible=true": Spot, "other=spot": OnDemand,
 	} {
 		key, value, _ := strings.Cut(label, "=")
-		if got := node("a", map[string]string{key: value}).CapacityType; got != want {
+		if got := node(map[string]string{key: value}).CapacityType; got != want {
 			t.Errorf("%s: got %s, want %s", label, got, want)
 		}
 	}
 }
 
 func TestSplitRatesAddUpToThePrice(t *testing.T) {
-	size := node("a", nil).Size
+	size := node(nil).Size
 	for _, list := range []List{{}, {Prices: map[string]float64{Core: 3, GiB: 1}}} {
 		if got := list.Split(7, size).Of(size); math.Abs(got-7) > 1e-9 {
 			t.Errorf("%v: the rates add up to %g, want 7", list, got)
@@ -65,7 +65,7 @@ func TestSplitRatesAddUpToThePrice(t *testing.T) {
 
 func TestAMonthlyPriceIsSpreadOverItsHours(t *testing.T) {
 	list := List{Period: Month, Prices: map[string]float64{AnyNode: 1460}}
-	if got, _ := list.Hourly(node("a", nil)); got != 2 {
+	if got, _ := list.Hourly(node(nil)); got != 2 {
 		t.Errorf("got %g an hour, want 2", got)
 	}
 }
