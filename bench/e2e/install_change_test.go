@@ -65,8 +65,8 @@ func (r *release) nothingIsTurnedOffWhileInUse() {
 	r.refusal(out, err, "node real has batch resources", "headroom drain --namespace "+home)
 	out, err = r.tryHelm("rollback", "headroom", "1")
 	r.refusal(out, err, "running batch: default/job/lasting", "users of the second scheduler: default/deployment/placed")
-	const record = "sh.helm.release.v1.headroom.v6"
-	r.await("the way out of the refused rollback", r.says("doctor"), `release +warning +revision 6 was refused.*\s+Fix: .*delete secret `+record)
+	const record = "sh.helm.release.v1.headroom.v7"
+	r.await("the way out of the refused rollback", r.says("doctor"), `release +warning +revision 7 was refused.*\s+Fix: .*delete secret `+record)
 	r.Kubectl(r, "delete", "secret", record, "--namespace="+home)
 	r.await("a dry run", r.says("drain", "--dry-run"), "(?s)Would evict the batch pod default/lasting-.*Would remove the batch resources of node real.*error: <nil>")
 	r.awaitHealth()

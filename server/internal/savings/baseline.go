@@ -20,7 +20,8 @@ const (
 	MaxBaselineDays = 31
 	// maxWorkloads limits a baseline's size where many workloads come and go. The largest are kept.
 	maxWorkloads = 150_000
-	// A day on which such a share of the requests was freed, or of the nodes saved, shows Headroom at work, and ends the automatic baseline.
+	// A day on which such a share of the requests was freed, shows Headroom at work, and ends the automatic baseline.
+	// So does one with such a share of the nodes saved, unless they come back within the week.
 	freedAtWork, savedAtWork = 0.02, 0.05
 )
 
@@ -37,6 +38,8 @@ type baseline struct {
 	footprint
 	// Requests has the mean cores and GiB of one replica, by namespace and workload.
 	Requests map[string]map[string]hours `json:"requests"`
+	// Variation is how much more tightly than on average the tightest of its days was packed.
+	Variation float64 `json:"variation,omitempty"`
 
 	// digest is that of the JSON.
 	digest string
@@ -44,6 +47,11 @@ type baseline struct {
 
 func (c *census) baseline(first, last time.Time, own string) *baseline {
 	b := &baseline{First: first, Last: last, footprint: c.footprint(nil, own), Requests: map[string]map[string]hours{}}
+	for _, f := range c.days {
+		if f.Hours >= day.Hours()/2 {
+			b.Variation = max(b.Variation, rounded(1-newComparison(b, f).packing(inWorth)))
+		}
+	}
 	workloads := slices.DeleteFunc(slices.Collect(maps.Keys(c.workloads)), func(w series.Workload) bool { return teamOf(w, own) == shared })
 	if len(workloads) > maxWorkloads {
 		slices.SortFunc(workloads, func(a, b series.Workload) int {
@@ -98,7 +106,7 @@ func (l *Ledger) SetBaseline(ctx context.Context, first, last time.Time) (*headr
 		if c.hours == 0 && (start.Equal(first) || start.Equal(last)) {
 			return nil, fmt.Errorf("%s: %w", start.Format(time.DateOnly), ErrNoHistory)
 		}
-		all.addDay(c)
+		all.addDay(c, l.opts.OwnNamespace)
 	}
 	b := all.baseline(first, last, l.opts.OwnNamespace)
 	b.Chosen = now
@@ -127,7 +135,9 @@ func (l *Ledger) recordAutomatic(ctx context.Context, days []time.Time, now time
 
 // firstWeek is nil if no day with history has ended.
 func (l *Ledger) firstWeek(ctx context.Context, days []time.Time, now time.Time) (b *baseline, _ error) {
-	all := newCensus()
+	own, all := l.opts.OwnNamespace, newCensus()
+	// beforeDrop is the baseline of the days before nodes went, for as long as those have not come back.
+	var beforeDrop *baseline
 	for _, start := range days {
 		// Half a day makes up for gaps, and for a first day that began late.
 		if now.Sub(start) < day || all.hours >= (week*day-day/2).Hours() {
@@ -141,22 +151,23 @@ func (l *Ledger) firstWeek(ctx context.Context, days []time.Time, now time.Time)
 			continue
 		}
 		// A few stray samples are too little to judge the next day by.
-		if all.hours >= 1 && atWork(b, c.footprint(b, l.opts.OwnNamespace)) {
-			break
+		if all.hours >= 1 {
+			before := cmp.Or(beforeDrop, b)
+			compared := newComparison(before, c.footprint(before, own))
+			if compared.freed > freedAtWork*(compared.requested+compared.freed) {
+				break
+			}
+			beforeDrop = nil
+			if compared.packing(inWorth) < compared.usualPacking-savedAtWork {
+				beforeDrop = before
+			}
 		}
-		all.addDay(c)
+		all.addDay(c, own)
 		first := start
 		if b != nil {
 			first = b.First
 		}
-		b = all.baseline(first, start, l.opts.OwnNamespace)
+		b = all.baseline(first, start, own)
 	}
-	return b, nil
-}
-
-func atWork(base *baseline, f footprint) bool {
-	c := newComparison(base, f)
-	packing := 1.0
-	whole := c.in(inWorth, &packing).whole
-	return c.freed > freedAtWork*(c.requested+c.freed) || whole.saved() > savedAtWork*whole.without
+	return cmp.Or(beforeDrop, b), nil
 }

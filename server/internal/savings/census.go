@@ -77,6 +77,8 @@ type census struct {
 	hours     float64
 	machines  map[machine]float64
 	workloads map[series.Workload]replicas
+	// days has the footprint of each that was taken in.
+	days []footprint
 	// sampled has the buckets of one day that hours already counts.
 	sampled [day / series.BucketLength]bool
 }
@@ -121,7 +123,8 @@ func (c *census) addReplicas(w series.Workload, more replicas) {
 }
 
 // addDay takes in the census of another day.
-func (c *census) addDay(o *census) {
+func (c *census) addDay(o *census, own string) {
+	c.days = append(c.days, o.footprint(nil, own))
 	c.hours += o.hours
 	for m, length := range o.machines {
 		c.machines[m] += length

@@ -63,13 +63,16 @@ type comparison struct {
 	demand float64
 	// baseRequested is that of the teams and of what is shared.
 	baseRequested float64
+	// usualPacking is the tightest among the baseline's own days.
+	usualPacking float64
 }
 
 // newComparison compares a day that has no baseline with itself, so that it has a cost, but no growth and no saving.
 func newComparison(base *baseline, f footprint) comparison {
-	c := comparison{day: f, base: f, length: 1, demand: 1}
+	c := comparison{day: f, base: f, length: 1, demand: 1, usualPacking: 1}
 	if base != nil {
 		c.base = base.footprint
+		c.usualPacking = 1 - base.Variation
 		c.length = f.Hours / base.Hours
 	}
 	c.requested, c.freed, c.common = f.requests()
@@ -88,6 +91,31 @@ type valuation struct {
 	baseRate, rate, fitRate float64
 }
 
+// unfitted is what the baseline's requests would cost, packed as on this day.
+func (c comparison) unfitted(of measure) float64 {
+	if c.requested == 0 {
+		return c.day.cost(of)
+	}
+	return c.day.cost(of) * (c.requested + c.freed) / c.requested
+}
+
+// packing is below 1 on a day that has less of nodes than the baseline, and less than a fall in demand explains.
+func (c comparison) packing(of measure) float64 {
+	untouched, unfitted := c.base.cost(of)*c.length*min(c.demand, 1), c.unfitted(of)
+	if untouched <= 0 || unfitted <= 0 {
+		return 1
+	}
+	return unfitted / untouched
+}
+
+// packingJitter allows for samples that hold a little into the next day.
+const packingJitter = 0.005
+
+// isCheaperMix reports whether the day's nodes cost less for their size than the baseline's, as after a move to spot nodes.
+func (c comparison) isCheaperMix(of measure) bool {
+	return c.packing(of) < c.packing(inWorth)*(1-packingJitter)
+}
+
 // in values the comparison. packing is the tightest that the cluster has reached by removing nodes, as a share of the baseline's cost for
 // the same requests. It starts at 1, and a day that is tighter lowers it.
 func (c comparison) in(of measure, packing *float64) (v valuation) {
@@ -95,14 +123,10 @@ func (c comparison) in(of measure, packing *float64) (v valuation) {
 	v.whole.baseline = c.base.cost(of) * c.length
 	v.baseRate = share(v.whole.baseline, max(c.base.cost(inWorth), c.baseRequested))
 
-	// unfitted is what the baseline's requests would cost, packed as on this day.
-	unfitted := actual
-	if c.requested > 0 {
-		unfitted *= (c.requested + c.freed) / c.requested
-	}
-	tightest := *packing
-	if untouched := v.whole.baseline * min(c.demand, 1); untouched > 0 && unfitted > 0 {
-		tightest = min(tightest, unfitted/untouched)
+	unfitted, tightest := c.unfitted(of), *packing
+	// Nodes come and go without Headroom too. Packing that a day of the baseline had is no saving.
+	if c.packing(inWorth) < c.usualPacking*(1-packingJitter) || c.isCheaperMix(of) {
+		tightest = min(tightest, c.packing(of))
 	}
 	// A few hours say too little for later days to rest on.
 	if c.day.Hours >= day.Hours()/2 {

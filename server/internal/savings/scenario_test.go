@@ -205,6 +205,19 @@ func TestFittingSavesOnlyOnceNodesGo(t *testing.T) {
 	}
 }
 
+func TestNodesThatComeAndGoByThemselvesSaveNothing(t *testing.T) {
+	s := newScenario(t, perNode(1))
+	for i := range 14 {
+		s.live(1, cluster{nodes: 10 - i%2, shop: 10, shopCores: 4, wiki: 5})
+	}
+	s.wantBaseline("2026-02-22", "2026-02-28")
+	if saved := s.byMonth().GetTotal().GetMoney().GetSaved(); saved > 1 {
+		t.Errorf("%g were saved", saved)
+	}
+	// The baseline has 9 4/7 nodes on average.
+	s.want(s.live(2, cluster{nodes: 8, shop: 10, shopCores: 4, wiki: 5}).GetMoney(), 9.571, 0, 0, 1.571, 8)
+}
+
 func TestGrowthIsKeptApart(t *testing.T) {
 	for name, c := range map[string]struct {
 		later               []cluster
