@@ -43,6 +43,9 @@ func (a *assessment) fitActions() []Action {
 	default:
 		actions = append(actions, Action{What: "Write the pull request: run this command again with --patches DIR"})
 	}
+	if stuck := a.patchedWithoutRollout(); len(stuck) > 0 {
+		actions = append(actions, Action{What: "Replace the pods that a patch leaves running, as in a paused Deployment or with OnDelete: those of " + display.FewNames(stuck)})
+	}
 	if len(namespaces) == 0 {
 		return actions
 	}
@@ -51,6 +54,16 @@ func (a *assessment) fitActions() []Action {
 		a.turnOn("fitting"),
 		a.importHistory(),
 		Action{What: "Have the workloads fitted that no patch can reach, and replace their pods", Command: command(label...)})
+}
+
+func (a *assessment) patchedWithoutRollout() (names []string) {
+	for _, w := range a.workloads {
+		template, err := a.cluster.fitting.TemplateOf(w.Workload)
+		if err == nil && template.NoRollout() && len(w.fitted.Changes()) > 0 {
+			names = append(names, w.String())
+		}
+	}
+	return names
 }
 
 // importHistory leaves the address out, since it may hold a password and the result is made to be forwarded.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"headroom.dev/headroom/clients/cli/internal/backfill"
+	"headroom.dev/headroom/clients/cli/internal/clusterfile"
 	"headroom.dev/headroom/predictor/idle"
 	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/units"
@@ -316,5 +317,18 @@ func TestThePatchesAreThoseThatItCountsOn(t *testing.T) {
 func TestCommandsKeepNamesAsText(t *testing.T) {
 	if got, want := command("a", "--price=*=1", "$(x)'; y"), `a '--price=*=1' '$(x)'\''; y'`; got != want {
 		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
+func TestItSaysToReplacePodsThatAPatchLeavesRunning(t *testing.T) {
+	w := padded()
+	dump := strings.Replace(w.dump(), "replicas: 4,", "replicas: 4, paused: true,", 1)
+	objects, err := ReadDump(t.Context(), clusterfile.Reader{Stdin: strings.NewReader(dump)}, []string{"-"}, "headroom")
+	if err != nil {
+		t.Fatal(err)
+	}
+	r := w.assess(t, func(o *Options) { o.Objects = objects })
+	if last := r.Fit.Actions[len(r.Fit.Actions)-1].What; !strings.HasSuffix(last, "those of shop/deployment/web") {
+		t.Errorf("the last action is %q", last)
 	}
 }

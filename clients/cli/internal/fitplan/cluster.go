@@ -59,6 +59,9 @@ type Template struct {
 	noRollout bool
 }
 
+// NoRollout reports whether a patch would leave running pods as they are.
+func (t *Template) NoRollout() bool { return t.noRollout }
+
 // Read lists one namespace, or all if it is empty. own is where Headroom is installed.
 // The reader's scheme needs v1alpha1.AddToScheme and fitting.AddVPAs.
 func Read(ctx context.Context, reader client.Reader, namespace, own string) (*Cluster, error) {
