@@ -111,6 +111,12 @@ http:
       put: /v1/savings/baseline
       body: "*"
 
+    - selector: headroom.v1.AssessmentService.GetAssessment
+      get: /v1/assessment
+    - selector: headroom.v1.AssessmentService.PublishAssessment
+      put: /v1/assessment
+      body: assessment
+
     - selector: headroom.v1.RepackService.ListRepacks
       get: /v1/repacks
     - selector: headroom.v1.RepackService.GetRepack

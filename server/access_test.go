@@ -127,7 +127,8 @@ var calls = map[string]struct{ roles, request string }{
 	"GetCaller":       {"agent other team " + readers, ""},
 
 	"AlignImport": {"admin", ""}, "CreateExclusion": {"admin", ""}, "DeleteExclusion": {"admin", ""}, "ReportFleet": {"admin", ""},
-	"CreatePlan": {"admin", ""}, "UpdatePlan": {"admin", ""}, "DeletePlan": {"admin", ""}, "ProposeRepack": {"admin", ""},
+	"PublishAssessment": {"admin", ""},
+	"CreatePlan":        {"admin", ""}, "UpdatePlan": {"admin", ""}, "DeletePlan": {"admin", ""}, "ProposeRepack": {"admin", ""},
 	"SetBaseline": {"admin", ""}, "Backup": {"admin", ""}, "Restore": {"admin", ""}, "ClaimCluster": {"admin", ""}, "DeleteHistory": {"admin", ""}, "ExchangeDeletions": {"admin", ""},
 
 	"GetHistory": {readers, ""}, "ReadSamples": {readers, ""}, "ReadRollups": {readers, ""},
@@ -137,7 +138,7 @@ var calls = map[string]struct{ roles, request string }{
 	"ListNodes": {readers, ""}, "GetNode": {readers, ""}, "WatchNodes": {readers, ""}, "WatchShapes": {readers, ""},
 	"ListWorkloads": {readers, ""}, "GetWorkload": {readers, ""}, "GetServerInfo": {readers, ""},
 	"ListTotals":  {readers, ""},
-	"GetOverview": {readers, ""}, "GetHeatMap": {readers, ""}, "GetSavings": {readers, ""}, "ExportSavings": {readers, ""},
+	"GetOverview": {readers, ""}, "GetAssessment": {readers, ""}, "GetHeatMap": {readers, ""}, "GetSavings": {readers, ""}, "ExportSavings": {readers, ""},
 	"ListRepacks": {readers, ""}, "GetRepack": {readers, ""}, "GetFleet": {readers, ""}, "ListSilentAgents": {readers, ""}, "ListLastOffers": {readers, ""},
 }
 

@@ -140,6 +140,9 @@ func TestStaleNodesNeverLookIdle(t *testing.T) {
 	if c := n.GetIdleCapacity(); !n.GetStale() || c.GetBound().GetCpuCores() < 8 || c.GetEvidence()[0].GetBasis() != headroomv1.Basis_BASIS_REQUESTS {
 		t.Errorf("want the 8 requested cores to count as used: %v", n)
 	}
+	if idle := n.GetIdleCapacity().GetIdle(); idle != nil {
+		t.Errorf("it lends nothing, but has the idle capacity %v", idle)
+	}
 	n = s.node(t, "without")
 	if c := n.GetIdleCapacity(); c.GetIdle() != nil || c.GetBound() != nil || c.GetEvidence()[0].GetBasis() != headroomv1.Basis_BASIS_NONE {
 		t.Errorf("want no idle capacity: %v", n)

@@ -43,6 +43,47 @@ func TestOverviewSumsTheNodesThatAreNotStale(t *testing.T) {
 	}
 }
 
+func TestOverviewComparesTheSameNodes(t *testing.T) {
+	s := start(t, withPrices)
+	samples := slices.Concat(dailyPeak("whole", 3, 0), dailyPeak("sizeless", 3, 0))
+	for _, m := range samples {
+		if m.GetNode() == "sizeless" {
+			m.Capacity = nil
+		}
+	}
+	for ago := time.Duration(0); ago <= 20*time.Minute; ago += time.Minute {
+		samples = append(samples, nodeSample("young", now.Add(-ago), cores(13)))
+	}
+	s.write(t, samples...)
+	got := must(headroomv1.NewOverviewServiceClient(s.Conn).GetOverview(t.Context(), &headroomv1.GetOverviewRequest{}))(t)
+	cpu := got.GetComparable()[0]
+	figures := fmt.Sprint(cpu.GetNodes(), cpu.GetWithoutBound(), cpu.GetWithoutCapacity(), cpu.GetCapacity(), cpu.GetRequested(), cpu.GetUsed())
+	if figures != "1 1 1 16 8 1" || cpu.GetBound() < cpu.GetUsed() {
+		t.Errorf("got %v", cpu)
+	}
+	if math.Abs(got.GetMonthlyCost()-32*7.3) > 1e-6 || got.GetUnpricedNodes() != 1 || got.GetCurrency() != "EUR" {
+		t.Errorf("it costs %v %s, without %d nodes", got.GetMonthlyCost(), got.GetCurrency(), got.GetUnpricedNodes())
+	}
+	if peaks := must(s.GetPeakHours(t.Context(), &headroomv1.GetPeakHoursRequest{Node: "young"}))(t).GetPeaks(); len(peaks) > 0 {
+		t.Errorf("20 minutes gave the typical day %v", peaks)
+	}
+}
+
+func TestAMissOfAMidHourBoundIsMarkedWhereItHappened(t *testing.T) {
+	s := start(t)
+	s.advance(10 * time.Minute)
+	s.write(t, dailyPeak("a", 3, 0)...)
+	s.node(t, "a") // Its bound is recorded, from 12:10.
+	s.advance(57 * time.Minute)
+	s.write(t, nodeSample("a", now.Add(65*time.Minute), cores(12)))
+	misses := must(s.GetScore(t.Context(), &headroomv1.GetScoreRequest{Node: "a"}))(t).GetBounds()[0].GetMisses()
+	if len(misses) != 1 || misses[0].GetPeak() != 12 || !misses[0].GetTime().AsTime().Equal(now.Add(65*time.Minute)) {
+		t.Errorf("the misses are %v", misses)
+	}
+	_, body := s.get(t, "/v1/heat-map?past=2h")
+	wantText(t, strings.ReplaceAll(body, " ", ""), `"peaks":[6,75]`, `"misses":[1]`)
+}
+
 func TestHeatMapRanksNodesAndMarksMisses(t *testing.T) {
 	s := start(t)
 	s.write(t, slices.Concat(dailyPeak("a", 3, 0), dailyPeak("b", 3, 0), []*headroomv1.Sample{nodeSample("silent", now, nil)})...)

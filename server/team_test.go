@@ -36,7 +36,8 @@ func TestATeamSeesItsNamespaceAndNothingElse(t *testing.T) {
 	for path, want := range map[string]string{
 		web: "THROTTLE", web + "/history": "points", web + "/forecast": "bound", web + "/peak-hours": "busiestHour",
 		"/v1/workloads?namespace=shop": "deployment/web", "/v1/recommendations?namespace=shop": "deployment/web", "/v1/totals?namespace=shop": "deployment/web",
-		"/v1/samples?namespace=shop": "deployment/web", "/v1/rollups?namespace=shop": "deployment/web",
+		"/v1/workloads?namespace=shop&withAdvice=true&orderBy=saving": "recommended",
+		"/v1/samples?namespace=shop":                                  "deployment/web", "/v1/rollups?namespace=shop": "deployment/web",
 		"/v1/savings?namespace=shop&by=namespace": "nodeHours", "/v1/savings.csv?namespace=shop&by=namespace": ",shop,",
 	} {
 		code, body := get(teamToken, path)
@@ -54,7 +55,8 @@ func TestATeamSeesItsNamespaceAndNothingElse(t *testing.T) {
 			t.Errorf("%s in other namespaces: got %.300s and %.300s", path, refusal, unknown)
 		}
 	}
-	for _, path := range []string{"/v1/samples?namespace=shop&node=a", "/v1/rollups?namespace=shop&node=a", "/v1/nodes/a/history?namespace=shop", "/v1/savings?namespace=(idle)"} {
+	for _, path := range []string{"/v1/samples?namespace=shop&node=a", "/v1/rollups?namespace=shop&node=a", "/v1/nodes/a/history?namespace=shop", "/v1/savings?namespace=(idle)",
+		"/v1/assessment?namespace=shop"} {
 		if code, body := get(teamToken, path); code != http.StatusForbidden {
 			t.Errorf("%s: got %d %.300s", path, code, body)
 		}

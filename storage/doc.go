@@ -43,6 +43,7 @@
 //   - n (node): capacity, allocatable, labels.
 //   - o (a 64-bit number, day, generation, node): a copy of a segment that has yet to reach VictoriaMetrics.
 //   - p (day, node): the first bucket whose rollup is out of date.
+//   - q: the latest assessment, as the API's message.
 //   - r (day, generation, node, last time, first time, level, sequence): a segment of samples.
 //   - s (day): the day's savings, as JSON.
 //   - t (day, generation, node): when samples last came over 5 minutes late, and the earliest of those.

@@ -12,29 +12,30 @@ import (
 
 // The first byte of a key. Most keys go on with the day, so that a day expires as a few prefixes.
 const (
-	tagAlignment = 'a' // day, fingerprint
-	tagBound     = 'b' // day, node, time
-	tagSeries    = 'c' // day, generation, node, series number
-	tagDay       = 'd' // day
-	tagDecision  = 'e' // day, node, time backwards
-	tagTerm      = 'f' // name
-	tagProfile   = 'g' // day, namespace, workload, generation
-	tagUnpooled  = 'h' // hour
-	tagPodIndex  = 'i' // day, namespace, pod, time backwards, node
-	tagDeletion  = 'j' // ID
-	tagSetting   = 'k' // name
-	tagPlan      = 'l' // name
-	tagMark      = 'm' // name
-	tagNode      = 'n' // node
-	tagUnsent    = 'o' // number, day, generation, node
-	tagPending   = 'p' // day, node
-	tagSegment   = 'r' // day, generation, node, last time, first time, level, sequence number
-	tagSavings   = 's' // day
-	tagLate      = 't' // day, generation, node
-	tagHistory   = 'u' // day, node, generation
-	tagRows      = 'v' // day, generation, hour, node
-	tagBatch     = 'w' // day, namespace, workload, node, generation
-	tagExclusion = 'x' // ID
+	tagAlignment  = 'a' // day, fingerprint
+	tagBound      = 'b' // day, node, time
+	tagSeries     = 'c' // day, generation, node, series number
+	tagDay        = 'd' // day
+	tagDecision   = 'e' // day, node, time backwards
+	tagTerm       = 'f' // name
+	tagProfile    = 'g' // day, namespace, workload, generation
+	tagUnpooled   = 'h' // hour
+	tagPodIndex   = 'i' // day, namespace, pod, time backwards, node
+	tagDeletion   = 'j' // ID
+	tagSetting    = 'k' // name
+	tagPlan       = 'l' // name
+	tagMark       = 'm' // name
+	tagNode       = 'n' // node
+	tagUnsent     = 'o' // number, day, generation, node
+	tagPending    = 'p' // day, node
+	tagAssessment = 'q' // nothing
+	tagSegment    = 'r' // day, generation, node, last time, first time, level, sequence number
+	tagSavings    = 's' // day
+	tagLate       = 't' // day, generation, node
+	tagHistory    = 'u' // day, node, generation
+	tagRows       = 'v' // day, generation, hour, node
+	tagBatch      = 'w' // day, namespace, workload, node, generation
+	tagExclusion  = 'x' // ID
 )
 
 const (

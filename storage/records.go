@@ -9,7 +9,7 @@ import (
 	"headroom.dev/headroom/storage/internal/disk"
 )
 
-// Records are what the server keeps beside the series: share plans, savings and marks. They never expire, and deletions leave them alone.
+// Records are what the server keeps beside the series: share plans, savings, the assessment and marks. They never expire, and deletions leave them alone.
 type Records struct {
 	db *disk.DB
 	// gate is the Store's, held shared.
@@ -45,6 +45,20 @@ func (r Records) SavingsTerms() (map[string][]byte, error) {
 func (r Records) SaveSavingsTerm(name string, data []byte) error {
 	return r.set(key{tagTerm}.name(name), data)
 }
+
+// Assessment gives the latest as it was saved, or nil.
+func (r Records) Assessment() (data []byte, _ error) {
+	r.gate.Lock()
+	defer r.gate.Unlock()
+	err := r.db.Read(key{tagAssessment}, func(value []byte) error {
+		data = bytes.Clone(value)
+		return nil
+	})
+	return data, err
+}
+
+// SaveAssessment replaces it. A backup leaves it out, since it can be made again.
+func (r Records) SaveAssessment(data []byte) error { return r.set(key{tagAssessment}, data) }
 
 // Mark gives the time that was saved under a name, or zero.
 func (r Records) Mark(name string) (at time.Time, _ error) {

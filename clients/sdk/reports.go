@@ -25,6 +25,14 @@ func (c *Client) ReportFleet(ctx context.Context, fleet *headroomv1.Fleet) error
 	})
 }
 
+// PublishAssessment does the same with an assessment.
+func (c *Client) PublishAssessment(ctx context.Context, assessment *headroomv1.Assessment) error {
+	return c.tellAll(func(conn *grpc.ClientConn) error {
+		_, err := headroomv1.NewAssessmentServiceClient(conn).PublishAssessment(ctx, &headroomv1.PublishAssessmentRequest{Assessment: assessment})
+		return err
+	})
+}
+
 // RecordOnAll stores decisions on every server that answers. It fails if one does not, and may then be repeated.
 func (c *Client) RecordOnAll(ctx context.Context, decisions []*headroomv1.Decision) error {
 	return c.tellAll(func(conn *grpc.ClientConn) error {

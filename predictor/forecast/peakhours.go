@@ -25,23 +25,26 @@ type Day struct {
 	BusiestHour int
 }
 
-// TypicalDay sums up the last two weeks of a history by hour of the day. It reports false if there is none.
+// TypicalDay sums up the last two weeks of a history by hour of the day. It reports false if that spans less than a day.
 func TypicalDay(history series.Curve, r units.Resource, zone *time.Location) (Day, bool) {
 	history = history.Slice(history.End()-typicalDays*24*bucketsPerHour, history.End())
 	var peaks [24][]units.Steps
 	previous := -1
+	first, last := len(history.Cells), 0
 	for i, cell := range history.Cells {
 		if !cell.Known() {
 			continue
 		}
+		first = min(first, i)
+		last = i
 		t := (history.Start + series.Bucket(i)).Time().In(cmp.Or(zone, time.UTC))
 		hour, id := t.Hour(), t.YearDay()*24+t.Hour()
 		if id != previous {
 			peaks[hour] = append(peaks[hour], 0)
 			previous = id
 		}
-		last := &peaks[hour][len(peaks[hour])-1]
-		*last = max(*last, cell.Max)
+		latest := &peaks[hour][len(peaks[hour])-1]
+		*latest = max(*latest, cell.Max)
 	}
 
 	var day Day
@@ -54,7 +57,8 @@ func TypicalDay(history series.Curve, r units.Resource, zone *time.Location) (Da
 			known = append(known, day.Peaks[hour])
 		}
 	}
-	if len(known) == 0 {
+	// Samples that are 23 hours apart have had the time to meet every hour of the day.
+	if series.Bucket(last-first) < 23*bucketsPerHour {
 		return day, false
 	}
 	low, high := slices.Min(known), slices.Max(known)

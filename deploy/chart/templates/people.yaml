@@ -8,7 +8,7 @@ rules:
 rules:
   - {apiGroups: [headroom.dev], resources: [forecasts], verbs: [get]}
   - {apiGroups: [headroom.dev], resources: [shareplans, repacks], verbs: [get, list, watch]}
-  - {apiGroups: [headroom.dev], resources: [samples, repackproposals, fleetreports, backups, restores, baselines], verbs: [create]}
+  - {apiGroups: [headroom.dev], resources: [samples, assessments, repackproposals, fleetreports, backups, restores, baselines], verbs: [create]}
   - {apiGroups: [headroom.dev], resources: [samples], verbs: [delete]}
   - {apiGroups: [headroom.dev], resources: [exclusions], verbs: [create, delete]}
   {{- if not .Values.server.readOnlyPlans }}

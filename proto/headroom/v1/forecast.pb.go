@@ -482,7 +482,7 @@ type GetPeakHoursResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The IANA time zone of the hours.
 	TimeZone string `protobuf:"bytes,1,opt,name=time_zone,json=timeZone,proto3" json:"time_zone,omitempty"`
-	// The peak hours of each resource that has history.
+	// The peak hours of each resource that has a day of history.
 	Peaks []*PeakHours `protobuf:"bytes,2,rep,name=peaks,proto3" json:"peaks,omitempty"`
 	// The typical peak of each hour of the day, from 0 to 23, in cores and bytes. Absent for an hour that was never measured.
 	TypicalPeaks  []*Resources `protobuf:"bytes,3,rep,name=typical_peaks,json=typicalPeaks,proto3" json:"typical_peaks,omitempty"`
@@ -732,7 +732,7 @@ type IdleCapacity struct {
 	Start *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
 	// The end of the window.
 	End *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=end,proto3" json:"end,omitempty"`
-	// The idle capacity, in cores and bytes. Absent where the capacity or the bound is unknown: lend nothing there.
+	// The idle capacity, in cores and bytes. Absent for a stale node, and where the capacity or the bound is unknown: lend nothing there.
 	Idle *Resources `protobuf:"bytes,3,opt,name=idle,proto3" json:"idle,omitempty"`
 	// The node's capacity, in cores and bytes.
 	Capacity *Resources `protobuf:"bytes,4,opt,name=capacity,proto3" json:"capacity,omitempty"`
@@ -947,10 +947,12 @@ func (x *GetScoreResponse) GetBounds() []*PastBound {
 // A bound that the server gave for one hour.
 type PastBound struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The start of the hour.
+	// The start of the hour, which may be at any minute.
 	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// The bound, in cores and bytes.
-	Bound         *Resources `protobuf:"bytes,2,opt,name=bound,proto3" json:"bound,omitempty"`
+	Bound *Resources `protobuf:"bytes,2,opt,name=bound,proto3" json:"bound,omitempty"`
+	// The resources whose peak has exceeded it. The hour may still be under way.
+	Misses        []*Miss `protobuf:"bytes,3,rep,name=misses,proto3" json:"misses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -999,6 +1001,77 @@ func (x *PastBound) GetBound() *Resources {
 	return nil
 }
 
+func (x *PastBound) GetMisses() []*Miss {
+	if x != nil {
+		return x.Misses
+	}
+	return nil
+}
+
+// A peak above its bound.
+type Miss struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resource.
+	Resource Resource `protobuf:"varint,1,opt,name=resource,proto3,enum=headroom.v1.Resource" json:"resource,omitempty"`
+	// The start of the 5 minutes with the highest usage.
+	Time *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	// That usage, in cores or bytes.
+	Peak          float64 `protobuf:"fixed64,3,opt,name=peak,proto3" json:"peak,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Miss) Reset() {
+	*x = Miss{}
+	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Miss) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Miss) ProtoMessage() {}
+
+func (x *Miss) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Miss.ProtoReflect.Descriptor instead.
+func (*Miss) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Miss) GetResource() Resource {
+	if x != nil {
+		return x.Resource
+	}
+	return Resource_RESOURCE_UNSPECIFIED
+}
+
+func (x *Miss) GetTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.Time
+	}
+	return nil
+}
+
+func (x *Miss) GetPeak() float64 {
+	if x != nil {
+		return x.Peak
+	}
+	return 0
+}
+
 // How one resource's bounds did in the last 28 days. Once an hour, the server records each node's bound for the next hour.
 type Score struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1018,7 +1091,7 @@ type Score struct {
 
 func (x *Score) Reset() {
 	*x = Score{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1030,7 +1103,7 @@ func (x *Score) String() string {
 func (*Score) ProtoMessage() {}
 
 func (x *Score) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[13]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1043,7 +1116,7 @@ func (x *Score) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Score.ProtoReflect.Descriptor instead.
 func (*Score) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Score) GetResource() Resource {
@@ -1102,7 +1175,7 @@ type ListRecommendationsRequest struct {
 
 func (x *ListRecommendationsRequest) Reset() {
 	*x = ListRecommendationsRequest{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1114,7 +1187,7 @@ func (x *ListRecommendationsRequest) String() string {
 func (*ListRecommendationsRequest) ProtoMessage() {}
 
 func (x *ListRecommendationsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[14]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1127,7 +1200,7 @@ func (x *ListRecommendationsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecommendationsRequest.ProtoReflect.Descriptor instead.
 func (*ListRecommendationsRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListRecommendationsRequest) GetNamespace() string {
@@ -1187,7 +1260,7 @@ type ListRecommendationsResponse struct {
 
 func (x *ListRecommendationsResponse) Reset() {
 	*x = ListRecommendationsResponse{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1272,7 @@ func (x *ListRecommendationsResponse) String() string {
 func (*ListRecommendationsResponse) ProtoMessage() {}
 
 func (x *ListRecommendationsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[15]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1285,7 @@ func (x *ListRecommendationsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListRecommendationsResponse.ProtoReflect.Descriptor instead.
 func (*ListRecommendationsResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ListRecommendationsResponse) GetRecommendations() []*Recommendation {
@@ -1263,7 +1336,7 @@ type Recommendation struct {
 
 func (x *Recommendation) Reset() {
 	*x = Recommendation{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1275,7 +1348,7 @@ func (x *Recommendation) String() string {
 func (*Recommendation) ProtoMessage() {}
 
 func (x *Recommendation) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[16]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1288,7 +1361,7 @@ func (x *Recommendation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Recommendation.ProtoReflect.Descriptor instead.
 func (*Recommendation) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Recommendation) GetNamespace() string {
@@ -1388,7 +1461,7 @@ type ContainerRecommendation struct {
 
 func (x *ContainerRecommendation) Reset() {
 	*x = ContainerRecommendation{}
-	mi := &file_headroom_v1_forecast_proto_msgTypes[17]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1400,7 +1473,7 @@ func (x *ContainerRecommendation) String() string {
 func (*ContainerRecommendation) ProtoMessage() {}
 
 func (x *ContainerRecommendation) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_forecast_proto_msgTypes[17]
+	mi := &file_headroom_v1_forecast_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1413,7 +1486,7 @@ func (x *ContainerRecommendation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerRecommendation.ProtoReflect.Descriptor instead.
 func (*ContainerRecommendation) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{17}
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *ContainerRecommendation) GetName() string {
@@ -1562,10 +1635,15 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\"n\n" +
 	"\x10GetScoreResponse\x12*\n" +
 	"\x06scores\x18\x01 \x03(\v2\x12.headroom.v1.ScoreR\x06scores\x12.\n" +
-	"\x06bounds\x18\x02 \x03(\v2\x16.headroom.v1.PastBoundR\x06bounds\"i\n" +
+	"\x06bounds\x18\x02 \x03(\v2\x16.headroom.v1.PastBoundR\x06bounds\"\x94\x01\n" +
 	"\tPastBound\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12,\n" +
-	"\x05bound\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\x05bound\"\xb0\x01\n" +
+	"\x05bound\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\x05bound\x12)\n" +
+	"\x06misses\x18\x03 \x03(\v2\x11.headroom.v1.MissR\x06misses\"}\n" +
+	"\x04Miss\x121\n" +
+	"\bresource\x18\x01 \x01(\x0e2\x15.headroom.v1.ResourceR\bresource\x12.\n" +
+	"\x04time\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x12\x12\n" +
+	"\x04peak\x18\x03 \x01(\x01R\x04peak\"\xb0\x01\n" +
 	"\x05Score\x121\n" +
 	"\bresource\x18\x01 \x01(\x0e2\x15.headroom.v1.ResourceR\bresource\x12\x12\n" +
 	"\x04risk\x18\x02 \x01(\x01R\x04risk\x12\x18\n" +
@@ -1642,7 +1720,7 @@ func file_headroom_v1_forecast_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_forecast_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_forecast_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_headroom_v1_forecast_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_headroom_v1_forecast_proto_goTypes = []any{
 	(Basis)(0),                          // 0: headroom.v1.Basis
 	(*GetForecastRequest)(nil),          // 1: headroom.v1.GetForecastRequest
@@ -1658,81 +1736,85 @@ var file_headroom_v1_forecast_proto_goTypes = []any{
 	(*GetScoreRequest)(nil),             // 11: headroom.v1.GetScoreRequest
 	(*GetScoreResponse)(nil),            // 12: headroom.v1.GetScoreResponse
 	(*PastBound)(nil),                   // 13: headroom.v1.PastBound
-	(*Score)(nil),                       // 14: headroom.v1.Score
-	(*ListRecommendationsRequest)(nil),  // 15: headroom.v1.ListRecommendationsRequest
-	(*ListRecommendationsResponse)(nil), // 16: headroom.v1.ListRecommendationsResponse
-	(*Recommendation)(nil),              // 17: headroom.v1.Recommendation
-	(*ContainerRecommendation)(nil),     // 18: headroom.v1.ContainerRecommendation
-	(*durationpb.Duration)(nil),         // 19: google.protobuf.Duration
-	(*Resources)(nil),                   // 20: headroom.v1.Resources
-	(*timestamppb.Timestamp)(nil),       // 21: google.protobuf.Timestamp
-	(Resource)(0),                       // 22: headroom.v1.Resource
+	(*Miss)(nil),                        // 14: headroom.v1.Miss
+	(*Score)(nil),                       // 15: headroom.v1.Score
+	(*ListRecommendationsRequest)(nil),  // 16: headroom.v1.ListRecommendationsRequest
+	(*ListRecommendationsResponse)(nil), // 17: headroom.v1.ListRecommendationsResponse
+	(*Recommendation)(nil),              // 18: headroom.v1.Recommendation
+	(*ContainerRecommendation)(nil),     // 19: headroom.v1.ContainerRecommendation
+	(*durationpb.Duration)(nil),         // 20: google.protobuf.Duration
+	(*Resources)(nil),                   // 21: headroom.v1.Resources
+	(*timestamppb.Timestamp)(nil),       // 22: google.protobuf.Timestamp
+	(Resource)(0),                       // 23: headroom.v1.Resource
 }
 var file_headroom_v1_forecast_proto_depIdxs = []int32{
-	19, // 0: headroom.v1.GetForecastRequest.horizon:type_name -> google.protobuf.Duration
-	19, // 1: headroom.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	20, // 0: headroom.v1.GetForecastRequest.horizon:type_name -> google.protobuf.Duration
+	20, // 1: headroom.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
 	3,  // 2: headroom.v1.GetForecastResponse.points:type_name -> headroom.v1.ForecastPoint
-	20, // 3: headroom.v1.GetForecastResponse.bound:type_name -> headroom.v1.Resources
+	21, // 3: headroom.v1.GetForecastResponse.bound:type_name -> headroom.v1.Resources
 	4,  // 4: headroom.v1.GetForecastResponse.evidence:type_name -> headroom.v1.Evidence
-	21, // 5: headroom.v1.ForecastPoint.time:type_name -> google.protobuf.Timestamp
-	20, // 6: headroom.v1.ForecastPoint.expected:type_name -> headroom.v1.Resources
-	20, // 7: headroom.v1.ForecastPoint.bound:type_name -> headroom.v1.Resources
-	22, // 8: headroom.v1.Evidence.resource:type_name -> headroom.v1.Resource
+	22, // 5: headroom.v1.ForecastPoint.time:type_name -> google.protobuf.Timestamp
+	21, // 6: headroom.v1.ForecastPoint.expected:type_name -> headroom.v1.Resources
+	21, // 7: headroom.v1.ForecastPoint.bound:type_name -> headroom.v1.Resources
+	23, // 8: headroom.v1.Evidence.resource:type_name -> headroom.v1.Resource
 	0,  // 9: headroom.v1.Evidence.basis:type_name -> headroom.v1.Basis
-	19, // 10: headroom.v1.Evidence.history:type_name -> google.protobuf.Duration
+	20, // 10: headroom.v1.Evidence.history:type_name -> google.protobuf.Duration
 	7,  // 11: headroom.v1.GetPeakHoursResponse.peaks:type_name -> headroom.v1.PeakHours
-	20, // 12: headroom.v1.GetPeakHoursResponse.typical_peaks:type_name -> headroom.v1.Resources
-	22, // 13: headroom.v1.PeakHours.resource:type_name -> headroom.v1.Resource
-	21, // 14: headroom.v1.GetIdleCapacityRequest.start:type_name -> google.protobuf.Timestamp
-	19, // 15: headroom.v1.GetIdleCapacityRequest.window:type_name -> google.protobuf.Duration
+	21, // 12: headroom.v1.GetPeakHoursResponse.typical_peaks:type_name -> headroom.v1.Resources
+	23, // 13: headroom.v1.PeakHours.resource:type_name -> headroom.v1.Resource
+	22, // 14: headroom.v1.GetIdleCapacityRequest.start:type_name -> google.protobuf.Timestamp
+	20, // 15: headroom.v1.GetIdleCapacityRequest.window:type_name -> google.protobuf.Duration
 	10, // 16: headroom.v1.GetIdleCapacityResponse.idle_capacity:type_name -> headroom.v1.IdleCapacity
-	21, // 17: headroom.v1.IdleCapacity.start:type_name -> google.protobuf.Timestamp
-	21, // 18: headroom.v1.IdleCapacity.end:type_name -> google.protobuf.Timestamp
-	20, // 19: headroom.v1.IdleCapacity.idle:type_name -> headroom.v1.Resources
-	20, // 20: headroom.v1.IdleCapacity.capacity:type_name -> headroom.v1.Resources
-	20, // 21: headroom.v1.IdleCapacity.reserve:type_name -> headroom.v1.Resources
-	20, // 22: headroom.v1.IdleCapacity.bound:type_name -> headroom.v1.Resources
-	20, // 23: headroom.v1.IdleCapacity.overshoot:type_name -> headroom.v1.Resources
-	20, // 24: headroom.v1.IdleCapacity.expected:type_name -> headroom.v1.Resources
+	22, // 17: headroom.v1.IdleCapacity.start:type_name -> google.protobuf.Timestamp
+	22, // 18: headroom.v1.IdleCapacity.end:type_name -> google.protobuf.Timestamp
+	21, // 19: headroom.v1.IdleCapacity.idle:type_name -> headroom.v1.Resources
+	21, // 20: headroom.v1.IdleCapacity.capacity:type_name -> headroom.v1.Resources
+	21, // 21: headroom.v1.IdleCapacity.reserve:type_name -> headroom.v1.Resources
+	21, // 22: headroom.v1.IdleCapacity.bound:type_name -> headroom.v1.Resources
+	21, // 23: headroom.v1.IdleCapacity.overshoot:type_name -> headroom.v1.Resources
+	21, // 24: headroom.v1.IdleCapacity.expected:type_name -> headroom.v1.Resources
 	4,  // 25: headroom.v1.IdleCapacity.evidence:type_name -> headroom.v1.Evidence
-	14, // 26: headroom.v1.GetScoreResponse.scores:type_name -> headroom.v1.Score
+	15, // 26: headroom.v1.GetScoreResponse.scores:type_name -> headroom.v1.Score
 	13, // 27: headroom.v1.GetScoreResponse.bounds:type_name -> headroom.v1.PastBound
-	21, // 28: headroom.v1.PastBound.time:type_name -> google.protobuf.Timestamp
-	20, // 29: headroom.v1.PastBound.bound:type_name -> headroom.v1.Resources
-	22, // 30: headroom.v1.Score.resource:type_name -> headroom.v1.Resource
-	19, // 31: headroom.v1.ListRecommendationsRequest.horizon:type_name -> google.protobuf.Duration
-	17, // 32: headroom.v1.ListRecommendationsResponse.recommendations:type_name -> headroom.v1.Recommendation
-	20, // 33: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
-	20, // 34: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
-	20, // 35: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
-	18, // 36: headroom.v1.Recommendation.containers:type_name -> headroom.v1.ContainerRecommendation
-	20, // 37: headroom.v1.Recommendation.startup:type_name -> headroom.v1.Resources
-	20, // 38: headroom.v1.Recommendation.node_room:type_name -> headroom.v1.Resources
-	20, // 39: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
-	20, // 40: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
-	20, // 41: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
-	4,  // 42: headroom.v1.ContainerRecommendation.evidence:type_name -> headroom.v1.Evidence
-	20, // 43: headroom.v1.ContainerRecommendation.startup:type_name -> headroom.v1.Resources
-	20, // 44: headroom.v1.ContainerRecommendation.limits:type_name -> headroom.v1.Resources
-	20, // 45: headroom.v1.ContainerRecommendation.peak:type_name -> headroom.v1.Resources
-	20, // 46: headroom.v1.ContainerRecommendation.recent_peak:type_name -> headroom.v1.Resources
-	20, // 47: headroom.v1.ContainerRecommendation.quiet_total:type_name -> headroom.v1.Resources
-	20, // 48: headroom.v1.ContainerRecommendation.settled_requests:type_name -> headroom.v1.Resources
-	1,  // 49: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
-	5,  // 50: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
-	8,  // 51: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
-	11, // 52: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
-	15, // 53: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
-	2,  // 54: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
-	6,  // 55: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
-	9,  // 56: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
-	12, // 57: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
-	16, // 58: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
-	54, // [54:59] is the sub-list for method output_type
-	49, // [49:54] is the sub-list for method input_type
-	49, // [49:49] is the sub-list for extension type_name
-	49, // [49:49] is the sub-list for extension extendee
-	0,  // [0:49] is the sub-list for field type_name
+	22, // 28: headroom.v1.PastBound.time:type_name -> google.protobuf.Timestamp
+	21, // 29: headroom.v1.PastBound.bound:type_name -> headroom.v1.Resources
+	14, // 30: headroom.v1.PastBound.misses:type_name -> headroom.v1.Miss
+	23, // 31: headroom.v1.Miss.resource:type_name -> headroom.v1.Resource
+	22, // 32: headroom.v1.Miss.time:type_name -> google.protobuf.Timestamp
+	23, // 33: headroom.v1.Score.resource:type_name -> headroom.v1.Resource
+	20, // 34: headroom.v1.ListRecommendationsRequest.horizon:type_name -> google.protobuf.Duration
+	18, // 35: headroom.v1.ListRecommendationsResponse.recommendations:type_name -> headroom.v1.Recommendation
+	21, // 36: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
+	21, // 37: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
+	21, // 38: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
+	19, // 39: headroom.v1.Recommendation.containers:type_name -> headroom.v1.ContainerRecommendation
+	21, // 40: headroom.v1.Recommendation.startup:type_name -> headroom.v1.Resources
+	21, // 41: headroom.v1.Recommendation.node_room:type_name -> headroom.v1.Resources
+	21, // 42: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
+	21, // 43: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
+	21, // 44: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
+	4,  // 45: headroom.v1.ContainerRecommendation.evidence:type_name -> headroom.v1.Evidence
+	21, // 46: headroom.v1.ContainerRecommendation.startup:type_name -> headroom.v1.Resources
+	21, // 47: headroom.v1.ContainerRecommendation.limits:type_name -> headroom.v1.Resources
+	21, // 48: headroom.v1.ContainerRecommendation.peak:type_name -> headroom.v1.Resources
+	21, // 49: headroom.v1.ContainerRecommendation.recent_peak:type_name -> headroom.v1.Resources
+	21, // 50: headroom.v1.ContainerRecommendation.quiet_total:type_name -> headroom.v1.Resources
+	21, // 51: headroom.v1.ContainerRecommendation.settled_requests:type_name -> headroom.v1.Resources
+	1,  // 52: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
+	5,  // 53: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
+	8,  // 54: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
+	11, // 55: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
+	16, // 56: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
+	2,  // 57: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
+	6,  // 58: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
+	9,  // 59: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
+	12, // 60: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
+	17, // 61: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
+	57, // [57:62] is the sub-list for method output_type
+	52, // [52:57] is the sub-list for method input_type
+	52, // [52:52] is the sub-list for extension type_name
+	52, // [52:52] is the sub-list for extension extendee
+	0,  // [0:52] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_forecast_proto_init() }
@@ -1741,14 +1823,14 @@ func file_headroom_v1_forecast_proto_init() {
 		return
 	}
 	file_headroom_v1_common_proto_init()
-	file_headroom_v1_forecast_proto_msgTypes[13].OneofWrappers = []any{}
+	file_headroom_v1_forecast_proto_msgTypes[14].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_forecast_proto_rawDesc), len(file_headroom_v1_forecast_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

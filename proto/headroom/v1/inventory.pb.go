@@ -43,7 +43,7 @@ type Node struct {
 	// The time of its latest sample with usage.
 	LastSampleTime *timestamppb.Timestamp `protobuf:"bytes,8,opt,name=last_sample_time,json=lastSampleTime,proto3" json:"last_sample_time,omitempty"`
 	// Whether that sample is too old to trust, so that requests count as used in full.
-	// A stale node whose requests are unknown has a forecast, but no idle capacity.
+	// A stale node has a forecast, but no idle capacity.
 	Stale bool `protobuf:"varint,9,opt,name=stale,proto3" json:"stale,omitempty"`
 	// Its idle capacity in the next hour.
 	IdleCapacity *IdleCapacity `protobuf:"bytes,10,opt,name=idle_capacity,json=idleCapacity,proto3" json:"idle_capacity,omitempty"`
@@ -163,14 +163,23 @@ func (x *Node) GetScores() []*Score {
 // Selects nodes.
 type ListNodesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Text that the name must contain.
+	// Text that the name must contain, in any letter case.
 	NameContains string `protobuf:"bytes,1,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
 	// A Kubernetes label selector, such as "zone=a,pool!=gpu".
 	LabelSelector string `protobuf:"bytes,2,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
 	// The largest number of nodes to return: 500 by default, 1,000 at most.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Only the nodes that are stale, or only those that are not; all if absent.
+	Stale *bool `protobuf:"varint,5,opt,name=stale,proto3,oneof" json:"stale,omitempty"`
+	// What to sort by: "name" (the default), "pods", "capacity", "requested", "used", "bound" or "idle". Unknown values come last.
+	// Requested, used and bound are compared as shares of capacity, unless no node has one.
+	OrderBy string `protobuf:"bytes,6,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
+	// Whether the largest comes first.
+	Descending bool `protobuf:"varint,7,opt,name=descending,proto3" json:"descending,omitempty"`
+	// The resource whose amounts are compared; CPU by default.
+	OrderResource Resource `protobuf:"varint,8,opt,name=order_resource,json=orderResource,proto3,enum=headroom.v1.Resource" json:"order_resource,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -231,6 +240,34 @@ func (x *ListNodesRequest) GetPageToken() string {
 		return x.PageToken
 	}
 	return ""
+}
+
+func (x *ListNodesRequest) GetStale() bool {
+	if x != nil && x.Stale != nil {
+		return *x.Stale
+	}
+	return false
+}
+
+func (x *ListNodesRequest) GetOrderBy() string {
+	if x != nil {
+		return x.OrderBy
+	}
+	return ""
+}
+
+func (x *ListNodesRequest) GetDescending() bool {
+	if x != nil {
+		return x.Descending
+	}
+	return false
+}
+
+func (x *ListNodesRequest) GetOrderResource() Resource {
+	if x != nil {
+		return x.OrderResource
+	}
+	return Resource_RESOURCE_UNSPECIFIED
 }
 
 // One page of nodes.
@@ -531,8 +568,12 @@ type Workload struct {
 	Restarts uint32 `protobuf:"varint,9,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// The highest share of throttled CPU periods among those pods' containers, over about the last day. Absent if unknown.
 	ThrottledShare *float64 `protobuf:"fixed64,10,opt,name=throttled_share,json=throttledShare,proto3,oneof" json:"throttled_share,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The mean usage of one replica in the last 24 hours, in cores and bytes. Absent for batch.
+	Usage *Resources `protobuf:"bytes,11,opt,name=usage,proto3" json:"usage,omitempty"`
+	// Its advice, in a list that asks for it. Absent for batch, and for a job that has ended.
+	Advice        *WorkloadAdvice `protobuf:"bytes,12,opt,name=advice,proto3" json:"advice,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Workload) Reset() {
@@ -635,24 +676,120 @@ func (x *Workload) GetThrottledShare() float64 {
 	return 0
 }
 
+func (x *Workload) GetUsage() *Resources {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
+func (x *Workload) GetAdvice() *WorkloadAdvice {
+	if x != nil {
+		return x.Advice
+	}
+	return nil
+}
+
+// A workload's Recommendation in brief.
+type WorkloadAdvice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The requests that one pod should have, in cores and bytes.
+	Recommended *Resources `protobuf:"bytes,1,opt,name=recommended,proto3" json:"recommended,omitempty"`
+	// What they free in all replicas, in cores and bytes. Negative if it needs more.
+	Freed *Resources `protobuf:"bytes,2,opt,name=freed,proto3" json:"freed,omitempty"`
+	// What that costs for 730 hours at the cluster's mean rates. It is saved only as far as nodes go. Absent without prices.
+	Saving *float64 `protobuf:"fixed64,3,opt,name=saving,proto3,oneof" json:"saving,omitempty"`
+	// The resources of which a request may not be lowered, as with too little history. The Recommendation says why.
+	Held          []Resource `protobuf:"varint,4,rep,packed,name=held,proto3,enum=headroom.v1.Resource" json:"held,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *WorkloadAdvice) Reset() {
+	*x = WorkloadAdvice{}
+	mi := &file_headroom_v1_inventory_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *WorkloadAdvice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*WorkloadAdvice) ProtoMessage() {}
+
+func (x *WorkloadAdvice) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_inventory_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use WorkloadAdvice.ProtoReflect.Descriptor instead.
+func (*WorkloadAdvice) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *WorkloadAdvice) GetRecommended() *Resources {
+	if x != nil {
+		return x.Recommended
+	}
+	return nil
+}
+
+func (x *WorkloadAdvice) GetFreed() *Resources {
+	if x != nil {
+		return x.Freed
+	}
+	return nil
+}
+
+func (x *WorkloadAdvice) GetSaving() float64 {
+	if x != nil && x.Saving != nil {
+		return *x.Saving
+	}
+	return 0
+}
+
+func (x *WorkloadAdvice) GetHeld() []Resource {
+	if x != nil {
+		return x.Held
+	}
+	return nil
+}
+
 // Selects workloads.
 type ListWorkloadsRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The namespace; all if empty.
 	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
-	// Text that the name must contain.
+	// Text that the name must contain, in any letter case.
 	NameContains string `protobuf:"bytes,2,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
 	// The largest number of workloads to return: 500 by default, 1,000 at most.
 	PageSize int32 `protobuf:"varint,3,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
-	PageToken     string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	PageToken string `protobuf:"bytes,4,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// What to sort by: "name" (the default), "replicas", "requested", "used", "recommended", "freed" or "saving". Unknown values come last.
+	// In a large cluster, the order by the last three may rest on advice that is 10 minutes old.
+	OrderBy string `protobuf:"bytes,5,opt,name=order_by,json=orderBy,proto3" json:"order_by,omitempty"`
+	// Whether the largest comes first.
+	Descending bool `protobuf:"varint,6,opt,name=descending,proto3" json:"descending,omitempty"`
+	// The resource whose amounts are compared; CPU by default.
+	OrderResource Resource `protobuf:"varint,7,opt,name=order_resource,json=orderResource,proto3,enum=headroom.v1.Resource" json:"order_resource,omitempty"`
+	// Whether to give each workload's advice, which takes longer.
+	WithAdvice    bool `protobuf:"varint,8,opt,name=with_advice,json=withAdvice,proto3" json:"with_advice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListWorkloadsRequest) Reset() {
 	*x = ListWorkloadsRequest{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[8]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +801,7 @@ func (x *ListWorkloadsRequest) String() string {
 func (*ListWorkloadsRequest) ProtoMessage() {}
 
 func (x *ListWorkloadsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[8]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +814,7 @@ func (x *ListWorkloadsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkloadsRequest.ProtoReflect.Descriptor instead.
 func (*ListWorkloadsRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{8}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListWorkloadsRequest) GetNamespace() string {
@@ -708,6 +845,34 @@ func (x *ListWorkloadsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListWorkloadsRequest) GetOrderBy() string {
+	if x != nil {
+		return x.OrderBy
+	}
+	return ""
+}
+
+func (x *ListWorkloadsRequest) GetDescending() bool {
+	if x != nil {
+		return x.Descending
+	}
+	return false
+}
+
+func (x *ListWorkloadsRequest) GetOrderResource() Resource {
+	if x != nil {
+		return x.OrderResource
+	}
+	return Resource_RESOURCE_UNSPECIFIED
+}
+
+func (x *ListWorkloadsRequest) GetWithAdvice() bool {
+	if x != nil {
+		return x.WithAdvice
+	}
+	return false
+}
+
 // One page of workloads.
 type ListWorkloadsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -716,14 +881,16 @@ type ListWorkloadsResponse struct {
 	// The token of the next page; empty on the last.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The number of workloads that match, on all pages.
-	TotalSize     int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	TotalSize int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	// The name of the currency of the savings. It may be empty.
+	Currency      string `protobuf:"bytes,4,opt,name=currency,proto3" json:"currency,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListWorkloadsResponse) Reset() {
 	*x = ListWorkloadsResponse{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[9]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -735,7 +902,7 @@ func (x *ListWorkloadsResponse) String() string {
 func (*ListWorkloadsResponse) ProtoMessage() {}
 
 func (x *ListWorkloadsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[9]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -748,7 +915,7 @@ func (x *ListWorkloadsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListWorkloadsResponse.ProtoReflect.Descriptor instead.
 func (*ListWorkloadsResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{9}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ListWorkloadsResponse) GetWorkloads() []*Workload {
@@ -772,6 +939,13 @@ func (x *ListWorkloadsResponse) GetTotalSize() int32 {
 	return 0
 }
 
+func (x *ListWorkloadsResponse) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
 // Names a workload.
 type GetWorkloadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -785,7 +959,7 @@ type GetWorkloadRequest struct {
 
 func (x *GetWorkloadRequest) Reset() {
 	*x = GetWorkloadRequest{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -797,7 +971,7 @@ func (x *GetWorkloadRequest) String() string {
 func (*GetWorkloadRequest) ProtoMessage() {}
 
 func (x *GetWorkloadRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[10]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -810,7 +984,7 @@ func (x *GetWorkloadRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWorkloadRequest.ProtoReflect.Descriptor instead.
 func (*GetWorkloadRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{10}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetWorkloadRequest) GetNamespace() string {
@@ -842,7 +1016,7 @@ type GetWorkloadResponse struct {
 
 func (x *GetWorkloadResponse) Reset() {
 	*x = GetWorkloadResponse{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -854,7 +1028,7 @@ func (x *GetWorkloadResponse) String() string {
 func (*GetWorkloadResponse) ProtoMessage() {}
 
 func (x *GetWorkloadResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[11]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -867,7 +1041,7 @@ func (x *GetWorkloadResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetWorkloadResponse.ProtoReflect.Descriptor instead.
 func (*GetWorkloadResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{11}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetWorkloadResponse) GetWorkload() *Workload {
@@ -912,7 +1086,7 @@ type WorkloadPod struct {
 
 func (x *WorkloadPod) Reset() {
 	*x = WorkloadPod{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[12]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +1098,7 @@ func (x *WorkloadPod) String() string {
 func (*WorkloadPod) ProtoMessage() {}
 
 func (x *WorkloadPod) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[12]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +1111,7 @@ func (x *WorkloadPod) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WorkloadPod.ProtoReflect.Descriptor instead.
 func (*WorkloadPod) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{12}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *WorkloadPod) GetName() string {
@@ -991,7 +1165,7 @@ type GetCallerRequest struct {
 
 func (x *GetCallerRequest) Reset() {
 	*x = GetCallerRequest{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[13]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1003,7 +1177,7 @@ func (x *GetCallerRequest) String() string {
 func (*GetCallerRequest) ProtoMessage() {}
 
 func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[13]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1016,7 +1190,7 @@ func (x *GetCallerRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerRequest.ProtoReflect.Descriptor instead.
 func (*GetCallerRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{13}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{14}
 }
 
 // Who is calling.
@@ -1038,7 +1212,7 @@ type GetCallerResponse struct {
 
 func (x *GetCallerResponse) Reset() {
 	*x = GetCallerResponse{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[14]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1050,7 +1224,7 @@ func (x *GetCallerResponse) String() string {
 func (*GetCallerResponse) ProtoMessage() {}
 
 func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[14]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1063,7 +1237,7 @@ func (x *GetCallerResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetCallerResponse.ProtoReflect.Descriptor instead.
 func (*GetCallerResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{14}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *GetCallerResponse) GetName() string {
@@ -1110,7 +1284,7 @@ type GetServerInfoRequest struct {
 
 func (x *GetServerInfoRequest) Reset() {
 	*x = GetServerInfoRequest{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[15]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1122,7 +1296,7 @@ func (x *GetServerInfoRequest) String() string {
 func (*GetServerInfoRequest) ProtoMessage() {}
 
 func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[15]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1135,7 +1309,7 @@ func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{15}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{16}
 }
 
 // The server's version and settings.
@@ -1163,7 +1337,7 @@ type GetServerInfoResponse struct {
 
 func (x *GetServerInfoResponse) Reset() {
 	*x = GetServerInfoResponse{}
-	mi := &file_headroom_v1_inventory_proto_msgTypes[16]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1175,7 +1349,7 @@ func (x *GetServerInfoResponse) String() string {
 func (*GetServerInfoResponse) ProtoMessage() {}
 
 func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_inventory_proto_msgTypes[16]
+	mi := &file_headroom_v1_inventory_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1188,7 +1362,7 @@ func (x *GetServerInfoResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoResponse.ProtoReflect.Descriptor instead.
 func (*GetServerInfoResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{16}
+	return file_headroom_v1_inventory_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *GetServerInfoResponse) GetVersion() string {
@@ -1267,13 +1441,20 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\x06scores\x18\v \x03(\v2\x12.headroom.v1.ScoreR\x06scores\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x9a\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x02\n" +
 	"\x10ListNodesRequest\x12#\n" +
 	"\rname_contains\x18\x01 \x01(\tR\fnameContains\x12%\n" +
 	"\x0elabel_selector\x18\x02 \x01(\tR\rlabelSelector\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"\x83\x01\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x19\n" +
+	"\x05stale\x18\x05 \x01(\bH\x00R\x05stale\x88\x01\x01\x12\x19\n" +
+	"\border_by\x18\x06 \x01(\tR\aorderBy\x12\x1e\n" +
+	"\n" +
+	"descending\x18\a \x01(\bR\n" +
+	"descending\x12<\n" +
+	"\x0eorder_resource\x18\b \x01(\x0e2\x15.headroom.v1.ResourceR\rorderResourceB\b\n" +
+	"\x06_stale\"\x83\x01\n" +
 	"\x11ListNodesResponse\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.headroom.v1.NodeR\x05nodes\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
@@ -1289,7 +1470,7 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\x12WatchNodesResponse\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.headroom.v1.NodeR\x05nodes\x12\x18\n" +
 	"\aremoved\x18\x02 \x03(\tR\aremoved\x12\x16\n" +
-	"\x06synced\x18\x03 \x01(\bR\x06synced\"\x90\x03\n" +
+	"\x06synced\x18\x03 \x01(\bR\x06synced\"\xf3\x03\n" +
 	"\bWorkload\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x1a\n" +
@@ -1303,19 +1484,35 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\rlast_oom_kill\x18\b \x01(\v2\x1a.google.protobuf.TimestampR\vlastOomKill\x12\x1a\n" +
 	"\brestarts\x18\t \x01(\rR\brestarts\x12,\n" +
 	"\x0fthrottled_share\x18\n" +
-	" \x01(\x01H\x00R\x0ethrottledShare\x88\x01\x01B\x12\n" +
-	"\x10_throttled_share\"\x95\x01\n" +
+	" \x01(\x01H\x00R\x0ethrottledShare\x88\x01\x01\x12,\n" +
+	"\x05usage\x18\v \x01(\v2\x16.headroom.v1.ResourcesR\x05usage\x123\n" +
+	"\x06advice\x18\f \x01(\v2\x1b.headroom.v1.WorkloadAdviceR\x06adviceB\x12\n" +
+	"\x10_throttled_share\"\xcb\x01\n" +
+	"\x0eWorkloadAdvice\x128\n" +
+	"\vrecommended\x18\x01 \x01(\v2\x16.headroom.v1.ResourcesR\vrecommended\x12,\n" +
+	"\x05freed\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\x05freed\x12\x1b\n" +
+	"\x06saving\x18\x03 \x01(\x01H\x00R\x06saving\x88\x01\x01\x12)\n" +
+	"\x04held\x18\x04 \x03(\x0e2\x15.headroom.v1.ResourceR\x04heldB\t\n" +
+	"\a_saving\"\xaf\x02\n" +
 	"\x14ListWorkloadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12#\n" +
 	"\rname_contains\x18\x02 \x01(\tR\fnameContains\x12\x1b\n" +
 	"\tpage_size\x18\x03 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x04 \x01(\tR\tpageToken\"\x93\x01\n" +
+	"page_token\x18\x04 \x01(\tR\tpageToken\x12\x19\n" +
+	"\border_by\x18\x05 \x01(\tR\aorderBy\x12\x1e\n" +
+	"\n" +
+	"descending\x18\x06 \x01(\bR\n" +
+	"descending\x12<\n" +
+	"\x0eorder_resource\x18\a \x01(\x0e2\x15.headroom.v1.ResourceR\rorderResource\x12\x1f\n" +
+	"\vwith_advice\x18\b \x01(\bR\n" +
+	"withAdvice\"\xaf\x01\n" +
 	"\x15ListWorkloadsResponse\x123\n" +
 	"\tworkloads\x18\x01 \x03(\v2\x15.headroom.v1.WorkloadR\tworkloads\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"N\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\x12\x1a\n" +
+	"\bcurrency\x18\x04 \x01(\tR\bcurrency\"N\n" +
 	"\x12GetWorkloadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\"\xab\x01\n" +
@@ -1374,7 +1571,7 @@ func file_headroom_v1_inventory_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_inventory_proto_rawDescData
 }
 
-var file_headroom_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_headroom_v1_inventory_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_headroom_v1_inventory_proto_goTypes = []any{
 	(*Node)(nil),                  // 0: headroom.v1.Node
 	(*ListNodesRequest)(nil),      // 1: headroom.v1.ListNodesRequest
@@ -1384,67 +1581,76 @@ var file_headroom_v1_inventory_proto_goTypes = []any{
 	(*WatchNodesRequest)(nil),     // 5: headroom.v1.WatchNodesRequest
 	(*WatchNodesResponse)(nil),    // 6: headroom.v1.WatchNodesResponse
 	(*Workload)(nil),              // 7: headroom.v1.Workload
-	(*ListWorkloadsRequest)(nil),  // 8: headroom.v1.ListWorkloadsRequest
-	(*ListWorkloadsResponse)(nil), // 9: headroom.v1.ListWorkloadsResponse
-	(*GetWorkloadRequest)(nil),    // 10: headroom.v1.GetWorkloadRequest
-	(*GetWorkloadResponse)(nil),   // 11: headroom.v1.GetWorkloadResponse
-	(*WorkloadPod)(nil),           // 12: headroom.v1.WorkloadPod
-	(*GetCallerRequest)(nil),      // 13: headroom.v1.GetCallerRequest
-	(*GetCallerResponse)(nil),     // 14: headroom.v1.GetCallerResponse
-	(*GetServerInfoRequest)(nil),  // 15: headroom.v1.GetServerInfoRequest
-	(*GetServerInfoResponse)(nil), // 16: headroom.v1.GetServerInfoResponse
-	nil,                           // 17: headroom.v1.Node.LabelsEntry
-	(*Resources)(nil),             // 18: headroom.v1.Resources
-	(*timestamppb.Timestamp)(nil), // 19: google.protobuf.Timestamp
-	(*IdleCapacity)(nil),          // 20: headroom.v1.IdleCapacity
-	(*Score)(nil),                 // 21: headroom.v1.Score
-	(*Decision)(nil),              // 22: headroom.v1.Decision
-	(*Container)(nil),             // 23: headroom.v1.Container
-	(*durationpb.Duration)(nil),   // 24: google.protobuf.Duration
+	(*WorkloadAdvice)(nil),        // 8: headroom.v1.WorkloadAdvice
+	(*ListWorkloadsRequest)(nil),  // 9: headroom.v1.ListWorkloadsRequest
+	(*ListWorkloadsResponse)(nil), // 10: headroom.v1.ListWorkloadsResponse
+	(*GetWorkloadRequest)(nil),    // 11: headroom.v1.GetWorkloadRequest
+	(*GetWorkloadResponse)(nil),   // 12: headroom.v1.GetWorkloadResponse
+	(*WorkloadPod)(nil),           // 13: headroom.v1.WorkloadPod
+	(*GetCallerRequest)(nil),      // 14: headroom.v1.GetCallerRequest
+	(*GetCallerResponse)(nil),     // 15: headroom.v1.GetCallerResponse
+	(*GetServerInfoRequest)(nil),  // 16: headroom.v1.GetServerInfoRequest
+	(*GetServerInfoResponse)(nil), // 17: headroom.v1.GetServerInfoResponse
+	nil,                           // 18: headroom.v1.Node.LabelsEntry
+	(*Resources)(nil),             // 19: headroom.v1.Resources
+	(*timestamppb.Timestamp)(nil), // 20: google.protobuf.Timestamp
+	(*IdleCapacity)(nil),          // 21: headroom.v1.IdleCapacity
+	(*Score)(nil),                 // 22: headroom.v1.Score
+	(Resource)(0),                 // 23: headroom.v1.Resource
+	(*Decision)(nil),              // 24: headroom.v1.Decision
+	(*Container)(nil),             // 25: headroom.v1.Container
+	(*durationpb.Duration)(nil),   // 26: google.protobuf.Duration
 }
 var file_headroom_v1_inventory_proto_depIdxs = []int32{
-	17, // 0: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
-	18, // 1: headroom.v1.Node.capacity:type_name -> headroom.v1.Resources
-	18, // 2: headroom.v1.Node.allocatable:type_name -> headroom.v1.Resources
-	18, // 3: headroom.v1.Node.requests:type_name -> headroom.v1.Resources
-	18, // 4: headroom.v1.Node.usage:type_name -> headroom.v1.Resources
-	19, // 5: headroom.v1.Node.last_sample_time:type_name -> google.protobuf.Timestamp
-	20, // 6: headroom.v1.Node.idle_capacity:type_name -> headroom.v1.IdleCapacity
-	21, // 7: headroom.v1.Node.scores:type_name -> headroom.v1.Score
-	0,  // 8: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
-	0,  // 9: headroom.v1.GetNodeResponse.node:type_name -> headroom.v1.Node
-	0,  // 10: headroom.v1.WatchNodesResponse.nodes:type_name -> headroom.v1.Node
-	18, // 11: headroom.v1.Workload.requests:type_name -> headroom.v1.Resources
-	18, // 12: headroom.v1.Workload.limits:type_name -> headroom.v1.Resources
-	19, // 13: headroom.v1.Workload.last_oom_kill:type_name -> google.protobuf.Timestamp
-	7,  // 14: headroom.v1.ListWorkloadsResponse.workloads:type_name -> headroom.v1.Workload
-	7,  // 15: headroom.v1.GetWorkloadResponse.workload:type_name -> headroom.v1.Workload
-	12, // 16: headroom.v1.GetWorkloadResponse.pods:type_name -> headroom.v1.WorkloadPod
-	22, // 17: headroom.v1.GetWorkloadResponse.decisions:type_name -> headroom.v1.Decision
-	19, // 18: headroom.v1.WorkloadPod.start:type_name -> google.protobuf.Timestamp
-	19, // 19: headroom.v1.WorkloadPod.end:type_name -> google.protobuf.Timestamp
-	23, // 20: headroom.v1.WorkloadPod.containers:type_name -> headroom.v1.Container
-	24, // 21: headroom.v1.GetServerInfoResponse.raw_retention:type_name -> google.protobuf.Duration
-	24, // 22: headroom.v1.GetServerInfoResponse.rollup_retention:type_name -> google.protobuf.Duration
-	1,  // 23: headroom.v1.InventoryService.ListNodes:input_type -> headroom.v1.ListNodesRequest
-	3,  // 24: headroom.v1.InventoryService.GetNode:input_type -> headroom.v1.GetNodeRequest
-	5,  // 25: headroom.v1.InventoryService.WatchNodes:input_type -> headroom.v1.WatchNodesRequest
-	8,  // 26: headroom.v1.InventoryService.ListWorkloads:input_type -> headroom.v1.ListWorkloadsRequest
-	10, // 27: headroom.v1.InventoryService.GetWorkload:input_type -> headroom.v1.GetWorkloadRequest
-	15, // 28: headroom.v1.InventoryService.GetServerInfo:input_type -> headroom.v1.GetServerInfoRequest
-	13, // 29: headroom.v1.InventoryService.GetCaller:input_type -> headroom.v1.GetCallerRequest
-	2,  // 30: headroom.v1.InventoryService.ListNodes:output_type -> headroom.v1.ListNodesResponse
-	4,  // 31: headroom.v1.InventoryService.GetNode:output_type -> headroom.v1.GetNodeResponse
-	6,  // 32: headroom.v1.InventoryService.WatchNodes:output_type -> headroom.v1.WatchNodesResponse
-	9,  // 33: headroom.v1.InventoryService.ListWorkloads:output_type -> headroom.v1.ListWorkloadsResponse
-	11, // 34: headroom.v1.InventoryService.GetWorkload:output_type -> headroom.v1.GetWorkloadResponse
-	16, // 35: headroom.v1.InventoryService.GetServerInfo:output_type -> headroom.v1.GetServerInfoResponse
-	14, // 36: headroom.v1.InventoryService.GetCaller:output_type -> headroom.v1.GetCallerResponse
-	30, // [30:37] is the sub-list for method output_type
-	23, // [23:30] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	18, // 0: headroom.v1.Node.labels:type_name -> headroom.v1.Node.LabelsEntry
+	19, // 1: headroom.v1.Node.capacity:type_name -> headroom.v1.Resources
+	19, // 2: headroom.v1.Node.allocatable:type_name -> headroom.v1.Resources
+	19, // 3: headroom.v1.Node.requests:type_name -> headroom.v1.Resources
+	19, // 4: headroom.v1.Node.usage:type_name -> headroom.v1.Resources
+	20, // 5: headroom.v1.Node.last_sample_time:type_name -> google.protobuf.Timestamp
+	21, // 6: headroom.v1.Node.idle_capacity:type_name -> headroom.v1.IdleCapacity
+	22, // 7: headroom.v1.Node.scores:type_name -> headroom.v1.Score
+	23, // 8: headroom.v1.ListNodesRequest.order_resource:type_name -> headroom.v1.Resource
+	0,  // 9: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
+	0,  // 10: headroom.v1.GetNodeResponse.node:type_name -> headroom.v1.Node
+	0,  // 11: headroom.v1.WatchNodesResponse.nodes:type_name -> headroom.v1.Node
+	19, // 12: headroom.v1.Workload.requests:type_name -> headroom.v1.Resources
+	19, // 13: headroom.v1.Workload.limits:type_name -> headroom.v1.Resources
+	20, // 14: headroom.v1.Workload.last_oom_kill:type_name -> google.protobuf.Timestamp
+	19, // 15: headroom.v1.Workload.usage:type_name -> headroom.v1.Resources
+	8,  // 16: headroom.v1.Workload.advice:type_name -> headroom.v1.WorkloadAdvice
+	19, // 17: headroom.v1.WorkloadAdvice.recommended:type_name -> headroom.v1.Resources
+	19, // 18: headroom.v1.WorkloadAdvice.freed:type_name -> headroom.v1.Resources
+	23, // 19: headroom.v1.WorkloadAdvice.held:type_name -> headroom.v1.Resource
+	23, // 20: headroom.v1.ListWorkloadsRequest.order_resource:type_name -> headroom.v1.Resource
+	7,  // 21: headroom.v1.ListWorkloadsResponse.workloads:type_name -> headroom.v1.Workload
+	7,  // 22: headroom.v1.GetWorkloadResponse.workload:type_name -> headroom.v1.Workload
+	13, // 23: headroom.v1.GetWorkloadResponse.pods:type_name -> headroom.v1.WorkloadPod
+	24, // 24: headroom.v1.GetWorkloadResponse.decisions:type_name -> headroom.v1.Decision
+	20, // 25: headroom.v1.WorkloadPod.start:type_name -> google.protobuf.Timestamp
+	20, // 26: headroom.v1.WorkloadPod.end:type_name -> google.protobuf.Timestamp
+	25, // 27: headroom.v1.WorkloadPod.containers:type_name -> headroom.v1.Container
+	26, // 28: headroom.v1.GetServerInfoResponse.raw_retention:type_name -> google.protobuf.Duration
+	26, // 29: headroom.v1.GetServerInfoResponse.rollup_retention:type_name -> google.protobuf.Duration
+	1,  // 30: headroom.v1.InventoryService.ListNodes:input_type -> headroom.v1.ListNodesRequest
+	3,  // 31: headroom.v1.InventoryService.GetNode:input_type -> headroom.v1.GetNodeRequest
+	5,  // 32: headroom.v1.InventoryService.WatchNodes:input_type -> headroom.v1.WatchNodesRequest
+	9,  // 33: headroom.v1.InventoryService.ListWorkloads:input_type -> headroom.v1.ListWorkloadsRequest
+	11, // 34: headroom.v1.InventoryService.GetWorkload:input_type -> headroom.v1.GetWorkloadRequest
+	16, // 35: headroom.v1.InventoryService.GetServerInfo:input_type -> headroom.v1.GetServerInfoRequest
+	14, // 36: headroom.v1.InventoryService.GetCaller:input_type -> headroom.v1.GetCallerRequest
+	2,  // 37: headroom.v1.InventoryService.ListNodes:output_type -> headroom.v1.ListNodesResponse
+	4,  // 38: headroom.v1.InventoryService.GetNode:output_type -> headroom.v1.GetNodeResponse
+	6,  // 39: headroom.v1.InventoryService.WatchNodes:output_type -> headroom.v1.WatchNodesResponse
+	10, // 40: headroom.v1.InventoryService.ListWorkloads:output_type -> headroom.v1.ListWorkloadsResponse
+	12, // 41: headroom.v1.InventoryService.GetWorkload:output_type -> headroom.v1.GetWorkloadResponse
+	17, // 42: headroom.v1.InventoryService.GetServerInfo:output_type -> headroom.v1.GetServerInfoResponse
+	15, // 43: headroom.v1.InventoryService.GetCaller:output_type -> headroom.v1.GetCallerResponse
+	37, // [37:44] is the sub-list for method output_type
+	30, // [30:37] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_inventory_proto_init() }
@@ -1455,14 +1661,16 @@ func file_headroom_v1_inventory_proto_init() {
 	file_headroom_v1_common_proto_init()
 	file_headroom_v1_forecast_proto_init()
 	file_headroom_v1_lending_proto_init()
+	file_headroom_v1_inventory_proto_msgTypes[1].OneofWrappers = []any{}
 	file_headroom_v1_inventory_proto_msgTypes[7].OneofWrappers = []any{}
+	file_headroom_v1_inventory_proto_msgTypes[8].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_inventory_proto_rawDesc), len(file_headroom_v1_inventory_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   18,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

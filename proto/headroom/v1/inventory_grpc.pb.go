@@ -34,13 +34,13 @@ const (
 //
 // Lists what the server knows of.
 type InventoryServiceClient interface {
-	// Lists nodes by name.
+	// Lists nodes, by name or in another order.
 	ListNodes(ctx context.Context, in *ListNodesRequest, opts ...grpc.CallOption) (*ListNodesResponse, error)
 	// Gives one node.
 	GetNode(ctx context.Context, in *GetNodeRequest, opts ...grpc.CallOption) (*GetNodeResponse, error)
 	// Sends a snapshot of the nodes, then each change. A slow reader skips to the latest state of each node.
 	WatchNodes(ctx context.Context, in *WatchNodesRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[WatchNodesResponse], error)
-	// Lists workloads by namespace and name.
+	// Lists workloads, by namespace and name or in another order.
 	ListWorkloads(ctx context.Context, in *ListWorkloadsRequest, opts ...grpc.CallOption) (*ListWorkloadsResponse, error)
 	// Gives one workload, with its latest pods and what Headroom did to them.
 	GetWorkload(ctx context.Context, in *GetWorkloadRequest, opts ...grpc.CallOption) (*GetWorkloadResponse, error)
@@ -143,13 +143,13 @@ func (c *inventoryServiceClient) GetCaller(ctx context.Context, in *GetCallerReq
 //
 // Lists what the server knows of.
 type InventoryServiceServer interface {
-	// Lists nodes by name.
+	// Lists nodes, by name or in another order.
 	ListNodes(context.Context, *ListNodesRequest) (*ListNodesResponse, error)
 	// Gives one node.
 	GetNode(context.Context, *GetNodeRequest) (*GetNodeResponse, error)
 	// Sends a snapshot of the nodes, then each change. A slow reader skips to the latest state of each node.
 	WatchNodes(*WatchNodesRequest, grpc.ServerStreamingServer[WatchNodesResponse]) error
-	// Lists workloads by namespace and name.
+	// Lists workloads, by namespace and name or in another order.
 	ListWorkloads(context.Context, *ListWorkloadsRequest) (*ListWorkloadsResponse, error)
 	// Gives one workload, with its latest pods and what Headroom did to them.
 	GetWorkload(context.Context, *GetWorkloadRequest) (*GetWorkloadResponse, error)

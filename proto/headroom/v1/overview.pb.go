@@ -101,9 +101,21 @@ type GetOverviewResponse struct {
 	// How the past bounds did, for each resource.
 	Scores []*Score `protobuf:"bytes,14,rep,name=scores,proto3" json:"scores,omitempty"`
 	// The number of the stale nodes that have been silent for a week, and so are taken to have been removed.
-	RemovedNodes  int32 `protobuf:"varint,15,opt,name=removed_nodes,json=removedNodes,proto3" json:"removed_nodes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RemovedNodes int32 `protobuf:"varint,15,opt,name=removed_nodes,json=removedNodes,proto3" json:"removed_nodes,omitempty"`
+	// For each resource, the totals that can be compared, since they are of the same nodes.
+	Comparable []*ComparableTotals `protobuf:"bytes,16,rep,name=comparable,proto3" json:"comparable,omitempty"`
+	// What the nodes cost for 730 hours, at the server's prices. Absent if none has a price.
+	MonthlyCost *float64 `protobuf:"fixed64,17,opt,name=monthly_cost,json=monthlyCost,proto3,oneof" json:"monthly_cost,omitempty"`
+	// The name of its currency. It may be empty.
+	Currency string `protobuf:"bytes,18,opt,name=currency,proto3" json:"currency,omitempty"`
+	// The number of nodes that the cost leaves out, because they have no price.
+	UnpricedNodes int32 `protobuf:"varint,19,opt,name=unpriced_nodes,json=unpricedNodes,proto3" json:"unpriced_nodes,omitempty"`
+	// The main figures of the latest assessment. Absent if none was published.
+	Assessment *AssessmentSummary `protobuf:"bytes,20,opt,name=assessment,proto3" json:"assessment,omitempty"`
+	// The time of the latest sample with usage, of any node.
+	LastSampleTime *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=last_sample_time,json=lastSampleTime,proto3" json:"last_sample_time,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetOverviewResponse) Reset() {
@@ -241,6 +253,166 @@ func (x *GetOverviewResponse) GetRemovedNodes() int32 {
 	return 0
 }
 
+func (x *GetOverviewResponse) GetComparable() []*ComparableTotals {
+	if x != nil {
+		return x.Comparable
+	}
+	return nil
+}
+
+func (x *GetOverviewResponse) GetMonthlyCost() float64 {
+	if x != nil && x.MonthlyCost != nil {
+		return *x.MonthlyCost
+	}
+	return 0
+}
+
+func (x *GetOverviewResponse) GetCurrency() string {
+	if x != nil {
+		return x.Currency
+	}
+	return ""
+}
+
+func (x *GetOverviewResponse) GetUnpricedNodes() int32 {
+	if x != nil {
+		return x.UnpricedNodes
+	}
+	return 0
+}
+
+func (x *GetOverviewResponse) GetAssessment() *AssessmentSummary {
+	if x != nil {
+		return x.Assessment
+	}
+	return nil
+}
+
+func (x *GetOverviewResponse) GetLastSampleTime() *timestamppb.Timestamp {
+	if x != nil {
+		return x.LastSampleTime
+	}
+	return nil
+}
+
+// One resource's totals, in cores or bytes. A node is left out if it lacks a usage, a bound or a capacity that others have.
+type ComparableTotals struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resource.
+	Resource Resource `protobuf:"varint,1,opt,name=resource,proto3,enum=headroom.v1.Resource" json:"resource,omitempty"`
+	// The number of nodes that count.
+	Nodes int32 `protobuf:"varint,2,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	// The number of nodes that are left out for having no usage.
+	WithoutUsage int32 `protobuf:"varint,3,opt,name=without_usage,json=withoutUsage,proto3" json:"without_usage,omitempty"`
+	// The number of further nodes that are left out for having no bound, as a new node may.
+	WithoutBound int32 `protobuf:"varint,4,opt,name=without_bound,json=withoutBound,proto3" json:"without_bound,omitempty"`
+	// The number of further nodes that are left out for having no capacity.
+	WithoutCapacity int32 `protobuf:"varint,5,opt,name=without_capacity,json=withoutCapacity,proto3" json:"without_capacity,omitempty"`
+	// Capacity.
+	Capacity *float64 `protobuf:"fixed64,6,opt,name=capacity,proto3,oneof" json:"capacity,omitempty"`
+	// The requests of protected pods.
+	Requested *float64 `protobuf:"fixed64,7,opt,name=requested,proto3,oneof" json:"requested,omitempty"`
+	// Mean protected usage in each node's latest 5 minutes.
+	Used *float64 `protobuf:"fixed64,8,opt,name=used,proto3,oneof" json:"used,omitempty"`
+	// The bounds for the next hour.
+	Bound         *float64 `protobuf:"fixed64,9,opt,name=bound,proto3,oneof" json:"bound,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ComparableTotals) Reset() {
+	*x = ComparableTotals{}
+	mi := &file_headroom_v1_overview_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ComparableTotals) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ComparableTotals) ProtoMessage() {}
+
+func (x *ComparableTotals) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_overview_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ComparableTotals.ProtoReflect.Descriptor instead.
+func (*ComparableTotals) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ComparableTotals) GetResource() Resource {
+	if x != nil {
+		return x.Resource
+	}
+	return Resource_RESOURCE_UNSPECIFIED
+}
+
+func (x *ComparableTotals) GetNodes() int32 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+func (x *ComparableTotals) GetWithoutUsage() int32 {
+	if x != nil {
+		return x.WithoutUsage
+	}
+	return 0
+}
+
+func (x *ComparableTotals) GetWithoutBound() int32 {
+	if x != nil {
+		return x.WithoutBound
+	}
+	return 0
+}
+
+func (x *ComparableTotals) GetWithoutCapacity() int32 {
+	if x != nil {
+		return x.WithoutCapacity
+	}
+	return 0
+}
+
+func (x *ComparableTotals) GetCapacity() float64 {
+	if x != nil && x.Capacity != nil {
+		return *x.Capacity
+	}
+	return 0
+}
+
+func (x *ComparableTotals) GetRequested() float64 {
+	if x != nil && x.Requested != nil {
+		return *x.Requested
+	}
+	return 0
+}
+
+func (x *ComparableTotals) GetUsed() float64 {
+	if x != nil && x.Used != nil {
+		return *x.Used
+	}
+	return 0
+}
+
+func (x *ComparableTotals) GetBound() float64 {
+	if x != nil && x.Bound != nil {
+		return *x.Bound
+	}
+	return 0
+}
+
 // The cluster in one hour.
 type OverviewHour struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -260,7 +432,7 @@ type OverviewHour struct {
 
 func (x *OverviewHour) Reset() {
 	*x = OverviewHour{}
-	mi := &file_headroom_v1_overview_proto_msgTypes[2]
+	mi := &file_headroom_v1_overview_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +444,7 @@ func (x *OverviewHour) String() string {
 func (*OverviewHour) ProtoMessage() {}
 
 func (x *OverviewHour) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_overview_proto_msgTypes[2]
+	mi := &file_headroom_v1_overview_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +457,7 @@ func (x *OverviewHour) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OverviewHour.ProtoReflect.Descriptor instead.
 func (*OverviewHour) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{2}
+	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OverviewHour) GetTime() *timestamppb.Timestamp {
@@ -330,7 +502,7 @@ type GetHeatMapRequest struct {
 	Resource Resource `protobuf:"varint,1,opt,name=resource,proto3,enum=headroom.v1.Resource" json:"resource,omitempty"`
 	// The duration of the past to cover: 48 hours by default, 7 days at most.
 	Past *durationpb.Duration `protobuf:"bytes,2,opt,name=past,proto3" json:"past,omitempty"`
-	// Text that the name must contain.
+	// Text that the name must contain, in any letter case.
 	NameContains string `protobuf:"bytes,3,opt,name=name_contains,json=nameContains,proto3" json:"name_contains,omitempty"`
 	// A Kubernetes label selector, such as "zone=a,pool!=gpu".
 	LabelSelector string `protobuf:"bytes,4,opt,name=label_selector,json=labelSelector,proto3" json:"label_selector,omitempty"`
@@ -344,7 +516,7 @@ type GetHeatMapRequest struct {
 
 func (x *GetHeatMapRequest) Reset() {
 	*x = GetHeatMapRequest{}
-	mi := &file_headroom_v1_overview_proto_msgTypes[3]
+	mi := &file_headroom_v1_overview_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -356,7 +528,7 @@ func (x *GetHeatMapRequest) String() string {
 func (*GetHeatMapRequest) ProtoMessage() {}
 
 func (x *GetHeatMapRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_overview_proto_msgTypes[3]
+	mi := &file_headroom_v1_overview_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -369,7 +541,7 @@ func (x *GetHeatMapRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHeatMapRequest.ProtoReflect.Descriptor instead.
 func (*GetHeatMapRequest) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{3}
+	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GetHeatMapRequest) GetResource() Resource {
@@ -429,7 +601,7 @@ type GetHeatMapResponse struct {
 
 func (x *GetHeatMapResponse) Reset() {
 	*x = GetHeatMapResponse{}
-	mi := &file_headroom_v1_overview_proto_msgTypes[4]
+	mi := &file_headroom_v1_overview_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +613,7 @@ func (x *GetHeatMapResponse) String() string {
 func (*GetHeatMapResponse) ProtoMessage() {}
 
 func (x *GetHeatMapResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_overview_proto_msgTypes[4]
+	mi := &file_headroom_v1_overview_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +626,7 @@ func (x *GetHeatMapResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetHeatMapResponse.ProtoReflect.Descriptor instead.
 func (*GetHeatMapResponse) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{4}
+	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GetHeatMapResponse) GetStart() *timestamppb.Timestamp {
@@ -485,7 +657,7 @@ type HeatRow struct {
 	Node string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	// The peak of protected usage in each hour, in percent of capacity; -1 where either is unknown.
 	Peaks []int32 `protobuf:"varint,2,rep,packed,name=peaks,proto3" json:"peaks,omitempty"`
-	// The positions in peaks of the hours whose bound was exceeded.
+	// The positions in peaks of the hours in which a peak exceeded its bound.
 	Misses        []int32 `protobuf:"varint,3,rep,packed,name=misses,proto3" json:"misses,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -493,7 +665,7 @@ type HeatRow struct {
 
 func (x *HeatRow) Reset() {
 	*x = HeatRow{}
-	mi := &file_headroom_v1_overview_proto_msgTypes[5]
+	mi := &file_headroom_v1_overview_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -505,7 +677,7 @@ func (x *HeatRow) String() string {
 func (*HeatRow) ProtoMessage() {}
 
 func (x *HeatRow) ProtoReflect() protoreflect.Message {
-	mi := &file_headroom_v1_overview_proto_msgTypes[5]
+	mi := &file_headroom_v1_overview_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -518,7 +690,7 @@ func (x *HeatRow) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeatRow.ProtoReflect.Descriptor instead.
 func (*HeatRow) Descriptor() ([]byte, []int) {
-	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{5}
+	return file_headroom_v1_overview_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *HeatRow) GetNode() string {
@@ -546,9 +718,9 @@ var File_headroom_v1_overview_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_overview_proto_rawDesc = "" +
 	"\n" +
-	"\x1aheadroom/v1/overview.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\x1a\x1aheadroom/v1/forecast.proto\"C\n" +
+	"\x1aheadroom/v1/overview.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cheadroom/v1/assessment.proto\x1a\x18headroom/v1/common.proto\x1a\x1aheadroom/v1/forecast.proto\"C\n" +
 	"\x12GetOverviewRequest\x12-\n" +
-	"\x04past\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04past\"\xa9\x05\n" +
+	"\x04past\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04past\"\xea\a\n" +
 	"\x13GetOverviewResponse\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x1f\n" +
 	"\vstale_nodes\x18\x02 \x01(\x05R\n" +
@@ -567,7 +739,33 @@ const file_headroom_v1_overview_proto_rawDesc = "" +
 	"\bforecast\x18\f \x03(\v2\x1a.headroom.v1.ForecastPointR\bforecast\x12)\n" +
 	"\x10forecast_pending\x18\r \x01(\bR\x0fforecastPending\x12*\n" +
 	"\x06scores\x18\x0e \x03(\v2\x12.headroom.v1.ScoreR\x06scores\x12#\n" +
-	"\rremoved_nodes\x18\x0f \x01(\x05R\fremovedNodes\"\x85\x02\n" +
+	"\rremoved_nodes\x18\x0f \x01(\x05R\fremovedNodes\x12=\n" +
+	"\n" +
+	"comparable\x18\x10 \x03(\v2\x1d.headroom.v1.ComparableTotalsR\n" +
+	"comparable\x12&\n" +
+	"\fmonthly_cost\x18\x11 \x01(\x01H\x00R\vmonthlyCost\x88\x01\x01\x12\x1a\n" +
+	"\bcurrency\x18\x12 \x01(\tR\bcurrency\x12%\n" +
+	"\x0eunpriced_nodes\x18\x13 \x01(\x05R\runpricedNodes\x12>\n" +
+	"\n" +
+	"assessment\x18\x14 \x01(\v2\x1e.headroom.v1.AssessmentSummaryR\n" +
+	"assessment\x12D\n" +
+	"\x10last_sample_time\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x0elastSampleTimeB\x0f\n" +
+	"\r_monthly_cost\"\xf6\x02\n" +
+	"\x10ComparableTotals\x121\n" +
+	"\bresource\x18\x01 \x01(\x0e2\x15.headroom.v1.ResourceR\bresource\x12\x14\n" +
+	"\x05nodes\x18\x02 \x01(\x05R\x05nodes\x12#\n" +
+	"\rwithout_usage\x18\x03 \x01(\x05R\fwithoutUsage\x12#\n" +
+	"\rwithout_bound\x18\x04 \x01(\x05R\fwithoutBound\x12)\n" +
+	"\x10without_capacity\x18\x05 \x01(\x05R\x0fwithoutCapacity\x12\x1f\n" +
+	"\bcapacity\x18\x06 \x01(\x01H\x00R\bcapacity\x88\x01\x01\x12!\n" +
+	"\trequested\x18\a \x01(\x01H\x01R\trequested\x88\x01\x01\x12\x17\n" +
+	"\x04used\x18\b \x01(\x01H\x02R\x04used\x88\x01\x01\x12\x19\n" +
+	"\x05bound\x18\t \x01(\x01H\x03R\x05bound\x88\x01\x01B\v\n" +
+	"\t_capacityB\f\n" +
+	"\n" +
+	"_requestedB\a\n" +
+	"\x05_usedB\b\n" +
+	"\x06_bound\"\x85\x02\n" +
 	"\fOverviewHour\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x124\n" +
 	"\trequested\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\trequested\x12*\n" +
@@ -608,51 +806,57 @@ func file_headroom_v1_overview_proto_rawDescGZIP() []byte {
 	return file_headroom_v1_overview_proto_rawDescData
 }
 
-var file_headroom_v1_overview_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_headroom_v1_overview_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_headroom_v1_overview_proto_goTypes = []any{
 	(*GetOverviewRequest)(nil),    // 0: headroom.v1.GetOverviewRequest
 	(*GetOverviewResponse)(nil),   // 1: headroom.v1.GetOverviewResponse
-	(*OverviewHour)(nil),          // 2: headroom.v1.OverviewHour
-	(*GetHeatMapRequest)(nil),     // 3: headroom.v1.GetHeatMapRequest
-	(*GetHeatMapResponse)(nil),    // 4: headroom.v1.GetHeatMapResponse
-	(*HeatRow)(nil),               // 5: headroom.v1.HeatRow
-	(*durationpb.Duration)(nil),   // 6: google.protobuf.Duration
-	(*Resources)(nil),             // 7: headroom.v1.Resources
-	(*ForecastPoint)(nil),         // 8: headroom.v1.ForecastPoint
-	(*Score)(nil),                 // 9: headroom.v1.Score
-	(*timestamppb.Timestamp)(nil), // 10: google.protobuf.Timestamp
-	(Resource)(0),                 // 11: headroom.v1.Resource
+	(*ComparableTotals)(nil),      // 2: headroom.v1.ComparableTotals
+	(*OverviewHour)(nil),          // 3: headroom.v1.OverviewHour
+	(*GetHeatMapRequest)(nil),     // 4: headroom.v1.GetHeatMapRequest
+	(*GetHeatMapResponse)(nil),    // 5: headroom.v1.GetHeatMapResponse
+	(*HeatRow)(nil),               // 6: headroom.v1.HeatRow
+	(*durationpb.Duration)(nil),   // 7: google.protobuf.Duration
+	(*Resources)(nil),             // 8: headroom.v1.Resources
+	(*ForecastPoint)(nil),         // 9: headroom.v1.ForecastPoint
+	(*Score)(nil),                 // 10: headroom.v1.Score
+	(*AssessmentSummary)(nil),     // 11: headroom.v1.AssessmentSummary
+	(*timestamppb.Timestamp)(nil), // 12: google.protobuf.Timestamp
+	(Resource)(0),                 // 13: headroom.v1.Resource
 }
 var file_headroom_v1_overview_proto_depIdxs = []int32{
-	6,  // 0: headroom.v1.GetOverviewRequest.past:type_name -> google.protobuf.Duration
-	7,  // 1: headroom.v1.GetOverviewResponse.capacity:type_name -> headroom.v1.Resources
-	7,  // 2: headroom.v1.GetOverviewResponse.requested:type_name -> headroom.v1.Resources
-	7,  // 3: headroom.v1.GetOverviewResponse.used:type_name -> headroom.v1.Resources
-	7,  // 4: headroom.v1.GetOverviewResponse.bound:type_name -> headroom.v1.Resources
-	7,  // 5: headroom.v1.GetOverviewResponse.idle:type_name -> headroom.v1.Resources
-	7,  // 6: headroom.v1.GetOverviewResponse.lent:type_name -> headroom.v1.Resources
-	7,  // 7: headroom.v1.GetOverviewResponse.batch_used:type_name -> headroom.v1.Resources
-	2,  // 8: headroom.v1.GetOverviewResponse.hours:type_name -> headroom.v1.OverviewHour
-	8,  // 9: headroom.v1.GetOverviewResponse.forecast:type_name -> headroom.v1.ForecastPoint
-	9,  // 10: headroom.v1.GetOverviewResponse.scores:type_name -> headroom.v1.Score
-	10, // 11: headroom.v1.OverviewHour.time:type_name -> google.protobuf.Timestamp
-	7,  // 12: headroom.v1.OverviewHour.requested:type_name -> headroom.v1.Resources
-	7,  // 13: headroom.v1.OverviewHour.used:type_name -> headroom.v1.Resources
-	7,  // 14: headroom.v1.OverviewHour.batch_used:type_name -> headroom.v1.Resources
-	7,  // 15: headroom.v1.OverviewHour.bound:type_name -> headroom.v1.Resources
-	11, // 16: headroom.v1.GetHeatMapRequest.resource:type_name -> headroom.v1.Resource
-	6,  // 17: headroom.v1.GetHeatMapRequest.past:type_name -> google.protobuf.Duration
-	10, // 18: headroom.v1.GetHeatMapResponse.start:type_name -> google.protobuf.Timestamp
-	5,  // 19: headroom.v1.GetHeatMapResponse.rows:type_name -> headroom.v1.HeatRow
-	0,  // 20: headroom.v1.OverviewService.GetOverview:input_type -> headroom.v1.GetOverviewRequest
-	3,  // 21: headroom.v1.OverviewService.GetHeatMap:input_type -> headroom.v1.GetHeatMapRequest
-	1,  // 22: headroom.v1.OverviewService.GetOverview:output_type -> headroom.v1.GetOverviewResponse
-	4,  // 23: headroom.v1.OverviewService.GetHeatMap:output_type -> headroom.v1.GetHeatMapResponse
-	22, // [22:24] is the sub-list for method output_type
-	20, // [20:22] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	7,  // 0: headroom.v1.GetOverviewRequest.past:type_name -> google.protobuf.Duration
+	8,  // 1: headroom.v1.GetOverviewResponse.capacity:type_name -> headroom.v1.Resources
+	8,  // 2: headroom.v1.GetOverviewResponse.requested:type_name -> headroom.v1.Resources
+	8,  // 3: headroom.v1.GetOverviewResponse.used:type_name -> headroom.v1.Resources
+	8,  // 4: headroom.v1.GetOverviewResponse.bound:type_name -> headroom.v1.Resources
+	8,  // 5: headroom.v1.GetOverviewResponse.idle:type_name -> headroom.v1.Resources
+	8,  // 6: headroom.v1.GetOverviewResponse.lent:type_name -> headroom.v1.Resources
+	8,  // 7: headroom.v1.GetOverviewResponse.batch_used:type_name -> headroom.v1.Resources
+	3,  // 8: headroom.v1.GetOverviewResponse.hours:type_name -> headroom.v1.OverviewHour
+	9,  // 9: headroom.v1.GetOverviewResponse.forecast:type_name -> headroom.v1.ForecastPoint
+	10, // 10: headroom.v1.GetOverviewResponse.scores:type_name -> headroom.v1.Score
+	2,  // 11: headroom.v1.GetOverviewResponse.comparable:type_name -> headroom.v1.ComparableTotals
+	11, // 12: headroom.v1.GetOverviewResponse.assessment:type_name -> headroom.v1.AssessmentSummary
+	12, // 13: headroom.v1.GetOverviewResponse.last_sample_time:type_name -> google.protobuf.Timestamp
+	13, // 14: headroom.v1.ComparableTotals.resource:type_name -> headroom.v1.Resource
+	12, // 15: headroom.v1.OverviewHour.time:type_name -> google.protobuf.Timestamp
+	8,  // 16: headroom.v1.OverviewHour.requested:type_name -> headroom.v1.Resources
+	8,  // 17: headroom.v1.OverviewHour.used:type_name -> headroom.v1.Resources
+	8,  // 18: headroom.v1.OverviewHour.batch_used:type_name -> headroom.v1.Resources
+	8,  // 19: headroom.v1.OverviewHour.bound:type_name -> headroom.v1.Resources
+	13, // 20: headroom.v1.GetHeatMapRequest.resource:type_name -> headroom.v1.Resource
+	7,  // 21: headroom.v1.GetHeatMapRequest.past:type_name -> google.protobuf.Duration
+	12, // 22: headroom.v1.GetHeatMapResponse.start:type_name -> google.protobuf.Timestamp
+	6,  // 23: headroom.v1.GetHeatMapResponse.rows:type_name -> headroom.v1.HeatRow
+	0,  // 24: headroom.v1.OverviewService.GetOverview:input_type -> headroom.v1.GetOverviewRequest
+	4,  // 25: headroom.v1.OverviewService.GetHeatMap:input_type -> headroom.v1.GetHeatMapRequest
+	1,  // 26: headroom.v1.OverviewService.GetOverview:output_type -> headroom.v1.GetOverviewResponse
+	5,  // 27: headroom.v1.OverviewService.GetHeatMap:output_type -> headroom.v1.GetHeatMapResponse
+	26, // [26:28] is the sub-list for method output_type
+	24, // [24:26] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_overview_proto_init() }
@@ -660,15 +864,18 @@ func file_headroom_v1_overview_proto_init() {
 	if File_headroom_v1_overview_proto != nil {
 		return
 	}
+	file_headroom_v1_assessment_proto_init()
 	file_headroom_v1_common_proto_init()
 	file_headroom_v1_forecast_proto_init()
+	file_headroom_v1_overview_proto_msgTypes[1].OneofWrappers = []any{}
+	file_headroom_v1_overview_proto_msgTypes[2].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_overview_proto_rawDesc), len(file_headroom_v1_overview_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -98,6 +98,9 @@ var rules = map[string]rule{
 	v1.FleetService_ReportFleet_FullMethodName:    {right: right{verb: "create", resource: "fleetreports"}},
 	v1.FleetService_GetFleet_FullMethodName:       {right: read},
 
+	v1.AssessmentService_PublishAssessment_FullMethodName: {right: right{verb: "create", resource: "assessments"}, logged: true},
+	v1.AssessmentService_GetAssessment_FullMethodName:     {right: read},
+
 	v1.HistoryService_GetHistory_FullMethodName:           {right: read, teams: true},
 	v1.HistoryService_ReadSamples_FullMethodName:          {right: read, teams: true},
 	v1.HistoryService_ReadRollups_FullMethodName:          {right: read, teams: true},

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"headroom.dev/headroom/predictor/price"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/access"
 	"headroom.dev/headroom/server/internal/ingest"
@@ -37,6 +38,7 @@ type Parts struct {
 	Repacks  *repackreader.Reader
 	Guard    *access.Guard
 	Replica  *replica.Replica
+	Prices   price.List
 	Clock    func() time.Time
 	// Stopwatch times the server's own work.
 	Stopwatch func() time.Time
@@ -49,13 +51,13 @@ type Parts struct {
 
 // Register adds every service to a server.
 func Register(server grpc.ServiceRegistrar, p Parts) {
-	model := readModel{state: p.State, profiles: p.Store, stopping: p.Stopping}
+	model := readModel{state: p.State, profiles: p.Store, adviser: new(live.Adviser), listings: new(listings), stopping: p.Stopping}
 	retention := p.Info.GetRollupRetention().AsDuration()
 	headroomv1.RegisterIngestServiceServer(server, ingestService{
 		ingester: p.Ingester, store: p.Store, notifier: p.Notifier, clock: p.Clock, stopping: p.Stopping,
 	})
 	headroomv1.RegisterHistoryServiceServer(server, historyService{model: model, store: p.Store, clock: p.Clock, reads: newReadLimits()})
-	headroomv1.RegisterForecastServiceServer(server, forecastService{model: model, clock: p.Clock, adviser: new(live.Adviser)})
+	headroomv1.RegisterForecastServiceServer(server, forecastService{model: model, clock: p.Clock})
 	headroomv1.RegisterExclusionServiceServer(server, exclusionService{
 		model: model, store: p.Store, notifier: p.Notifier, clock: p.Clock, retention: retention,
 	})
@@ -68,11 +70,15 @@ func Register(server grpc.ServiceRegistrar, p Parts) {
 	})
 	headroomv1.RegisterPlacementServiceServer(server, placementService{model: model, timeZone: p.Info.GetTimeZone(), shaper: new(live.Shaper)})
 	headroomv1.RegisterScalingServiceServer(server, scalingService{model: model, lead: p.Lead})
-	headroomv1.RegisterInventoryServiceServer(server, inventoryService{model: model, store: p.Store, guard: p.Guard, info: p.Info})
+	headroomv1.RegisterInventoryServiceServer(server, inventoryService{
+		model: model, store: p.Store, guard: p.Guard, info: p.Info, prices: p.Prices, briefs: &briefs{model: model, stopwatch: p.Stopwatch},
+	})
 	headroomv1.RegisterOverviewServiceServer(server, overviewService{
-		model: model, lender: p.Lender, past: &overview.Past{Stopwatch: p.Stopwatch}, outlook: &overview.Outlook{Stopwatch: p.Stopwatch},
+		model: model, lender: p.Lender, records: p.Store.Records(), prices: p.Prices,
+		past: &overview.Past{Stopwatch: p.Stopwatch}, outlook: &overview.Outlook{Stopwatch: p.Stopwatch},
 	})
 	headroomv1.RegisterSavingsServiceServer(server, savingsService{ledger: p.Ledger, clock: p.Clock})
+	headroomv1.RegisterAssessmentServiceServer(server, assessmentService{records: p.Store.Records(), clock: p.Clock})
 	headroomv1.RegisterRepackServiceServer(server, repackService{repacks: p.Repacks, clock: p.Clock})
 	headroomv1.RegisterFleetServiceServer(server, &fleetService{})
 	headroomv1.RegisterBackupServiceServer(server, backupService{

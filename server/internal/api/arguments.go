@@ -8,6 +8,8 @@ import (
 
 	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
 // arguments reads a request's optional fields, and remembers the first that is wrong.
@@ -64,4 +66,14 @@ func (a *arguments) day(name, text string, fallback time.Time) time.Time {
 	t, err := time.Parse(time.DateOnly, text)
 	a.check(err == nil, "%s must be a date such as 2026-03-01, not %.80q", name, text)
 	return t
+}
+
+// resource is CPU unless another is named.
+func (a *arguments) resource(named headroomv1.Resource) units.Resource {
+	known := headroomv1.Resource_name[int32(named)] != ""
+	a.check(known, "resource must be RESOURCE_CPU, RESOURCE_MEMORY or RESOURCE_DISK")
+	if !known || named == headroomv1.Resource_RESOURCE_UNSPECIFIED {
+		return units.CPU
+	}
+	return units.Resource(named - 1)
 }

@@ -18,9 +18,8 @@ import (
 
 type forecastService struct {
 	headroomv1.UnimplementedForecastServiceServer
-	model   readModel
-	clock   func() time.Time
-	adviser *live.Adviser
+	model readModel
+	clock func() time.Time
 }
 
 func (s forecastService) GetForecast(ctx context.Context, req *headroomv1.GetForecastRequest) (*headroomv1.GetForecastResponse, error) {
@@ -132,8 +131,20 @@ func (s forecastService) GetScore(ctx context.Context, req *headroomv1.GetScoreR
 		return nil, err
 	}
 	resp := &headroomv1.GetScoreResponse{Scores: n.Summary().Scores.Messages()}
+	usage := series.UnpackCurves(n.Protected, series.Earliest, series.Latest)
 	for b := range n.Bounds() {
-		resp.Bounds = append(resp.Bounds, &headroomv1.PastBound{Time: timestamppb.New(b.Start), Bound: wire.Resources(b.Bound)})
+		resp.Bounds = append(resp.Bounds, describeBound(b, usage))
 	}
 	return resp, nil
+}
+
+func describeBound(b live.PastBound, usage series.Curves) *headroomv1.PastBound {
+	m := &headroomv1.PastBound{Time: timestamppb.New(b.Start), Bound: wire.Resources(b.Bound)}
+	for _, r := range units.Resources() {
+		if at, missed := b.Miss(usage[r], r); missed {
+			peak := r.ToBase(r.FromSteps(usage[r].At(at).Max))
+			m.Misses = append(m.Misses, &headroomv1.Miss{Resource: wire.Resource(r), Time: timestamppb.New(at.Time()), Peak: peak})
+		}
+	}
+	return m
 }

@@ -3,14 +3,19 @@ package api
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/forecast"
-	"headroom.dev/headroom/predictor/units"
+	"headroom.dev/headroom/predictor/price"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/lending"
+	"headroom.dev/headroom/server/internal/live"
 	"headroom.dev/headroom/server/internal/overview"
+	"headroom.dev/headroom/storage"
 )
 
 const defaultHeatRows = 50
@@ -19,6 +24,8 @@ type overviewService struct {
 	headroomv1.UnimplementedOverviewServiceServer
 	model   readModel
 	lender  *lending.Lender
+	records storage.Records
+	prices  price.List
 	past    *overview.Past
 	outlook *overview.Outlook
 }
@@ -33,12 +40,21 @@ func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOve
 	if err != nil {
 		return nil, err
 	}
+	assessment, err := readAssessment(s.records)
+	if err != nil {
+		return nil, err
+	}
 	t := overview.Sum(snapshot, s.lender)
+	cost := overview.CostOf(snapshot, s.prices)
 	resp := &headroomv1.GetOverviewResponse{
 		Nodes: t.Nodes, StaleNodes: t.StaleNodes, RemovedNodes: t.RemovedNodes, LendingNodes: t.LendingNodes,
 		Capacity: wire.Resources(t.Capacity), Requested: wire.Resources(t.Requested), Used: wire.Resources(t.Used), Bound: wire.Resources(t.Bound),
 		Idle: wire.Resources(t.Idle), Lent: wire.Resources(t.Lent), BatchUsed: wire.Resources(t.BatchUsed),
-		Scores: snapshot.Scores().Messages(), Hours: s.past.Hours(snapshot, past),
+		Scores: snapshot.Scores().Messages(), Hours: s.past.Hours(snapshot, past), Comparable: overview.Comparable(snapshot),
+		MonthlyCost: cost.Monthly, Currency: s.prices.Currency, UnpricedNodes: cost.Unpriced, Assessment: assessment.GetSummary(),
+	}
+	if !t.LastMeasured.IsZero() {
+		resp.LastSampleTime = timestamppb.New(t.LastMeasured)
 	}
 	resp.Forecast, resp.ForecastPending = s.outlook.Points(ctx, snapshot)
 	return resp, nil
@@ -46,19 +62,22 @@ func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOve
 
 func (s overviewService) GetHeatMap(ctx context.Context, req *headroomv1.GetHeatMapRequest) (*headroomv1.GetHeatMapResponse, error) {
 	var args arguments
-	resource := cmp.Or(req.GetResource(), headroomv1.Resource_RESOURCE_CPU)
 	q := overview.HeatQuery{
-		Resource: units.Resource(resource - 1), Past: args.duration("past", req.GetPast(), 48*time.Hour),
+		Resource: args.resource(req.GetResource()), Past: args.duration("past", req.GetPast(), 48*time.Hour),
 		Skip: int(req.GetSkip()), Size: min(int(cmp.Or(req.GetPageSize(), defaultHeatRows)), maxPageSize),
 	}
-	args.check(headroomv1.Resource_name[int32(resource)] != "", "resource must be RESOURCE_CPU, RESOURCE_MEMORY or RESOURCE_DISK")
 	args.check(q.Skip >= 0 && q.Size > 0, "skip and page_size must not be negative")
 	if args.err != nil {
 		return nil, args.err
 	}
-	snapshot, nodes, err := s.model.matchingNodes(ctx, req)
+	matches, err := nodeMatcher(req)
 	if err != nil {
 		return nil, err
 	}
+	snapshot, err := s.model.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	nodes := slices.DeleteFunc(slices.Clone(snapshot.Nodes), func(n *live.Node) bool { return !matches(n) })
 	return overview.HeatMap(snapshot, nodes, q), nil
 }

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"time"
 
 	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/advice"
@@ -26,26 +27,28 @@ func (s forecastService) ListRecommendations(
 	if err != nil {
 		return nil, err
 	}
-	advised := s.adviser.At(snapshot)
-	var matches []*headroomv1.Recommendation
-	for _, w := range snapshot.Workloads {
-		if selects(req, w.Workload) && advised.Covers(w) {
-			matches = append(matches, &headroomv1.Recommendation{Namespace: w.Namespace, Workload: w.Name, Replicas: uint32(w.Replicas)})
-		}
+	advised := s.model.adviser.At(snapshot)
+	l, err := s.model.listings.workloadsByName(snapshot, "recommendations", req, advised.Covers)
+	if err != nil {
+		return nil, err
 	}
-	resp := &headroomv1.ListRecommendationsResponse{TotalSize: int32(len(matches))}
-	resp.Recommendations, resp.NextPageToken, err = page(req, matches, func(m *headroomv1.Recommendation) string {
-		return m.GetNamespace() + "\x00" + m.GetWorkload()
+	resp := &headroomv1.ListRecommendationsResponse{TotalSize: int32(len(l.entries))}
+	resp.Recommendations, resp.NextPageToken, err = page(req, snapshot, l, func(i int) (*headroomv1.Recommendation, error) {
+		return s.model.recommend(ctx, advised, snapshot.Workloads[i], horizon, req.GetRisk())
 	})
-	for _, m := range resp.GetRecommendations() {
-		w := series.Workload{Namespace: m.GetNamespace(), Name: m.GetWorkload()}
-		profile, err := s.model.profiles.Profile(w, storage.Period{To: series.Latest})
-		if err = cmp.Or(err, ctx.Err()); err != nil {
-			return nil, failed(err)
-		}
-		describeAdvice(m, advised.For(w, profile, horizon, req.GetRisk()), req.GetRisk())
-	}
 	return resp, err
+}
+
+func (m readModel) recommend(
+	ctx context.Context, advised live.Advice, w *live.Workload, horizon time.Duration, risk float64,
+) (*headroomv1.Recommendation, error) {
+	profile, err := m.profiles.Profile(w.Workload, storage.Period{To: series.Latest})
+	if err = cmp.Or(err, ctx.Err()); err != nil {
+		return nil, failed(err)
+	}
+	r := &headroomv1.Recommendation{Namespace: w.Namespace, Workload: w.Name, Replicas: uint32(w.Replicas)}
+	describeAdvice(r, advised.For(w.Workload, profile, horizon, risk), risk)
+	return r, nil
 }
 
 func describeAdvice(m *headroomv1.Recommendation, a advice.Advice, risk float64) {

@@ -31,13 +31,14 @@ func (s scalingService) ListTotals(ctx context.Context, req *headroomv1.ListTota
 	if err != nil {
 		return nil, err
 	}
-	var matches []*headroomv1.Total
-	for _, w := range snapshot.Workloads {
-		if selects(req, w.Workload) && w.Scales() {
-			matches = append(matches, &headroomv1.Total{Namespace: w.Namespace, Workload: w.Name, Replicas: uint32(w.Replicas)})
-		}
+	l, err := s.model.listings.workloadsByName(snapshot, "totals", req, (*live.Workload).Scales)
+	if err != nil {
+		return nil, err
 	}
-	totals, next, err := page(req, matches, func(m *headroomv1.Total) string { return m.GetNamespace() + "\x00" + m.GetWorkload() })
+	totals, next, err := page(req, snapshot, l, func(i int) (*headroomv1.Total, error) {
+		w := snapshot.Workloads[i]
+		return &headroomv1.Total{Namespace: w.Namespace, Workload: w.Name, Replicas: uint32(w.Replicas)}, nil
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -54,5 +55,5 @@ func (s scalingService) ListTotals(ctx context.Context, req *headroomv1.ListTota
 		m.End = timestamppb.New(f.Window.End)
 		m.Evidence = live.Evidence(f.Evidence, units.CPU, risk)
 	}
-	return &headroomv1.ListTotalsResponse{Totals: totals, NextPageToken: next, TotalSize: int32(len(matches))}, nil
+	return &headroomv1.ListTotalsResponse{Totals: totals, NextPageToken: next, TotalSize: int32(len(l.entries))}, nil
 }

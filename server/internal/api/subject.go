@@ -20,6 +20,8 @@ import (
 type readModel struct {
 	state    *live.State
 	profiles profileReader
+	adviser  *live.Adviser
+	listings *listings
 	// stopping is closed when the server shuts down.
 	stopping <-chan struct{}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
 	"k8s.io/apimachinery/pkg/labels"
 
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
@@ -87,4 +88,15 @@ func (w *watcher) update(nodes []*headroomv1.Node) error {
 		changed = changed[n:]
 	}
 	return nil
+}
+
+// fitting is the number of leading items that it takes to reach a size, or all of them.
+func fitting[T proto.Message](items []T, bytes int) int {
+	for i, item := range items {
+		bytes -= proto.Size(item)
+		if bytes <= 0 {
+			return i + 1
+		}
+	}
+	return len(items)
 }

@@ -18,11 +18,11 @@ import (
 // latest is how many stays and decisions a workload is given with.
 const latest = 100
 
-func describeWorkload(w *live.Workload) *headroomv1.Workload {
+func describeWorkload(snapshot *live.Snapshot, w *live.Workload) *headroomv1.Workload {
 	m := &headroomv1.Workload{
 		Namespace: w.Namespace, Name: w.Name, Replicas: uint32(w.Replicas),
 		Requests: wire.Resources(w.Newest.Requests()), Batch: w.Newest.Batch,
-		Limits: wire.Resources(w.Newest.Limits()), Restarts: uint32(w.Restarts),
+		Limits: wire.Resources(w.Newest.Limits()), Restarts: uint32(w.Restarts), Usage: wire.Resources(snapshot.MeanUsage(w)),
 	}
 	if !w.OOMKilled.IsZero() {
 		m.LastOomKill = timestamppb.New(w.OOMKilled)
@@ -47,7 +47,7 @@ func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWo
 	if err != nil {
 		return nil, err
 	}
-	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(w), Pods: staysOf(snapshot, w)}
+	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(snapshot, w), Pods: staysOf(snapshot, w)}
 	resp.Decisions, err = s.decisionsAbout(w.Namespace, resp.Pods)
 	if access.AsTeam(ctx) {
 		for i, d := range resp.GetDecisions() {
@@ -75,7 +75,7 @@ func staysOf(snapshot *live.Snapshot, w *live.Workload) (stays []*headroomv1.Wor
 	for _, n := range snapshot.Nodes {
 		for _, p := range n.PodsOf(w.Workload) {
 			stay := &headroomv1.WorkloadPod{Name: p.Pod, Node: n.Name, Batch: p.Batch, Start: timestamppb.New(p.First), Containers: wire.Containers(p.Containers)}
-			if n.Stale || !p.Current(n.LastHeard) {
+			if n.Stale || !n.Runs(&p) {
 				stay.End = timestamppb.New(p.Until)
 			}
 			stays = append(stays, stay)

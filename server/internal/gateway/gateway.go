@@ -64,6 +64,7 @@ func Register(ctx context.Context, mux *http.ServeMux, conn *grpc.ClientConn, op
 		headroomv1.RegisterInventoryServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterOverviewServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterSavingsServiceHandler(ctx, gateway, conn),
+		headroomv1.RegisterAssessmentServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterRepackServiceHandler(ctx, gateway, conn),
 		headroomv1.RegisterFleetServiceHandler(ctx, gateway, conn),
 	)

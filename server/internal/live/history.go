@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
-	"headroom.dev/headroom/predictor/units"
 )
 
 // A history is a series.NodeHistory, packed.
@@ -17,9 +16,7 @@ type history struct {
 
 	measured [3]time.Time
 	stays    []stay
-	// These sum up the pods that are there now.
-	requests units.Amounts
-	pods     int
+	// podsHash stands for the pods that are there now.
 	podsHash uint64
 }
 
@@ -42,15 +39,11 @@ func (h *history) splice(from series.Bucket, tail series.NodeHistory) {
 	pods := h.presenceWithoutStrain()
 	h.LastMeasured = pods.LastMeasured()
 	h.LastHeard = pods.LastHeard()
-	h.requests, h.pods, h.podsHash = units.Amounts{}, 0, 0
+	h.podsHash = 0
 	for i := range pods.Pods {
 		p := &pods.Pods[i]
 		if !p.Current(h.LastHeard) {
 			continue
-		}
-		h.pods++
-		if !p.Batch {
-			h.requests = h.requests.Add(p.Requests())
 		}
 		h.podsHash += maphash.Comparable(seed, [...]string{p.Pod, p.Workload.Namespace, p.Workload.Name})
 	}

@@ -84,7 +84,10 @@ func (s *Snapshot) idleCapacity(n *Node, h series.NodeHistory, w forecast.Window
 	for _, r := range units.Resources() {
 		f := s.Forecast(n, h, r)
 		terms := idle.Capacity(n.Capacity.Get(r), f, idle.Options{Window: w, Risk: risks[r], Target: target[r]})
-		c.Idle = c.Idle.With(r, terms.Idle)
+		// Its agent gets no quota, so nothing on a stale node may look idle.
+		if !n.Stale {
+			c.Idle = c.Idle.With(r, terms.Idle)
+		}
 		c.Reserve = c.Reserve.With(r, terms.Reserve)
 		c.Bound = c.Bound.With(r, terms.Bound)
 		c.Overshoot = c.Overshoot.With(r, terms.Overshoot)

@@ -23,6 +23,8 @@ type Node struct {
 	// excesses have been corrected in its history.
 	excesses []series.Excess
 	gone     bool
+	// replaced are the pods that count as current only because their samples may be late, and that have a successor.
+	replaced []podName
 	// message is the summary as the API gives it, once it has been made. earlierMessage is that of the snapshot before.
 	message        atomic.Pointer[headroomv1.Node]
 	earlierMessage *headroomv1.Node

@@ -88,10 +88,29 @@ func (n *Node) Bounds() iter.Seq[PastBound] {
 	}
 }
 
-// Outcome compares a bound with the node's usage as it is known now, so samples that came late count too.
-func (s *Snapshot) Outcome(usage series.Curve, past PastBound, r units.Resource) (scored, missed bool) {
+// end is the first bucket after the bound's hour.
+func (b PastBound) end() series.Bucket { return series.BucketFrom(b.Start.Add(idle.DefaultWindow)) }
+
+// Miss finds the bucket with the highest usage in the bound's hour, if that is above the bound. The hour need not be over.
+func (b PastBound) Miss(usage series.Curve, r units.Resource) (at series.Bucket, missed bool) {
+	highest := b.Bound.Get(r)
+	if !highest.Known() || !b.atRisk[r] {
+		return 0, false
+	}
+	for bucket, end := series.BucketOf(b.Start), b.end(); bucket < end; bucket++ {
+		if c := usage.At(bucket); c.Known() && r.FromSteps(c.Max) > highest {
+			highest = r.FromSteps(c.Max)
+			at = bucket
+			missed = true
+		}
+	}
+	return at, missed
+}
+
+// outcome compares a bound with the node's usage as it is known now, so samples that came late count too.
+func (s *Snapshot) outcome(usage series.Curve, past PastBound, r units.Resource) (scored, missed bool) {
 	bound, start := past.Bound.Get(r), past.Start.Unix()
-	end := series.BucketFrom(time.Unix(start+int64(idle.DefaultWindow/time.Second), 0))
+	end := past.end()
 	if !bound.Known() || !past.atRisk[r] || end > series.BucketOf(s.Now) || s.Now.Unix()-start > int64(scoredFor/time.Second) {
 		return false, false
 	}
@@ -127,7 +146,7 @@ func (s *Snapshot) scores(n *Node, usage series.Curves) (scores Scores) {
 	for _, r := range units.Resources() {
 		scores[r].Risk = s.Risk[r]
 		for past := range n.Bounds() {
-			scored, missed := s.Outcome(usage[r], past, r)
+			scored, missed := s.outcome(usage[r], past, r)
 			if scored {
 				scores[r].Windows++
 			}

@@ -21,6 +21,8 @@ type Summary struct {
 	Occupancy       share.Occupancy
 	// Message is all this for the API. It is the same pointer in later snapshots for as long as nothing in it changes.
 	Message *headroomv1.Node
+
+	pods int
 }
 
 func (s *Snapshot) prepare(n *Node) {
@@ -40,7 +42,8 @@ func (s *Snapshot) prepare(n *Node) {
 func (s *Snapshot) summarise(n *Node) *Summary {
 	h, done := n.borrowed()
 	defer done()
-	summary := &Summary{Requests: n.requests, NextHour: s.idleCapacity(n, h, s.nextHour(), s.Risk, s.Target), Scores: s.scores(n, h.Protected)}
+	summary := &Summary{NextHour: s.idleCapacity(n, h, s.nextHour(), s.Risk, s.Target), Scores: s.scores(n, h.Protected)}
+	summary.pods, summary.Requests = n.running(h.Pods)
 	summary.Occupancy = share.OccupancyOf(n.Name, h.Pods, n.LastHeard)
 	for _, r := range units.Resources() {
 		if c := h.Protected[r]; len(c.Cells) > 0 {
@@ -53,7 +56,7 @@ func (s *Snapshot) summarise(n *Node) *Summary {
 func messageOf(n *Node, summary *Summary) *headroomv1.Node {
 	m := &headroomv1.Node{
 		Name: n.Name, Labels: n.Labels, Capacity: wire.Resources(n.Capacity), Allocatable: wire.Resources(n.Allocatable),
-		Requests: wire.Resources(summary.Requests), Usage: wire.Resources(summary.Usage), Pods: uint32(n.pods), Stale: n.Stale,
+		Requests: wire.Resources(summary.Requests), Usage: wire.Resources(summary.Usage), Pods: uint32(summary.pods), Stale: n.Stale,
 		IdleCapacity: summary.NextHour.Message(), Scores: summary.Scores.Messages(),
 	}
 	if !n.LastMeasured.IsZero() {

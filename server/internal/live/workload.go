@@ -8,6 +8,7 @@ import (
 	"unique"
 
 	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // A Workload is what the nodes' placements say of one workload.
@@ -46,11 +47,39 @@ func (w *Workload) addStrain(s *stay, current bool) {
 	}
 }
 
+// MeanUsage is that of one replica in the last 24 hours.
+func (s *Snapshot) MeanUsage(w *Workload) (mean units.Amounts) {
+	to := series.BucketOf(s.Now) + 1
+	from := series.BucketOf(s.Now.Add(-24 * time.Hour))
+	for _, r := range units.Resources() {
+		if day := s.usage[w.Workload][r].Slice(from, to).Summary(from, to); day.Known() {
+			mean = mean.With(r, r.FromSteps(day.Mean))
+		}
+	}
+	return mean
+}
+
+// count adds a stay to the replicas if it is current, and its kills in any case.
+func (w *Workload) count(s *stay, current bool) {
+	if current {
+		w.Replicas++
+	}
+	w.addStrain(s, current)
+}
+
+// workloadsOf also tells each node which of its pods have been replaced.
 func workloadsOf(nodes []*Node) []*Workload {
 	type tally struct {
 		Workload
 		newest *stay
 	}
+	// Whether an overdue pod counts is known only once all of its workload's starts are.
+	type overduePod struct {
+		node  *Node
+		stay  *stay
+		tally *tally
+	}
+	var overdue []overduePod
 	// Kinds are quicker to look up than names.
 	byKind, byName := map[unique.Handle[kind]]*tally{}, map[series.Workload]*tally{}
 	for _, n := range nodes {
@@ -69,11 +98,19 @@ func workloadsOf(nodes []*Node) []*Workload {
 				t.started = max(t.started, s.first)
 			}
 			current := !n.Stale && s.current(n.LastHeard)
-			if current {
-				t.Replicas++
+			if current && s.overdue(n.LastHeard) {
+				overdue = append(overdue, overduePod{n, s, t})
+			} else {
+				t.count(s, current)
 			}
-			t.addStrain(s, current)
 		}
+	}
+	for _, p := range overdue {
+		replaced := p.stay.replacedBy(p.tally.started)
+		if replaced {
+			p.node.replaced = append(p.node.replaced, podName{p.stay.kind.Value().workload.Namespace, p.stay.pod()})
+		}
+		p.tally.count(p.stay, !replaced)
 	}
 	all := make([]*Workload, 0, len(byName))
 	for w, t := range byName {

@@ -46,10 +46,11 @@ func HeatMap(s *live.Snapshot, nodes []*live.Node, q HeatQuery) *headroomv1.GetH
 			row.Peaks = append(row.Peaks, int32(math.Round(peakPercent(n, q.Resource, usage.Summary(b, b+bucketsPerHour)))))
 		}
 		for b := range n.Bounds() {
-			if _, missed := s.Outcome(usage, b, q.Resource); missed && !b.Start.Before(start) {
-				row.Misses = append(row.Misses, int32(b.Start.Sub(start)/time.Hour))
+			if at, missed := b.Miss(usage, q.Resource); missed {
+				row.Misses = append(row.Misses, int32((at-first)/bucketsPerHour))
 			}
 		}
+		row.Misses = slices.Compact(row.Misses)
 		resp.Rows = append(resp.Rows, row)
 	}
 	return resp

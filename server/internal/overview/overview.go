@@ -15,6 +15,8 @@ type Totals struct {
 	Nodes, StaleNodes, RemovedNodes, LendingNodes int32
 	// Lent is unknown while the plans cannot be read.
 	Capacity, Requested, Used, Bound, Idle, Lent, BatchUsed units.Amounts
+	// LastMeasured is the time of the latest sample of any node, stale or not.
+	LastMeasured time.Time
 }
 
 // removedAfter is the silence from which a stale node is taken to have been removed, as after a repack.
@@ -24,6 +26,9 @@ const removedAfter = 7 * 24 * time.Hour
 func Sum(s *live.Snapshot, lender *lending.Lender) (t Totals) {
 	set, unreadable := lender.Plans.Current()
 	for _, n := range s.Nodes {
+		if n.LastMeasured.After(t.LastMeasured) {
+			t.LastMeasured = n.LastMeasured
+		}
 		if n.Stale {
 			t.StaleNodes++
 			if s.Now.Sub(n.LastHeard) >= removedAfter {

@@ -80,7 +80,7 @@ func (im *importer) run(cmd *cobra.Command, args []string) error {
 	}
 	im.summary.DryRun = im.dryRun
 	im.summary.describe(&im.survey, im.nodePrefix, im.now)
-	im.summary.advise(im.now, len(args) > 0 && !im.endNow)
+	im.summary.advise(im.now, len(args) > 0, im.endNow)
 	if im.output == display.JSON {
 		err = display.PrintJSON(cmd.OutOrStdout(), im.summary)
 	} else {

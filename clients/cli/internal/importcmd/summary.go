@@ -102,7 +102,8 @@ func (s *importSummary) describe(v *importSurvey, nodePrefix string, now time.Ti
 }
 
 // advise adds notes on what to do next.
-func (s *importSummary) advise(now time.Time, canShift bool) {
+func (s *importSummary) advise(now time.Time, fromFile, shifted bool) {
+	canShift := fromFile && !shifted
 	note := func(when bool, text string) {
 		if when {
 			s.Notes = append(s.Notes, text)
@@ -119,6 +120,8 @@ func (s *importSummary) advise(now time.Time, canShift bool) {
 	note(canShift && s.End.After(now.Add(10*time.Minute)), "The data ends in the future. Check --time-zone, or use --end-now.")
 	note(s.warning != "", "The server doubts "+s.warning+".")
 	note(s.Duplicate > 0 && !s.Repeated, `Of two values for one time, the larger stays. To replace a wrong import, run "headroom delete" first.`)
+	note(shifted && !s.DryRun && s.Samples > 0,
+		`No samples follow these, so their nodes soon go stale. To go on looking, start the server with "headroom serve --stale-after 7d".`)
 	note(s.Repeated, "This data was imported before, so it got the same shift as then.")
 }
 
