@@ -23,12 +23,13 @@ import (
 
 // An assessor is one run of the command.
 type assessor struct {
-	input    sourceflags.Flags
-	cluster  connect.Cluster
-	dumps    []string
-	output   display.FormatWithCSV
-	htmlFile string
-	opts     assess.Options
+	input     sourceflags.Flags
+	cluster   connect.Cluster
+	dumps     []string
+	output    display.FormatWithCSV
+	htmlFile  string
+	publisher publisher
+	opts      assess.Options
 	// whyNoObjects is the reason that the default cluster was not read.
 	whyNoObjects error
 }
@@ -50,7 +51,8 @@ It also reads the cluster of your kubeconfig, or a dump that this writes:
 Without prices from the flags, the chart or OpenCost, it answers in nodes and cores.`,
 		Example: `  headroom assess --prometheus http://localhost:9090 --report savings.html
   headroom assess usage.csv --dump cluster.json --price cpu=0.03,memory=0.004 --currency USD
-  headroom assess --prometheus http://localhost:9090 --price-file prices.yaml --team-label team --patches overlays/headroom`,
+  headroom assess --prometheus http://localhost:9090 --price-file prices.yaml --team-label team --patches overlays/headroom
+  headroom assess --prometheus http://localhost:9090 --publish --in-cluster`,
 		Args: sourceflags.CheckPaths,
 		RunE: a.run,
 	}
@@ -59,6 +61,7 @@ Without prices from the flags, the chart or OpenCost, it answers in nodes and co
 	f.StringVar(&a.htmlFile, "report", "", "write a page with charts to this HTML `file`")
 	f.StringVar(&a.opts.PatchFolder, "patches", "", "write a Kustomize patch for each workload into this `folder`; it needs the cluster")
 	a.output.AddFlags(cmd)
+	a.publisher.addFlags(cmd)
 	flagtype.AddPrices(f, &a.opts.Plan.Prices)
 	f.StringVar(&a.opts.TeamLabel, "team-label", "", "the `label` of workloads, pods or namespaces that names their team; it needs the cluster (default the namespace)")
 	a.cluster.AddFlags(cmd)
@@ -108,7 +111,7 @@ func (a *assessor) run(cmd *cobra.Command, args []string) error {
 		result.Notes = append(result.Notes, fmt.Sprintf("The cluster's objects were not read: %v.", a.whyNoObjects))
 	}
 	writePage := func(w io.Writer) error { return report.HTML(w, nameOf(args), result) }
-	return errors.Join(a.print(cmd.OutOrStdout(), result), display.WriteFile("--report", a.htmlFile, writePage))
+	return errors.Join(a.print(cmd.OutOrStdout(), result), display.WriteFile("--report", a.htmlFile, writePage), a.publisher.publish(ctx, a.cluster, result))
 }
 
 func nameOf(args []string) string {
@@ -123,7 +126,7 @@ func (a *assessor) check(cmd *cobra.Command, args []string) (err error) {
 		return errors.New(`give either a PATH or --prometheus URL; see "headroom assess --help"`)
 	}
 	a.opts.Zone, err = a.input.Zone()
-	errs := []error{err, a.opts.Plan.Validate()}
+	errs := []error{err, a.opts.Plan.Validate(), a.publisher.check(cmd)}
 	if len(a.dumps) > 0 && a.cluster.Given() {
 		errs = append(errs, errors.New("give either --dump, or --kubeconfig and --context"))
 	}

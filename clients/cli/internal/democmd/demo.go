@@ -109,6 +109,9 @@ func (d demo) show(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if err := d.client.PublishAssessment(ctx, report.Message(result)); err != nil {
+		return err
+	}
 	fmt.Fprintf(out, "\nWhat \"headroom assess\" says of the simulated cluster, at made-up prices:\n\n")
 	return report.Opening(out, result)
 }
