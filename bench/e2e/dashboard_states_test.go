@@ -77,6 +77,7 @@ func TestDashboardSaysWhatToDo(t *testing.T) {
 	screenshot(tab, "empty")
 	for page, advice := range map[string]string{
 		"Nodes": "No nodes yet", "Workloads": "No workloads yet", "Share plans": "No share plans", "Repack": "headroom repack", "Savings": "Nothing was counted",
+		"Assessment": "No assessment yet",
 	} {
 		tab.Click(page)
 		tab.See(advice)
@@ -137,9 +138,9 @@ func TestDashboardMarksMissesAndStaleNodes(t *testing.T) {
 			Usage: &headroomv1.Resources{CpuCores: &cores}, Capacity: &headroomv1.Resources{CpuCores: new(4.0)},
 		})
 	}
-	server.Write(t, samples)
+	server.Write(t, append(samples, testbed.Daily{Node: "b", Cores: 1}.Samples(0, time.Minute)...))
 	answers := map[string]string{
-		"/v1/score":    `{"bounds": [{"time": %q, "bound": {"cpuCores": 2}}]}`,
+		"/v1/score":    `{"bounds": [{"time": %q, "bound": {"cpuCores": 2}, "misses": [{"resource": "RESOURCE_CPU", "time": %[1]q, "peak": 3}]}]}`,
 		"/v1/heat-map": `{"start": %q, "totalSize": 1, "rows": [{"node": "a", "peaks": [75, 0, -1], "misses": [0]}]}`,
 	}
 	tab := testbed.OpenTab(t, dashboardProxy(t, server, func(w http.ResponseWriter, r *http.Request) bool {
@@ -152,6 +153,8 @@ func TestDashboardMarksMissesAndStaleNodes(t *testing.T) {
 	tab.See("The totals leave out 1 stale node")
 	tab.Until(`[...document.querySelectorAll(".heat i")].map(i => i.title.split(": ")[1]).join("|") === "75%, over the bound|0%|unknown"`)
 	screenshot(tab, "stale-overview")
+	tab.Click("1 stale node")
+	tab.See("1 node.")
 	tab.Click("a")
 	tab.See("This node is stale", "Over the bound")
 	screenshot(tab, "stale-node")

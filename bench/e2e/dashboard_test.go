@@ -22,11 +22,15 @@ var demoPages = []struct {
 	name, link string
 	shows      []string
 }{
-	{"overview", "", []string{"Requested", "Used", "Forecast", "Lent", "Expected", "node-hours, at a risk of 1%", "simulated-6", "Over the bound"}},
+	{"overview", "", []string{
+		"Costs a month", "Saved in 30 days", "Could save a month", "What to do next", "recommend --patches",
+		"Requested", "Used", "Forecast", "Lent", "Expected", "node-hours, at a risk of 1%", "simulated-6", "Over the bound",
+	}},
+	{"assessment", "#/assessment", []string{"Published ", "The cluster costs", "1. Fit requests", "By team", "The data is simulated"}},
 	{"nodes", "#/nodes", []string{"simulated-1", "16 cores"}},
-	{"node", "#/nodes/simulated-4", []string{"Expected", "= Idle capacity", "= Quota", "Peaks ", "deployment/wiki", "pool=office"}},
-	{"workloads", "#/workloads", []string{"deployment/storefront", "Batch"}},
-	{"workload", "#/workloads/shop/deployment%2Fstorefront", []string{"5 replicas", "Bound", "main · CPU", "Peaks ", "storefront-0"}},
+	{"node", "#/nodes/simulated-4", []string{"Expected", "The bound for the next 24 hours is", "= Idle capacity", "= Quota", "Peaks ", "deployment/wiki", "pool=office"}},
+	{"workloads", "#/workloads", []string{"deployment/storefront", "Batch", "Worth a month"}},
+	{"workload", "#/workloads/shop/deployment%2Fstorefront", []string{"5 replicas", "Bound", "main · CPU", "Peaks ", "storefront-0", "Start-up", "Resizes"}},
 	{"plans", "#/plans", []string{"Lending", "New plan"}},
 	{"plan", "#/plans/_new", []string{"Core-hours", "as if no other plan existed"}},
 	{"repacks", "#/repack", []string{"Proposal", "Proposed"}},
@@ -102,6 +106,7 @@ func TestDashboardShowsTheDemo(t *testing.T) {
 	tab.Resize(1280, 900)
 	dashboardTermsAddUp(t, tab, url)
 	dashboardLinksKeepState(tab, url)
+	dashboardSortsLists(tab, url)
 	dashboardWorksByKeyboard(tab, url)
 	dashboardExportsSavings(t, tab, url)
 	if messages := tab.Console(); len(messages) > 0 {
@@ -148,8 +153,19 @@ func dashboardLinksKeepState(tab *testbed.Tab, url string) {
 	tab.Until(state + ` && document.getElementsByName("labels")[0].value === "pool=office"`)
 	tab.Click("simulated-4")
 	tab.See("Memory history and forecast")
+	tab.Until(`location.hash.includes("range=7d") && document.querySelector("nav a[href*=workloads]").href.endsWith("resource=memory&range=7d")`)
 	testbed.Eval[bool](tab, "history.back(), true")
 	tab.Until(state)
+}
+
+func dashboardSortsLists(tab *testbed.Tab, url string) {
+	const lastColumnFalls = `(v => v.length > 2 && v[0] > v.at(-1) && v.every((x, i) => i === 0 || v[i - 1] >= x))
+		([...document.querySelectorAll("td:last-child")].map(c => parseFloat(c.innerText.replaceAll(",", ""))).filter(isFinite))`
+	for list, column := range map[string]string{"#/workloads": "Worth a month", "#/nodes": "Idle"} {
+		tab.Go(url + list)
+		tab.Click(column)
+		tab.Until(lastColumnFalls + ` && document.querySelector("th:last-child").ariaSort === "descending"`)
+	}
 }
 
 func dashboardWorksByKeyboard(tab *testbed.Tab, url string) {

@@ -22,7 +22,7 @@
 //   - Storage: a store that was rebuilt from VictoriaMetrics gives the same answers as before, also after a deletion.
 //   - Fleet: work is shared between two member clusters, with a test double for Karmada.
 //   - Dashboard: the pages work in headless Chromium, found on the PATH. Set HEADROOM_SCREENSHOTS to an absolute path to get a picture
-//     of each.
+//     of each. One test follows a real agent until it has stopped, through a port forward that stalls and a server that freezes.
 //
 // The testbed starts Kubernetes with a real kubelet and containerd, and where needed metrics-server, kube-proxy and CoreDNS. Each test runs
 // in its own namespaces and cgroups, with no route out, and removes them when it ends. Cluster tests that need no quiet CPU run three at a

@@ -32,6 +32,7 @@ export const api = {
   caller: () => get<S.V1GetCallerResponse>("caller"),
   server: () => get<S.V1GetServerInfoResponse>("server"),
   overview: (params: Params) => get<S.V1GetOverviewResponse>("overview", params),
+  assessment: () => get<S.V1GetAssessmentResponse>("assessment"),
   heatMap: (params: Params) => get<S.V1GetHeatMapResponse>("heat-map", params),
 
   nodes: (params: Params) => get<S.V1ListNodesResponse>("nodes", params),

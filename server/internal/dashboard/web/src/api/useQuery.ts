@@ -1,5 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { type ApiError, type Call, send } from "./client";
+import { silentSince } from "./connection";
 
 export interface Query<T> {
   /** The latest answer. While a changed call is under way, it is that of the call before. */
@@ -46,7 +47,12 @@ export function useQuery<T>(call: Call<T> | undefined, { every = () => 30, delay
       else void ask();
     };
     let timer = setTimeout(ask, 1000 * delay);
+    // When the server is back, a call that is under way may never end.
+    const unsubscribe = silentSince.subscribe(() => {
+      if (silentSince.get() === undefined && (data === undefined || every(data) > 0)) setRound((n) => n + 1);
+    });
     return () => {
+      unsubscribe();
       abort.abort();
       clearTimeout(timer);
     };

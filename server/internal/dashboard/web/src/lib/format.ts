@@ -34,6 +34,11 @@ export function money(value: number | undefined, currency = ""): string {
   return `${value.toLocaleString("en", { minimumFractionDigits: 2, maximumFractionDigits: 2, signDisplay: "negative" })} ${currency}`.trim();
 }
 
+/** Gives whole units unless the amount is small, as an assessment does. */
+export function roundMoney(value: number | undefined, currency = ""): string {
+  return value === undefined || Math.abs(value) < 100 ? money(value, currency) : `${number(value, 0)} ${currency}`.trim();
+}
+
 /** Makes a sentence of one of the server's messages. */
 export function sentence(text = ""): string {
   return text.replace(/^[a-z]+(?= )/, (word) => word.charAt(0).toUpperCase() + word.slice(1)).replace(/[^.!?]$/, "$&.");

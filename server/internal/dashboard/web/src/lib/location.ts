@@ -10,6 +10,9 @@ export const useRoute = () => useStore(route);
 /** Reads a parameter of the link; "" if it has none. */
 export const useParam = (name: string) => useRoute().params[name] ?? "";
 
+/** The resource and the range in view, which a link to another page passes on. */
+export const useView = (): Params => ({ resource: useParam("resource"), range: useParam("range") });
+
 /** Changes some of the link's parameters. Unless told to replace the entry, the Back button undoes it. */
 export function setParams(changes: Params, how: "pushState" | "replaceState" = "pushState") {
   const { path, params } = route.get();

@@ -15,6 +15,17 @@ export const disk: Resource = { id: "disk", label: "Disk", wire: "RESOURCE_DISK"
 export const lentResources = [cpu, memory] as const;
 export const allResources = [cpu, memory, disk] as const;
 
+/** CPU and memory, and disk if any of some amounts has it. */
+export function resourcesIn(...amounts: (V1Resources | undefined)[]): readonly [Resource, ...Resource[]] {
+  return amounts.some((of) => of?.diskBytes !== undefined) ? allResources : lentResources;
+}
+
+/** Gives cores or bytes exactly, as a manifest takes them and as "headroom recommend" prints them. */
+export function pasteable(resource: Resource, value: number | undefined): string {
+  if (value === undefined) return unknown;
+  return resource === cpu ? `${Math.round(1000 * value)}m` : `${Math.ceil(value / 2 ** 20)}Mi`;
+}
+
 export interface Unit {
   name: string;
   /** In cores or bytes. */

@@ -1,4 +1,4 @@
-export type Params = Record<string, string | number | readonly string[] | undefined>;
+export type Params = Record<string, string | number | boolean | readonly string[] | undefined>;
 
 /** What a link holds after its "#". */
 export interface Route {

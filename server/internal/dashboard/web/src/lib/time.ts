@@ -1,5 +1,5 @@
 // Times are seconds since 1970, as uPlot has them, and are shown in the browser's zone.
-import { unknown } from "./format";
+import { count, unknown } from "./format";
 
 export const HOUR = 3600;
 export const DAY = 24 * HOUR;
@@ -24,6 +24,14 @@ const clockParts = { hour: "2-digit", minute: "2-digit" } as const;
 export const clock = formatter(clockParts);
 export const weekday = formatter({ weekday: "short", day: "numeric" });
 export const moment = formatter({ weekday: "short", day: "numeric", month: "short", ...clockParts });
+
+/** Gives seconds in the largest unit of which there are at least two. */
+export function duration(length: number): string {
+  if (length >= 2 * DAY) return count(Math.round(length / DAY), "day");
+  return length >= 2 * HOUR ? count(Math.round(length / HOUR), "hour") : count(Math.round(length / 60), "minute");
+}
+
+export const ago = (length: number) => (length < 60 ? "just now" : `${duration(length)} ago`);
 
 /** Rewrites the RFC 3339 times in one of the server's messages. */
 export const withLocalTimes = (text: string) =>

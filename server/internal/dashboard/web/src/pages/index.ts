@@ -1,4 +1,5 @@
 import type { ComponentType } from "preact";
+import { Assessment } from "./assessment/Assessment";
 import { Fleet } from "./fleet/Fleet";
 import { NodeList } from "./nodes/NodeList";
 import { NodePage } from "./nodes/NodePage";
@@ -26,6 +27,7 @@ interface Section {
 /** The navigation, in order. A new page needs only a line here. */
 export const sections: Section[] = [
   { id: "", title: "Overview", icon: "M3 12h4l3-8 4 16 3-8h4", views: { 0: Overview } },
+  { id: "assessment", title: "Assessment", icon: "M6 3h12v18H6zM9 8h6M9 12h6M9 16h3", views: { 0: Assessment } },
   { id: "nodes", title: "Nodes", icon: "M4 4h16v6H4zM4 14h16v6H4zM8 7h.01M8 17h.01", views: { 0: NodeList, 1: NodePage } },
   {
     id: "workloads",

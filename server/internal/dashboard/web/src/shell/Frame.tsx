@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef } from "preact/hooks";
 import { signOut, token } from "../api/token";
-import { useRoute } from "../lib/location";
+import { useRoute, useView } from "../lib/location";
 import { href } from "../lib/route";
 import { useStore } from "../lib/store";
 import { theme, toggleTheme } from "../lib/theme";
@@ -8,6 +8,7 @@ import { localZone } from "../lib/time";
 import { sections } from "../pages";
 import { Badge, Page } from "../ui/layout";
 import { Empty } from "../ui/states";
+import { Silence } from "./Silence";
 import { useSession } from "./session";
 import { useNamespace, useOwnNamespaces } from "./team";
 
@@ -30,6 +31,7 @@ export function Frame() {
   const section = sections.find(({ id }) => id === first);
   const View = section && !allowed.includes(section) ? NotForTeams : (section?.views[names.length] ?? NotFound);
   const namespace = useNamespace();
+  const view = useView();
   const place = href(path);
   const main = useRef<HTMLElement>(null);
   const shown = useRef(place);
@@ -53,7 +55,7 @@ export function Frame() {
           {allowed.map(({ id, title, icon }) => (
             <a
               key={id}
-              href={href([id], own && own.length > 1 ? { namespace } : {})}
+              href={href([id], own && own.length > 1 ? { ...view, namespace } : view)}
               aria-current={id === first ? "page" : undefined}
             >
               <svg viewBox="0 0 24 24" aria-hidden="true">
@@ -77,6 +79,7 @@ export function Frame() {
         </div>
       </header>
       <main ref={main} class="stack" tabIndex={-1}>
+        <Silence />
         <View key={place} names={names} />
         <footer class="soft">
           Headroom {server.version} · Times are in {localZone()} · <a href="openapi.json">API</a> ·{" "}

@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { unknown } from "../lib/format";
 import { usePageNumber } from "../lib/location";
+import { sortBy, useOrder } from "../lib/order";
 import { NumberPager } from "./pagers";
 
 export interface Column<Row> {
@@ -8,6 +9,8 @@ export interface Column<Row> {
   cell: (row: Row) => ComponentChildren;
   /** "number" aligns right, "tight" never wraps, and "extra" is left out on a narrow screen. */
   class?: string;
+  /** The field that the server sorts by when its heading is pressed. */
+  order?: string;
 }
 
 interface Props<Row> {
@@ -16,26 +19,40 @@ interface Props<Row> {
   columns: Column<Row>[];
 }
 
+function Heading({ title, class: classes, order: field }: Omit<Column<unknown>, "cell">) {
+  const order = useOrder();
+  const direction = order.descending ? "descending" : "ascending";
+  return (
+    <th scope="col" class={classes} aria-sort={field === order.orderBy ? direction : undefined}>
+      {field ? (
+        <button type="button" onClick={() => sortBy(field, order)}>
+          {title}
+        </button>
+      ) : (
+        title
+      )}
+    </th>
+  );
+}
+
 export function Table<Row>({ label, rows, columns }: Props<Row>) {
   return (
     <div class="scroll">
       <table aria-label={label}>
         <thead>
           <tr>
-            {columns.map((column) => (
-              <th key={column.title} scope="col" class={column.class}>
-                {column.title}
-              </th>
+            {columns.map((column, i) => (
+              <Heading key={i} {...column} />
             ))}
           </tr>
         </thead>
         <tbody>
           {rows.map((row, i) => (
             <tr key={i}>
-              {columns.map((column) => {
+              {columns.map((column, j) => {
                 const content = column.cell(row);
                 return (
-                  <td key={column.title} class={`${column.class ?? ""} ${content === unknown ? "soft" : ""}`}>
+                  <td key={j} class={`${column.class ?? ""} ${content === unknown ? "soft" : ""}`}>
                     {content}
                   </td>
                 );

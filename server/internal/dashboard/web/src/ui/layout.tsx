@@ -12,7 +12,7 @@ interface Titled {
   children?: ComponentChildren;
 }
 
-function Heading({ as: Title, title, note, tools }: Partial<Titled> & { as: "h1" | "h2" }) {
+export function Heading({ as: Title, title, note, tools }: Partial<Titled> & { as: "h1" | "h2" }) {
   return (
     <header class="heading">
       <div>

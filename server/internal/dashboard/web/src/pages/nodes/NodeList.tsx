@@ -2,16 +2,17 @@ import { api } from "../../api/calls";
 import type { V1Node, V1Resources } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
 import { count, number, percent, ratio } from "../../lib/format";
-import { useParam } from "../../lib/location";
+import { useChoice, useParam } from "../../lib/location";
+import { useOrder } from "../../lib/order";
 import { amount, type Resource } from "../../lib/resources";
-import { NodeFilters, useNodeFilters } from "../../ui/controls";
+import { Choice, NodeFilters, useNodeFilters } from "../../ui/controls";
 import { Badge, Card, Meter, Page, type Tone } from "../../ui/layout";
 import { NodeLink } from "../../ui/links";
 import { TokenPager } from "../../ui/pagers";
 import { Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/Table";
 import { NoMatch, NoSamples } from "../usage/NoSamples";
-import { ResourceChoice, useResource } from "../usage/view";
+import { MeasuredResourceChoice, useResource } from "../usage/view";
 
 function columns(resource: Resource): Column<V1Node>[] {
   const share = (tone: Tone, pick: (node: V1Node) => V1Resources | undefined) => (node: V1Node) => {
@@ -27,34 +28,40 @@ function columns(resource: Resource): Column<V1Node>[] {
     {
       title: "Node",
       class: "name",
+      order: "name",
       cell: ({ name, stale }) => (
         <>
           <NodeLink name={name} /> {stale && <Badge tone="warn">Stale</Badge>}
         </>
       ),
     },
-    { title: "Pods", class: "number extra", cell: ({ pods }) => number(pods) },
-    { title: "Capacity", class: "number extra", cell: ({ capacity }) => amount(resource, capacity) },
-    { title: "Requested", class: "number extra", cell: share("requested", (node) => node.requests) },
-    { title: "Used", class: "number", cell: share("used", (node) => node.usage) },
-    { title: "Bound", class: "number extra", cell: share("bound", (node) => node.idleCapacity?.bound) },
-    { title: "Idle", class: "number", cell: ({ idleCapacity }) => amount(resource, idleCapacity?.idle) },
+    { title: "Pods", order: "pods", class: "number extra", cell: ({ pods }) => number(pods) },
+    { title: "Capacity", order: "capacity", class: "number extra", cell: ({ capacity }) => amount(resource, capacity) },
+    { title: "Requested", order: "requested", class: "number extra", cell: share("requested", (node) => node.requests) },
+    { title: "Used", order: "used", class: "number", cell: share("used", (node) => node.usage) },
+    { title: "Bound", order: "bound", class: "number extra", cell: share("bound", (node) => node.idleCapacity?.bound) },
+    { title: "Idle", order: "idle", class: "number", cell: ({ idleCapacity }) => amount(resource, idleCapacity?.idle) },
   ];
 }
 
+const state = (id: string, label: string, stale?: boolean) => ({ id, label, stale });
+const states = [state("", "All"), state("reporting", "Reporting", false), state("stale", "Stale", true)] as const;
+
 export function NodeList() {
-  const [resource, filters, pageToken] = [useResource(), useNodeFilters(), useParam("page")];
+  const [resource, chosen, pageToken] = [useResource(), useChoice("state", states), useParam("page")];
+  const filters = { ...useNodeFilters(), stale: chosen.stale, ...useOrder(), orderResource: resource.wire };
   const query = useQuery(api.nodes({ ...filters, pageSize: 50, pageToken }));
-  const narrowed = filters.nameContains || filters.labelSelector || pageToken;
+  const narrowed = filters.nameContains || filters.labelSelector || chosen.id || pageToken;
   return (
     <Page
       title="Nodes"
       note={query.data && `${count(query.data.totalSize, "node")}. The bound and idle capacity are for the next hour.`}
-      tools={<ResourceChoice />}
+      tools={<MeasuredResourceChoice measured={query.data?.nodes?.map((node) => node.usage) ?? []} />}
     >
       <Card>
         <div class="tools">
           <NodeFilters />
+          <Choice label="State" param="state" options={states} value={chosen} />
         </div>
         <Loaded query={query}>
           {({ nodes = [] }) => {

@@ -2,8 +2,8 @@ import { api } from "../../api/calls";
 import type { V1Node } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
 import { count } from "../../lib/format";
-import { useParam } from "../../lib/location";
-import { amount, lentResources } from "../../lib/resources";
+import { useParam, useView } from "../../lib/location";
+import { amount, resourcesIn } from "../../lib/resources";
 import { href } from "../../lib/route";
 import { moment } from "../../lib/time";
 import { Card, Page } from "../../ui/layout";
@@ -14,26 +14,33 @@ import { actions, decisionColumns } from "../usage/Decisions";
 import { PeakHours } from "../usage/PeakHours";
 import { Scores } from "../usage/Scores";
 import { Usage } from "../usage/Usage";
-import { ResourceChoice } from "../usage/view";
+import { MeasuredResourceChoice } from "../usage/view";
 import { Residents } from "./Residents";
 import { IdleCapacity, Quota } from "./Terms";
 
-function summary({ pods, capacity, lastSampleTime }: V1Node) {
-  const sizes = lentResources.map((resource) => `${resource.label} ${amount(resource, capacity)}`);
+function summary({ pods, capacity, usage, lastSampleTime }: V1Node) {
+  const sizes = resourcesIn(usage).map((resource) => `${resource.label} ${amount(resource, capacity)}`);
   return [...sizes, count(pods, "pod"), `last sample ${moment(lastSampleTime)}`].join(" · ");
 }
 
 export function NodePage({ names: [name = ""] }: { names: string[] }) {
   const query = useQuery(api.node(name));
-  const score = useQuery(api.score(name), { every: () => 300 });
+  const score = useQuery(api.score(name), { every: () => 60 });
   return (
-    <Page title={name} note={query.data?.node && summary(query.data.node)} tools={<ResourceChoice />}>
+    <Page
+      title={name}
+      note={query.data?.node && summary(query.data.node)}
+      tools={<MeasuredResourceChoice measured={[query.data?.node?.usage]} />}
+    >
       <Loaded query={{ ...query, loading: query.loading || score.loading }}>
         {({ node = {} }) => (
           <>
             {node.stale && (
               <Notice tone="warn">
-                This node is stale, so its requests count as used in full and it lends nothing. Check its agent.
+                <p>
+                  This node is stale, so its requests count as used in full and it lends nothing. Check its agent. If its history
+                  was imported, start the server with <code>headroom serve --stale-after 7d</code> to go on looking at it.
+                </p>
               </Notice>
             )}
             <Usage
@@ -44,7 +51,7 @@ export function NodePage({ names: [name = ""] }: { names: string[] }) {
               pastBounds={score.data?.bounds}
             />
             <div class="pair">
-              <IdleCapacity terms={node.idleCapacity} />
+              <IdleCapacity node={node} />
               <Quota node={name} />
               <PeakHours subject={{ node: name }} />
               <Scores scores={node.scores} />
@@ -78,12 +85,13 @@ function Actions({ node }: { node: string }) {
 }
 
 function Labels({ labels }: { labels: [string, string][] }) {
+  const view = useView();
   if (labels.length === 0) return null;
   return (
     <Card title="Labels">
       <div class="tools">
         {labels.map(([key, value]) => (
-          <a key={key} class="tag" href={href(["nodes"], { labels: `${key}=${value}` })}>
+          <a key={key} class="tag" href={href(["nodes"], { ...view, labels: `${key}=${value}` })}>
             {key}={value}
           </a>
         ))}

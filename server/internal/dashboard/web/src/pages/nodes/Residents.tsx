@@ -2,13 +2,14 @@ import { api } from "../../api/calls";
 import type { V1Placement } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
 import { number, unknown } from "../../lib/format";
-import { amount, type Resource } from "../../lib/resources";
+import { pasteable, type Resource } from "../../lib/resources";
 import { floorTo, rfc3339, seconds } from "../../lib/time";
 import { Badge, Card } from "../../ui/layout";
 import { WorkloadLink } from "../../ui/links";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, PagedTable } from "../../ui/Table";
 import { useResource } from "../usage/view";
+import { Held } from "../workloads/Held";
 
 type Resident = V1Placement & { pods: number };
 
@@ -28,10 +29,13 @@ function byWorkload(pods: V1Placement[]): Resident[] {
 function Recommended({ resident: { namespace, workload }, resource }: { resident: Resident; resource: Resource }) {
   const { data, loading, error } = useQuery(api.recommendations({ namespace, workload }), { every: () => 300 });
   const found = data?.recommendations?.find((r) => r.workload === workload);
-  const text = amount(resource, found?.recommended);
+  const text = pasteable(resource, found?.recommended?.[resource.field]);
+  const held = found?.containers?.some(({ evidence }) =>
+    evidence?.some((e) => e.resource === resource.wire && e.basis === "BASIS_REQUESTS"),
+  );
   return (
     <span aria-busy={loading} class={text === unknown ? "soft" : ""} title={error?.message}>
-      {loading ? "…" : text}
+      {!loading && held && <Held />} {loading ? "…" : text}
     </span>
   );
 }
@@ -45,7 +49,7 @@ function columns(resource: Resource): Column<Resident>[] {
       cell: ({ namespace, workload }) => <WorkloadLink namespace={namespace} name={workload} />,
     },
     { title: "Pods", class: "number extra", cell: ({ pods }) => number(pods) },
-    { title: "Requested", class: "number", cell: ({ requests }) => amount(resource, requests) },
+    { title: "Requested", class: "number", cell: ({ requests }) => pasteable(resource, requests?.[resource.field]) },
     {
       title: "Recommended",
       class: "number",

@@ -1,6 +1,6 @@
 // Idle capacity and the quota, each as the sum that it is.
 import { api } from "../../api/calls";
-import type { V1IdleCapacity, V1Quota, V1Resources } from "../../api/schema";
+import type { V1Node, V1Quota, V1Resources } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
 import { number } from "../../lib/format";
 import { href } from "../../lib/route";
@@ -18,26 +18,29 @@ const fixed = (value: number | undefined, size: number, decimals: number) =>
 const columns: Column<Term>[] = [
   { title: "Term", cell: ([name]) => name },
   { title: "Cores", class: "number", cell: ([, of]) => fixed(of?.cpuCores, 1, 3) },
-  { title: "GiB", class: "number", cell: ([, of]) => fixed(of?.memoryBytes, 2 ** 30, 2) },
+  { title: "Memory GiB", class: "number", cell: ([, of]) => fixed(of?.memoryBytes, 2 ** 30, 2) },
 ];
 
-function Sum({ label, terms }: { label: string; terms: Term[] }) {
+const diskColumn: Column<Term> = { title: "Disk GiB", class: "number", cell: ([, of]) => fixed(of?.diskBytes, 2 ** 30, 2) };
+
+function Sum({ label, terms, withDisk }: { label: string; terms: Term[]; withDisk?: boolean }) {
   return (
     <div class="sum">
-      <Table label={label} rows={terms} columns={columns} />
+      <Table label={label} rows={terms} columns={withDisk ? [...columns, diskColumn] : columns} />
     </div>
   );
 }
 
-export function IdleCapacity({
-  terms: { capacity, reserve, bound, overshoot, idle } = {},
-}: {
-  terms: V1IdleCapacity | undefined;
-}) {
+export function IdleCapacity({ node: { idleCapacity = {}, usage, stale } }: { node: V1Node }) {
+  const { capacity, reserve, bound, overshoot, idle } = idleCapacity;
   return (
-    <Card title="Idle capacity" note="What is safe to lend in the next hour">
+    <Card
+      title="Idle capacity"
+      note={stale ? "Nothing is safe to lend while the node is stale" : "What is safe to lend in the next hour"}
+    >
       <Sum
         label="Idle capacity"
+        withDisk={usage?.diskBytes !== undefined}
         terms={[
           ["Capacity", capacity],
           ["− Reserve above the target", reserve],

@@ -1,83 +1,74 @@
-import type { ComponentChildren } from "preact";
 import { api } from "../../api/calls";
-import type { V1GetOverviewResponse, V1Resources } from "../../api/schema";
+import type { V1GetOverviewResponse } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
-import { count, number, percent, ratio } from "../../lib/format";
-import { amount, lentResources, type Resource } from "../../lib/resources";
+import { count, number } from "../../lib/format";
+import { useView } from "../../lib/location";
+import { amount, type Resource } from "../../lib/resources";
+import { href } from "../../lib/route";
 import { soFar, spans, unlessZero } from "../../lib/series";
-import { HOUR } from "../../lib/time";
+import { HOUR, moment } from "../../lib/time";
 import { Chart } from "../../ui/Chart";
-import { Card, Meter, Page, Stat, type Tone } from "../../ui/layout";
+import { Card, Heading, Page } from "../../ui/layout";
 import type { Line } from "../../ui/plot";
 import { Empty, Loaded, Notice } from "../../ui/states";
 import { NoSamples } from "../usage/NoSamples";
 import { Scores } from "../usage/Scores";
-import { RangeChoice, ResourceChoice, shortRanges, useRange, useResource } from "../usage/view";
+import { MeasuredResourceChoice, RangeChoice, shortRanges, useRange, useResource } from "../usage/view";
 import { HeatMap } from "./HeatMap";
+import { Money } from "./Money";
+import { Totals } from "./Totals";
 
 export function Overview() {
-  const [resource, range] = [useResource(lentResources), useRange(shortRanges)];
+  const range = useRange(shortRanges);
   const query = useQuery(api.overview({ past: `${range.past}s` }), { every: (data) => (data?.forecastPending ? 3 : 30) });
-  const { nodes, lendingNodes = 0, capacity, idle } = query.data ?? {};
-  const sizes = `capacity ${amount(resource, capacity)} · idle ${amount(resource, idle)}`;
   return (
-    <Page
-      title="Overview"
-      note={nodes ? `${count(nodes, "node")}, ${number(lendingNodes)} lending · ${sizes}` : undefined}
-      tools={
-        <>
-          <ResourceChoice options={lentResources} />
-          <RangeChoice options={shortRanges} />
-        </>
-      }
-    >
+    <Page title="Overview">
       <Loaded query={query}>
-        {(data) =>
-          data.nodes || data.staleNodes ? (
+        {(data) => {
+          const hasNodes = Boolean(data.nodes || data.staleNodes);
+          return (
             <>
               <StaleWarning data={data} />
-              <Totals data={data} resource={resource} />
-              <div class="split">
-                <Trend data={data} resource={resource} />
-                <Scores scores={data.scores} />
-              </div>
-              <HeatMap resource={resource} range={range} />
+              {(hasNodes || data.assessment) && <Money data={data} />}
+              {hasNodes ? <ClusterUsage data={data} /> : <NoSamples of="nodes" />}
             </>
-          ) : (
-            <NoSamples of="nodes" />
-          )
-        }
+          );
+        }}
       </Loaded>
     </Page>
+  );
+}
+
+function ClusterUsage({ data }: { data: V1GetOverviewResponse }) {
+  const [resource, range] = [useResource(), useRange(shortRanges)];
+  const { nodes, lendingNodes = 0, capacity, idle, used, hours } = data;
+  const sizes = `capacity ${amount(resource, capacity)} · idle ${amount(resource, idle)}`;
+  return (
+    <>
+      <Heading
+        as="h2"
+        title="Usage"
+        note={nodes ? `${count(nodes, "node")}, ${number(lendingNodes)} lending · ${sizes}` : undefined}
+        tools={
+          <>
+            <MeasuredResourceChoice measured={[used, hours?.at(-1)?.used]} />
+            <RangeChoice options={shortRanges} />
+          </>
+        }
+      />
+      {Boolean(nodes) && <Totals data={data} resource={resource} />}
+      <div class="split">
+        <Trend data={data} resource={resource} />
+        <Scores scores={data.scores} />
+      </div>
+      <HeatMap resource={resource} range={range} />
+    </>
   );
 }
 
 interface Props {
   data: V1GetOverviewResponse;
   resource: Resource;
-}
-
-function Totals({ data, resource }: Props) {
-  function total(label: string, tone: Tone, of: V1Resources | undefined, detail: (share: string) => ComponentChildren) {
-    const share = ratio(of?.[resource.field], data.capacity?.[resource.field]);
-    return (
-      <Stat label={label} tone={tone} value={amount(resource, of)}>
-        <Meter tone={tone} share={share} />
-        <span class="soft">{share === undefined ? "Not known for any node" : detail(percent(share))}</span>
-      </Stat>
-    );
-  }
-
-  return (
-    <div class="stats">
-      {total("Requested", "requested", data.requested, (share) => `${share} of capacity`)}
-      {total("Used", "used", data.used, (share) => `${share} of capacity, without batch`)}
-      {total("Forecast", "bound", data.bound, (share) => `${share}, as the next hour's bound`)}
-      {total("Lent", "lent", data.lent, () =>
-        data.lendingNodes ? `Batch uses ${amount(resource, data.batchUsed)}` : <a href="#/plans">See the share plans</a>,
-      )}
-    </div>
-  );
 }
 
 function Trend({ data: { hours, forecast, forecastPending }, resource }: Props) {
@@ -106,13 +97,25 @@ function Trend({ data: { hours, forecast, forecastPending }, resource }: Props) 
   );
 }
 
-function StaleWarning({ data: { staleNodes = 0, removedNodes = 0 } }: { data: V1GetOverviewResponse }) {
+function StaleWarning({ data: { nodes, staleNodes = 0, removedNodes = 0, lastSampleTime } }: { data: V1GetOverviewResponse }) {
+  const view = useView();
+  if (!nodes && lastSampleTime) {
+    return (
+      <Notice tone="warn">
+        <p>
+          No node has reported since {moment(lastSampleTime)}, so only the past is shown. If this history was imported, start the
+          server with <code>headroom serve --stale-after 7d</code> to go on looking at it. Otherwise, check the agents.
+        </p>
+      </Notice>
+    );
+  }
   if (staleNodes === removedNodes) return null;
   return (
     <Notice tone="warn">
       <p>
-        The totals leave out {count(staleNodes - removedNodes, "stale node")}. Check the agents there;{" "}
-        <a href="#/nodes">the list</a> marks them.
+        The totals leave out{" "}
+        <a href={href(["nodes"], { ...view, state: "stale" })}>{count(staleNodes - removedNodes, "stale node")}</a>. Check the
+        agents there.
       </p>
     </Notice>
   );

@@ -28,7 +28,9 @@ export function PeakHours({ subject }: { subject: Subject }) {
             }),
           );
           const highest = `${amount(resource, typicalPeaks[busiestHour])} at ${twoDigits(busiestHour)}:00`;
-          const caption = `${hours.length ? `Peaks ${hourSpans(hours).join(", ")}` : "Usage is flat"}, with ${highest}.`;
+          const shape = hours.length ? `Peaks ${hourSpans(hours).join(", ")}` : "Usage is flat";
+          const hasGaps = typicalPeaks.some((peak) => peak[resource.field] === undefined);
+          const caption = `${shape}${hasGaps ? " in the hours that have samples" : ""}, with ${highest}.`;
           return <Bars label="Peak hours" bars={bars} caption={caption} ticks={["00", "06", "12", "18", "24"]} />;
         }}
       </Loaded>

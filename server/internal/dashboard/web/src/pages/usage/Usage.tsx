@@ -1,10 +1,11 @@
 import { api, type Subject } from "../../api/calls";
 import type { V1Evidence, V1PastBound, V1Resources } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
-import { number, percent, sentence } from "../../lib/format";
+import { percent, sentence } from "../../lib/format";
 import { useParam } from "../../lib/location";
+import { quantity } from "../../lib/resources";
 import { type Span, soFar, spans, unlessZero } from "../../lib/series";
-import { DAY, floorTo, HOUR, now, rfc3339, withLocalTimes } from "../../lib/time";
+import { DAY, duration, floorTo, HOUR, now, rfc3339, seconds, withLocalTimes } from "../../lib/time";
 import { Chart } from "../../ui/Chart";
 import { Card } from "../../ui/layout";
 import type { Line } from "../../ui/plot";
@@ -28,12 +29,9 @@ const bases = {
 };
 
 function explain({ basis = "BASIS_UNSPECIFIED", history, risk, notes = [] }: V1Evidence) {
-  const days = Number.parseFloat(history ?? "0") / DAY;
-  const source =
-    bases[basis] || `The forecast rests on ${days >= 2 ? `${number(days, 0)} days` : `${number(24 * days, 1)} h`} of history.`;
-  return [source, `A peak exceeds the bound with a risk of ${percent(risk)}.`, ...notes.map(sentence).map(withLocalTimes)].join(
-    " ",
-  );
+  const source = bases[basis] || `The forecast rests on ${duration(Number.parseFloat(history ?? "0"))} of history.`;
+  const promise = `Each hour's peak exceeds its own bound with a risk of ${percent(risk)}.`;
+  return [source, promise, ...notes.map(sentence).map(withLocalTimes)].join(" ");
 }
 
 /** The history of a node or a workload, and its forecast. */
@@ -43,16 +41,22 @@ export function Usage({ subject, note, requests, capacity, pastBounds }: Props) 
   const history = useQuery(api.history(subject, { container, start: rfc3339(start), step: `${range.step}s` }));
   // By the hour, so that the bounds to come compare with those that were given.
   const forecast = useQuery(api.forecast(subject, { container, horizon: `${range.ahead}s`, step: `${HOUR}s` }));
+  // What "headroom forecast" gives. A whole day has more chances of a peak than any of its hours.
+  const nextDay = useQuery(api.forecast(subject, { container, horizon: `${DAY}s`, step: `${DAY}s` }));
   const evidence = forecast.data?.evidence?.find((evidence) => evidence.resource === resource.wire);
 
   const past = (field: "mean" | "max" | "batchMean") => soFar(spans(history.data?.points, range.step, resource, (p) => p[field]));
   const peaks = past("max");
   const coming = spans(forecast.data?.points, HOUR, resource, (p) => p.bound);
   const given = spans(pastBounds, HOUR, resource, (p) => p.bound).filter((span) => span.start >= start);
-  const boundAt = new Map(given.map((span) => [span.start, span.value]));
-  const misses = peaks
-    .filter((peak) => peak.value > (boundAt.get(floorTo(peak.start, HOUR)) ?? Infinity))
-    .map((peak) => ({ ...peak, end: peak.start + 1 }));
+  const misses = (pastBounds ?? [])
+    .flatMap((bound) => bound.misses ?? [])
+    .filter((miss) => miss.resource === resource.wire && seconds(miss.time) >= start)
+    .map(({ time, peak = 0 }): Span => ({ start: seconds(time), end: seconds(time) + 1, value: peak }));
+  const dayBound = nextDay.data?.bound?.[resource.field];
+  const dayStart = seconds(nextDay.data?.points?.[0]?.time);
+  const dayLine =
+    dayBound === undefined ? [] : [{ start: dayStart, end: dayStart + Math.min(DAY, range.ahead), value: dayBound }];
   const level = (of: V1Resources | undefined): Span[] => {
     const [value, end] = [of?.[resource.field], (coming.at(-1) ?? peaks.at(-1))?.end];
     return value && end ? [{ start, end, value }] : [];
@@ -64,6 +68,7 @@ export function Usage({ subject, note, requests, capacity, pastBounds }: Props) 
     { label: "Batch", tone: "lent", over: "Mean", stacked: true, spans: unlessZero(past("batchMean")) },
     { label: "Expected", tone: "used", look: "dashed", spans: spans(forecast.data?.points, HOUR, resource, (p) => p.expected) },
     { label: "Bound", tone: "bound", stepped: true, over: "Expected", spans: [...given, ...coming] },
+    { label: "Next day's bound", tone: "bound", look: "dashed", spans: dayLine },
     { label: "Over the bound", tone: "bad", look: "dots", spans: misses },
     { label: "Requested now", tone: "requested", look: "dashed", spans: level(requests) },
     { label: "Capacity", tone: "requested", spans: level(capacity) },
@@ -71,7 +76,7 @@ export function Usage({ subject, note, requests, capacity, pastBounds }: Props) 
 
   return (
     <Card title={`${resource.label} history and forecast`} note={note} tools={<RangeChoice />}>
-      <Loaded query={{ ...history, loading: history.loading || forecast.loading }}>
+      <Loaded query={{ ...history, loading: history.loading || forecast.loading || nextDay.loading }}>
         {() =>
           peaks.length + coming.length === 0 ? (
             <Empty title="No samples in this range">
@@ -83,6 +88,12 @@ export function Usage({ subject, note, requests, capacity, pastBounds }: Props) 
         }
       </Loaded>
       {forecast.error && <p class="soft">There is no forecast. {sentence(forecast.error.message)}</p>}
+      {dayBound !== undefined && (
+        <p>
+          The bound for the next 24 hours is <strong>{quantity(resource, dayBound)}</strong>
+          {evidence && `, at a risk of ${percent(evidence.risk)}`}.
+        </p>
+      )}
       {evidence && <p class="soft">{explain(evidence)}</p>}
     </Card>
   );

@@ -1,6 +1,7 @@
 // The resource and the range in view, which several pages keep in their links.
+import type { V1Resources } from "../../api/schema";
 import { useChoice } from "../../lib/location";
-import { allResources, type Resource } from "../../lib/resources";
+import { allResources, disk, type Resource, resourcesIn } from "../../lib/resources";
 import { DAY, HOUR } from "../../lib/time";
 import { Choice } from "../../ui/controls";
 
@@ -24,8 +25,13 @@ export const allRanges = [day, twoDays, week, month] as const;
 export const useResource = (options: readonly [Resource, ...Resource[]] = allResources) => useChoice("resource", options);
 export const useRange = (options: readonly [Range, ...Range[]] = allRanges) => useChoice("range", options, twoDays);
 
-export function ResourceChoice({ options = allResources }: { options?: readonly [Resource, ...Resource[]] }) {
+export function ResourceChoice({ options }: { options: readonly [Resource, ...Resource[]] }) {
   return <Choice label="Resource" param="resource" options={options} value={useResource(options)} />;
+}
+
+/** Offers disk only if one of the measured amounts has it, or the link names it. */
+export function MeasuredResourceChoice({ measured }: { measured: (V1Resources | undefined)[] }) {
+  return <ResourceChoice options={useResource() === disk ? allResources : resourcesIn(...measured)} />;
 }
 
 export function RangeChoice({ options = allRanges }: { options?: readonly [Range, ...Range[]] }) {

@@ -2,29 +2,41 @@ import { api } from "../../api/calls";
 import type { V1ContainerRecommendation, V1Recommendation } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
 import { count } from "../../lib/format";
-import { amount, lentResources, quantity, type Resource } from "../../lib/resources";
+import { allResources, pasteable, quantity, type Resource, resourcesIn } from "../../lib/resources";
+import { Command } from "../../ui/Command";
 import { Card } from "../../ui/layout";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/Table";
+import { basis, manifest } from "./advice";
+import { Held } from "./Held";
 
 type Row = V1ContainerRecommendation & { resource: Resource };
 
+const evidenceOf = ({ evidence, resource }: Row) => evidence?.find((e) => e.resource === resource.wire);
+const figure = (field: "requests" | "recommended" | "startup") => (row: Row) =>
+  pasteable(row.resource, row[field]?.[row.resource.field]);
+
 const columns: Column<Row>[] = [
   { title: "Container", cell: ({ name, resource }) => `${name || "Whole pod"} · ${resource.label}` },
-  { title: "Now", class: "number", cell: ({ resource, requests }) => amount(resource, requests) },
-  { title: "Recommended", class: "number", cell: ({ resource, recommended }) => amount(resource, recommended) },
+  { title: "Now", class: "number", cell: figure("requests") },
+  {
+    title: "Recommended",
+    class: "number",
+    cell: (row) => (
+      <span class="advised">
+        {evidenceOf(row)?.basis === "BASIS_REQUESTS" && <Held />} {figure("recommended")(row)}
+      </span>
+    ),
+  },
+  { title: "Start-up", class: "number", cell: figure("startup") },
+  { title: "Based on", class: "extra", cell: (row) => basis(evidenceOf(row)) },
 ];
-
-const startupColumn: Column<Row> = {
-  title: "Start-up",
-  class: "number",
-  cell: ({ resource, startup }) => amount(resource, startup),
-};
 
 /** Why a figure is not simply what usage suggests: a short history, a kill, throttling or a node's size. */
 function reasons(rows: Row[]) {
-  return rows.flatMap(({ name, resource, evidence = [] }) => {
-    const notes = evidence.find((e) => e.resource === resource.wire)?.notes ?? [];
+  return rows.flatMap((row) => {
+    const { name, resource } = row;
+    const notes = evidenceOf(row)?.notes ?? [];
     return notes.map((note) => (
       <p class="soft" key={`${name} ${resource.id} ${note}`}>
         {name || "Whole pod"} · {resource.label}: {note}.
@@ -34,15 +46,22 @@ function reasons(rows: Row[]) {
 }
 
 function outcome({ freed, replicas }: V1Recommendation) {
-  const changes = lentResources.flatMap((resource) => {
+  const changes = allResources.flatMap((resource) => {
     const value = freed?.[resource.field];
-    return value ? [`${value > 0 ? "free" : "add"} ${quantity(resource, Math.abs(value))}`] : [];
+    return value
+      ? [`${value > 0 ? "free" : "add"} ${quantity(resource, Math.abs(value))}${resource.id === "disk" ? " of disk" : ""}`]
+      : [];
   });
   return (
     changes.length > 0 && (
       <p>
         Across {count(replicas, "replica")}, these would{" "}
-        <strong>{changes.join(" and ").replace(/^(\w+)( .* and) \1/, "$1$2")}</strong>.
+        <strong>
+          {changes
+            .join(" and ")
+            .replace(/ and (free|add)/g, (and, verb) => (changes.every((c) => c.startsWith(verb)) ? " and" : and))}
+        </strong>
+        .
       </p>
     )
   );
@@ -51,19 +70,29 @@ function outcome({ freed, replicas }: V1Recommendation) {
 export function Recommendation({ namespace, workload }: { namespace: string; workload: string }) {
   const query = useQuery(api.recommendations({ namespace, workload }), { every: () => 300 });
   return (
-    <Card title="Recommended requests" note="For each replica, from the usage of the busiest">
+    <Card title="Recommended requests" note="For each replica, from the usage of the busiest. Start-up is for its first minutes.">
       <Loaded query={query}>
         {({ recommendations }) => {
           const found = recommendations?.find((r) => r.workload === workload);
           if (!found) return <Empty title="No recommendation">Batch workloads and ended jobs get none.</Empty>;
           const rows = (found.containers ?? []).flatMap((container) =>
-            lentResources.map((resource) => ({ ...container, resource })),
+            resourcesIn(container.recommended).map((resource) => ({ ...container, resource })),
           );
+          const text = manifest(found.containers ?? []);
           return (
             <>
-              <Table label="Recommended requests" rows={rows} columns={found.startup ? [...columns, startupColumn] : columns} />
+              <Table label="Recommended requests" rows={rows} columns={columns} />
               {outcome(found)}
               {reasons(rows)}
+              {text && (
+                <details>
+                  <summary>For the pod's template</summary>
+                  <Command text={text} />
+                  <p class="soft">
+                    <code>headroom recommend --patches DIR</code> also minds limits, HPAs and quotas.
+                  </p>
+                </details>
+              )}
             </>
           );
         }}

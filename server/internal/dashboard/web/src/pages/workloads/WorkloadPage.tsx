@@ -12,8 +12,9 @@ import { type Column, PagedTable } from "../../ui/Table";
 import { decisionColumns } from "../usage/Decisions";
 import { PeakHours } from "../usage/PeakHours";
 import { Usage } from "../usage/Usage";
-import { ResourceChoice } from "../usage/view";
+import { MeasuredResourceChoice } from "../usage/view";
 import { Recommendation } from "./Recommendation";
+import { Strain } from "./Strain";
 
 const nodeColumn: Column<{ node?: string }> = { title: "Node", class: "name", cell: ({ node }) => <NodeLink name={node} /> };
 
@@ -36,7 +37,7 @@ export function WorkloadPage({ names: [namespace = "", name = ""] }: { names: st
       tools={
         <>
           {found && <Containers workload={found} />}
-          <ResourceChoice />
+          <MeasuredResourceChoice measured={[found?.usage]} />
         </>
       }
     >
@@ -44,13 +45,17 @@ export function WorkloadPage({ names: [namespace = "", name = ""] }: { names: st
         {({ workload = {}, pods = [], decisions = [] }) => (
           <>
             {workload.batch ? (
-              <Notice tone="lent">This is batch: it runs on lent capacity, and its usage enters no forecast.</Notice>
+              <>
+                <Notice tone="lent">This is batch: it runs on lent capacity, and its usage enters no forecast.</Notice>
+                <Strain workload={workload} pods={pods} />
+              </>
             ) : (
               <>
+                <Recommendation namespace={namespace} workload={workload.name ?? name} />
                 <Usage subject={subject} note="For one replica" requests={container ? undefined : workload.requests} />
                 <div class="pair">
-                  <Recommendation namespace={namespace} workload={workload.name ?? name} />
                   <PeakHours subject={subject} />
+                  <Strain workload={workload} pods={pods} />
                 </div>
               </>
             )}
@@ -73,18 +78,15 @@ function Containers({ workload: { containers = [], batch } }: { workload: V1Work
 }
 
 function Actions({ decisions, batch }: { decisions: V1Decision[]; batch: boolean | undefined }) {
+  const title = batch ? "Throttles and evictions" : "Resizes";
   return (
-    <Card title="Throttles and evictions">
+    <Card title={title}>
       {decisions.length > 0 ? (
-        <PagedTable
-          label="Throttles and evictions"
-          param="decisions"
-          size={10}
-          rows={decisions}
-          columns={[...decisionColumns, nodeColumn]}
-        />
+        <PagedTable label={title} param="decisions" size={10} rows={decisions} columns={[...decisionColumns, nodeColumn]} />
       ) : (
-        <Empty title="None">{batch ? "No agent has had to hold its pods back." : "Agents act on batch pods only."}</Empty>
+        <Empty title="None">
+          {batch ? "No agent has had to hold its pods back." : "The controller has not resized any of its running pods."}
+        </Empty>
       )}
     </Card>
   );
