@@ -6,6 +6,9 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/server/servertest"
 )
 
 func TestAssessAnswersInEachFormat(t *testing.T) {
@@ -30,6 +33,22 @@ func TestAssessAnswersInEachFormat(t *testing.T) {
 	wantMatch(t, sheet, `\Akind,name,team,`, `^step,Repack,.*,EUR,`, `^idle,`)
 }
 
+func TestAssessPublishesToEveryServer(t *testing.T) {
+	t.Setenv("KUBECONFIG", os.DevNull)
+	first, second := start(t), start(t)
+	text, _, err := run(t, "assess", shifts(t, "usage.csv"), "--capacity", "cpu=200", "--publish", "--server", first.Options.GRPCListen+","+second.Options.GRPCListen)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range []*servertest.Server{first, second} {
+		resp, err := headroomv1.NewAssessmentServiceClient(s.Conn).GetAssessment(t.Context(), &headroomv1.GetAssessmentRequest{})
+		headline := resp.GetAssessment().GetSummary().GetHeadline()
+		if err != nil || len(headline) != 3 || !strings.HasPrefix(text, strings.Join(headline, "\n")) {
+			t.Errorf("the server has %q and %v, but it printed:\n%s", headline, err, text)
+		}
+	}
+}
+
 func TestAssessRefuses(t *testing.T) {
 	t.Setenv("KUBECONFIG", os.DevNull)
 	path := shifts(t, "usage.csv")
@@ -37,6 +56,8 @@ func TestAssessRefuses(t *testing.T) {
 		"":                                "--capacity",
 		"--prometheus http://127.0.0.1:1": "either a PATH",
 		"--patches " + t.TempDir():        "--patches needs the cluster",
+		"--publish":                       "needs a --server",
+		"--in-cluster":                    "add --publish",
 		"--team-label team":               "--team-label needs the cluster",
 		"--team-label a=b":                "not the key of a label",
 		"--dump a --kubeconfig b":         "either --dump",

@@ -81,7 +81,7 @@ func TestAShiftedImportLeavesALiveNodeAsItIs(t *testing.T) {
 	if after := ask(t, s, "export"); after != before {
 		t.Errorf("the node changed from\n%s\nto\n%s", before, after)
 	}
-	wantMatch(t, ask(t, s, append(args, "--node-prefix", "old-")...), "Stored 12")
+	wantMatch(t, ask(t, s, append(args, "--node-prefix", "old-")...), "Stored 12", "serve --stale-after")
 }
 
 func TestAShiftedImportOfPodsLeavesALiveNodeAsItIsOnEveryDay(t *testing.T) {

@@ -7,9 +7,11 @@ import (
 	"sync"
 	"time"
 
+	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/advice"
 	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/live"
 	"headroom.dev/headroom/server/internal/overview"
@@ -67,8 +69,9 @@ func (c *briefs) current(ctx context.Context, s *live.Snapshot, w *live.Workload
 	}
 	b := &brief{recommended: m.GetRecommended(), freed: m.GetFreed()}
 	for _, container := range m.GetContainers() {
-		for _, e := range container.GetEvidence() {
-			if e.GetBasis() == headroomv1.Basis_BASIS_REQUESTS && !slices.Contains(b.held, e.GetResource()) {
+		for r, e := range container.GetEvidence() {
+			hasRequest := wire.Value(container.GetRequests(), units.Resource(r)) != nil
+			if hasRequest && e.GetBasis() == headroomv1.Basis_BASIS_REQUESTS && !slices.Contains(b.held, e.GetResource()) {
 				b.held = append(b.held, e.GetResource())
 			}
 		}

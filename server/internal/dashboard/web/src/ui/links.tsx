@@ -10,5 +10,11 @@ export function NodeLink({ name }: { name: string | undefined }) {
 }
 
 export function WorkloadLink({ namespace, name }: { namespace: string | undefined; name: string | undefined }) {
-  return <a href={href(["workloads", namespace, name], useView())}>{name}</a>;
+  // On a narrow screen, the line breaks after the kind.
+  const parts = (name ?? "").split(/(?<=\/)/);
+  return (
+    <a href={href(["workloads", namespace, name], useView())}>
+      {parts.flatMap((part, i) => (i > 0 ? [<wbr key={part} />, part] : part))}
+    </a>
+  );
 }

@@ -47,7 +47,7 @@ export function Assessment() {
 }
 
 function age({ publishTime, historyEnd }: V1AssessmentSummary) {
-  return `Published ${ago(now() - seconds(publishTime))}, on ${moment(publishTime)}, from the history up to ${moment(historyEnd)}`;
+  return `Published by "headroom assess" ${ago(now() - seconds(publishTime))}, from the history up to ${moment(historyEnd)}`;
 }
 
 function Section({ section, param }: { section: V1AssessmentSection; param: string }) {

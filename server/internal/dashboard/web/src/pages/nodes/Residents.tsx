@@ -9,6 +9,7 @@ import { WorkloadLink } from "../../ui/links";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, PagedTable } from "../../ui/Table";
 import { useResource } from "../usage/view";
+import { isHeld } from "../workloads/advice";
 import { Held } from "../workloads/Held";
 
 type Resident = V1Placement & { pods: number };
@@ -30,9 +31,7 @@ function Recommended({ resident: { namespace, workload }, resource }: { resident
   const { data, loading, error } = useQuery(api.recommendations({ namespace, workload }), { every: () => 300 });
   const found = data?.recommendations?.find((r) => r.workload === workload);
   const text = pasteable(resource, found?.recommended?.[resource.field]);
-  const held = found?.containers?.some(({ evidence }) =>
-    evidence?.some((e) => e.resource === resource.wire && e.basis === "BASIS_REQUESTS"),
-  );
+  const held = found?.containers?.some((container) => isHeld(container, resource));
   return (
     <span aria-busy={loading} class={text === unknown ? "soft" : ""} title={error?.message}>
       {!loading && held && <Held />} {loading ? "…" : text}

@@ -49,9 +49,16 @@ function Cost({ data: { monthlyCost, currency, nodes = 0, unpricedNodes = 0, cap
       </Stat>
     );
   }
+  if (nodes === 0) {
+    return (
+      <Stat label="The cluster has" tone="used" value={unknown}>
+        <span class="soft">No node is reporting</span>
+      </Stat>
+    );
+  }
   const sizes = [cpu, memory].filter(({ field }) => capacity?.[field]).map((resource) => amount(resource, capacity));
   return (
-    <Stat label="The cluster has" tone="used" value={nodes ? count(nodes, "node") : unknown}>
+    <Stat label="The cluster has" tone="used" value={count(nodes, "node")}>
       <span class="soft">{sizes.length > 0 && `${sizes.join(" and ")}. `}For money, give the server prices.</span>
     </Stat>
   );

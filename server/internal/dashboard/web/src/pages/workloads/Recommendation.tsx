@@ -3,11 +3,12 @@ import type { V1ContainerRecommendation, V1Recommendation } from "../../api/sche
 import { useQuery } from "../../api/useQuery";
 import { count } from "../../lib/format";
 import { allResources, pasteable, quantity, type Resource, resourcesIn } from "../../lib/resources";
+import { withLocalTimes } from "../../lib/time";
 import { Command } from "../../ui/Command";
 import { Card } from "../../ui/layout";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/Table";
-import { basis, manifest } from "./advice";
+import { basis, isHeld, manifest } from "./advice";
 import { Held } from "./Held";
 
 type Row = V1ContainerRecommendation & { resource: Resource };
@@ -24,7 +25,7 @@ const columns: Column<Row>[] = [
     class: "number",
     cell: (row) => (
       <span class="advised">
-        {evidenceOf(row)?.basis === "BASIS_REQUESTS" && <Held />} {figure("recommended")(row)}
+        {isHeld(row, row.resource) && <Held />} {figure("recommended")(row)}
       </span>
     ),
   },
@@ -39,7 +40,7 @@ function reasons(rows: Row[]) {
     const notes = evidenceOf(row)?.notes ?? [];
     return notes.map((note) => (
       <p class="soft" key={`${name} ${resource.id} ${note}`}>
-        {name || "Whole pod"} · {resource.label}: {note}.
+        {name || "Whole pod"} · {resource.label}: {withLocalTimes(note)}.
       </p>
     ));
   });

@@ -26,6 +26,7 @@ const nameColumns: Column<V1Workload>[] = [
     order: "name",
     cell: ({ namespace, name, batch, lastOomKill }) => (
       <>
+        <span class="soft narrow">{namespace}</span>
         <WorkloadLink namespace={namespace} name={name} /> {batch && <Badge tone="lent">Batch</Badge>}
         {now() - seconds(lastOomKill) < 7 * DAY && <Badge tone="bad">OOM kill</Badge>}
       </>

@@ -1,11 +1,18 @@
 // A recommendation in the words and figures of "headroom recommend".
 import type { V1ContainerRecommendation, V1Evidence } from "../../api/schema";
-import { allResources, pasteable } from "../../lib/resources";
+import { allResources, pasteable, type Resource } from "../../lib/resources";
 import { duration } from "../../lib/time";
 
 export function basis(evidence: V1Evidence | undefined): string {
   if (evidence?.basis === "BASIS_HISTORY") return `${duration(Number.parseFloat(evidence.history ?? "0"))} of history`;
   return evidence?.basis === "BASIS_REQUESTS" ? "requests" : "nothing reliable";
+}
+
+/** Whether the container has a request that the evidence is too weak to lower. */
+export function isHeld({ requests, evidence = [] }: V1ContainerRecommendation, resource: Resource): boolean {
+  return (
+    requests?.[resource.field] !== undefined && evidence.some((e) => e.resource === resource.wire && e.basis === "BASIS_REQUESTS")
+  );
 }
 
 const manifestNames: Record<string, string> = { cpu: "cpu", memory: "memory", disk: "ephemeral-storage" };
