@@ -94,6 +94,7 @@ func TestPlansOverHTTP(t *testing.T) {
 		{http.MethodGet, "/v1/plans/p", "", 200, `"lendingNodes":0`},
 		{http.MethodPut, "/v1/plans/q", `{"spec": {}}`, 404, "does not exist"},
 		{http.MethodPut, "/v1/plans/q?allowMissing=true", `{"spec": {}}`, 200, `"name":"q"`},
+		{http.MethodDelete, "/v1/plans/p?version=old", "", 409, "has changed"},
 		{http.MethodDelete, "/v1/plans/p", "", 200, ""},
 		{http.MethodGet, "/v1/plans", "", 200, `{"plans":[{"name":"q"`},
 		{http.MethodGet, "/metrics", "", 200, "headroom_share_plans 1\n"},

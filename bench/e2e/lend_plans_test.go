@@ -135,7 +135,7 @@ func (b plansBed) badPlans(t *testing.T) {
 		} else {
 			b.awaitPage(t, "/v1/nodes/live/quota", "LENDING_STATE_CLOSING", name+" selects the node, and is not valid")
 		}
-		wantParts(t, b.server.Run(t, "plan"), name+" is not valid: spec."+row[0])
+		wantParts(t, b.server.Run(t, "plan"), name+" is not valid: --")
 		b.server.Run(t, "plan", "disable", name)
 		b.server.Run(t, "plan", "delete", name)
 	}

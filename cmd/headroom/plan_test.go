@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"sync"
 	"testing"
@@ -16,10 +17,10 @@ import (
 )
 
 // planFrom runs a plan command on manifests from standard input.
-func planFrom(t *testing.T, s *servertest.Server, verb, manifests string) (string, error) {
+func planFrom(t *testing.T, s *servertest.Server, verb, manifests string, flags ...string) (string, error) {
 	var out bytes.Buffer
 	root := rootCommand()
-	root.SetArgs([]string{"plan", verb, "-f", "-", "--server", s.Options.GRPCListen})
+	root.SetArgs(append([]string{"plan", verb, "-f", "-", "--server", s.Options.GRPCListen}, flags...))
 	root.SetIn(strings.NewReader(manifests))
 	root.SetOut(&out)
 	err := root.ExecuteContext(t.Context())
@@ -82,8 +83,10 @@ func TestPlanFlagsAndManifestsSayTheSame(t *testing.T) {
 	examples := filepath.Join("..", "..", "deploy", "examples")
 	ask(t, byFiles, "plan", "create", "-f", filepath.Join(examples, "plan-nights.yaml"), "-f", filepath.Join(examples, "plan-database.yaml"))
 	want := ask(t, byFiles, "plan", "list", "-o", "yaml")
-	// A selector's values are sorted when it is parsed.
-	if got := ask(t, byFlags, "plan", "list", "-o", "yaml"); strings.Replace(got, "mysql\n      - postgres", "postgres\n      - mysql", 1) != want {
+	// A selector's values are sorted when it is parsed, which gives the plan another version.
+	versions := regexp.MustCompile(`based-on: .*`)
+	got := strings.Replace(ask(t, byFlags, "plan", "list", "-o", "yaml"), "mysql\n      - postgres", "postgres\n      - mysql", 1)
+	if versions.ReplaceAllString(got, "") != versions.ReplaceAllString(want, "") {
 		t.Errorf("flags gave:\n%s\nand files:\n%s", got, want)
 	}
 	wantMatch(t, ask(t, byFiles, "plan", "get", "database"), `^Risk: cpu=0.1%,memory=0.01%$`, `^I/O operations: 500$`,
@@ -138,7 +141,7 @@ func TestPlanFileMistakesChangeNothing(t *testing.T) {
 		planManifest("b", "max: {cpu: 1, cpu: 2}"):                            `line 9: key "cpu" already set`,
 		planManifest("b", "nodeSelector: {matchLabels: {gpu: yes}}"):          "spec.nodeSelector.matchLabels: give text in quotes in place of the bool",
 		planManifest("b", "watermarks: {cpu: {target: 50%}}"):                 "spec.watermarks.cpu.target: give a whole number",
-		planManifest("b", "slots: ["):                                         "line 8:",
+		planManifest("b", "slots: ["):                                         "line 8: this is not valid YAML",
 		planManifest("b", `"\e[2J": 1`):                                       `unknown field "spec.\x1b[2J"`,
 		planManifest("b", "max: {cpu: }"):                                     "spec.max.cpu has no value",
 		planManifest("b", `max: {cpu: ""}`):                                   "spec.max.cpu has no value",
@@ -171,16 +174,22 @@ func TestPlanMistakes(t *testing.T) {
 		"create|q|--slot|Mon-Fri|22:00-06:00":        "a value with spaces needs quotes",
 		"create|q|--slot|Mon-Fry 22:00-06:00":        `"Fry" is not Mon, Tue`,
 		"create|q|--slot|10pm-6am":                   "24-hour clock",
-		"create|q|--slot|22:00-25:00":                `"25:00" is not a time of day`,
+		"create|q|--slot|22:00-25:00":                `--slot number 1: "25:00" is not a time of day`,
+		"create|q|--max-memory|64":                   "--max-memory: 64 would be 64 bytes; add a unit, as in 64Gi",
+		"edit|p|--io-bytes|50":                       "--io-bytes: 50 would be 50 bytes; add a unit, as in 50Mi",
+		"edit|p|--risk|cpu=90%":                      `--risk cpu: "90%" is not a percentage`,
+		"edit|p|--selector|zone in":                  `--selector "zone in": not a label selector such as`,
+		"list|--server-tls=perhaps":                  `"--server-tls" flag: use true or false`,
+		"edit|p|--force|--max-cpu|1":                 "--force goes only with -f",
 		"create|q|--blackout|2027-11-26 to 11-29":    "START[..END][=REASON]",
 		"create|q|--blackout|2027-02-30":             `"2027-02-30" is not a date`,
 		"create|q|--selector|":                       "--selector is empty",
 		"create|q|--selector|cores>4":                "cannot select by < or >",
 		"create|q|--max-memory|64GB":                 `"64GB" is not an amount such as 64Gi`,
-		"create|q|--time-zone|Berlin":                "not an IANA name",
+		"create|q|--time-zone|Berlin":                `--time-zone: "Berlin" is not an IANA name`,
 		"create|q|--risk|1%":                         "NAME is one of cpu, memory",
 		"create|q|--watermark|cpu.target=0.5":        "not a whole number",
-		"create|q|--watermark|cpu.target=85":         "target (85) must be below throttle (80 by default)",
+		"create|q|--watermark|cpu.target=85":         "--watermark cpu: target (85) must be below throttle (80 by default)",
 		"create|q|-f|plans.yaml":                     "neither a NAME nor",
 		"create|-f|" + os.DevNull:                    "it holds no SharePlan",
 		"create|-f|" + t.TempDir() + "/missing.yaml": "missing.yaml: no such file",
@@ -217,6 +226,31 @@ func TestPlanEditsAtOnceAreAllKept(t *testing.T) {
 	if out := ask(t, s, "plan", "get", "p"); strings.Count(out, "2020-01-0") != 5 {
 		t.Errorf("want 5 blackouts in:\n%s", out)
 	}
+}
+
+func TestPlanManifestKeepsASecondEditorsChange(t *testing.T) {
+	s := start(t)
+	ask(t, s, "plan", "create", "p", "--max-cpu", "10%")
+	edited := func() string { return strings.Replace(ask(t, s, "plan", "get", "p", "-o", "yaml"), "10%", "20%", 1) }
+	stale := edited()
+	ask(t, s, "plan", "edit", "p", "--max-memory", "8Gi")
+	if _, err := planFrom(t, s, "edit", stale); !strings.Contains(fmt.Sprint(err), "has changed since this manifest was written") {
+		t.Errorf("a stale manifest gave %v", err)
+	}
+	if _, err := planFrom(t, s, "edit", edited()); err != nil {
+		t.Error(err)
+	}
+	wantMatch(t, ask(t, s, "plan", "get", "p"), `^Max: cpu=20%,memory=8Gi$`)
+	if _, err := planFrom(t, s, "edit", stale, "--force"); err != nil {
+		t.Error(err)
+	}
+	wantMatch(t, ask(t, s, "plan", "get", "p"), `^Max: cpu=20%$`)
+}
+
+func TestPlanGivesTheYearInWhichABlackoutEnds(t *testing.T) {
+	s := start(t)
+	ask(t, s, "plan", "create", "p", "--blackout", "2020-01-01..2099-12-29")
+	wantMatch(t, ask(t, s, "plan", "get", "p"), `^State: Closed: .* until 2099-12-30`)
 }
 
 func TestPlanGoesToEveryReplica(t *testing.T) {

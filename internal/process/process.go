@@ -39,7 +39,7 @@ func Root(root *cobra.Command) *cobra.Command {
 	root.SilenceUsage = true
 	root.SilenceErrors = true
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
-		return fmt.Errorf("%w\nSee \"%s --help\".", err, cmd.CommandPath()) //nolint:revive,staticcheck // People read it as a sentence.
+		return fmt.Errorf("%w\nSee \"%s --help\".", explainFlagError(err), cmd.CommandPath()) //nolint:revive,staticcheck // People read it as a sentence.
 	})
 	return root
 }

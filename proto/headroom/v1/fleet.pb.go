@@ -28,7 +28,9 @@ type Fleet struct {
 	// The time at which it was begun.
 	Time *timestamppb.Timestamp `protobuf:"bytes,1,opt,name=time,proto3" json:"time,omitempty"`
 	// The clusters, by what a repack would gain, and then those that could not be read.
-	Clusters      []*FleetCluster `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	Clusters []*FleetCluster `protobuf:"bytes,2,rep,name=clusters,proto3" json:"clusters,omitempty"`
+	// What the gains' savings are in, such as "USD per month". Empty without prices.
+	SavingUnit    string `protobuf:"bytes,3,opt,name=saving_unit,json=savingUnit,proto3" json:"saving_unit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -75,6 +77,13 @@ func (x *Fleet) GetClusters() []*FleetCluster {
 		return x.Clusters
 	}
 	return nil
+}
+
+func (x *Fleet) GetSavingUnit() string {
+	if x != nil {
+		return x.SavingUnit
+	}
+	return ""
 }
 
 // One cluster.
@@ -520,10 +529,12 @@ var File_headroom_v1_fleet_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_fleet_proto_rawDesc = "" +
 	"\n" +
-	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\x1a\x19headroom/v1/savings.proto\"n\n" +
+	"\x17headroom/v1/fleet.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\x1a\x19headroom/v1/savings.proto\"\x8f\x01\n" +
 	"\x05Fleet\x12.\n" +
 	"\x04time\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x04time\x125\n" +
-	"\bclusters\x18\x02 \x03(\v2\x19.headroom.v1.FleetClusterR\bclusters\"\xbd\x01\n" +
+	"\bclusters\x18\x02 \x03(\v2\x19.headroom.v1.FleetClusterR\bclusters\x12\x1f\n" +
+	"\vsaving_unit\x18\x03 \x01(\tR\n" +
+	"savingUnit\"\xbd\x01\n" +
 	"\fFleetCluster\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vunreachable\x18\x02 \x01(\tR\vunreachable\x125\n" +

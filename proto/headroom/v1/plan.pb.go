@@ -1288,7 +1288,9 @@ func (x *UpdatePlanResponse) GetShared() bool {
 type DeletePlanRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its name.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The only version to remove; any by default.
+	Version       string `protobuf:"bytes,2,opt,name=version,proto3" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1326,6 +1328,13 @@ func (*DeletePlanRequest) Descriptor() ([]byte, []int) {
 func (x *DeletePlanRequest) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *DeletePlanRequest) GetVersion() string {
+	if x != nil {
+		return x.Version
 	}
 	return ""
 }
@@ -1670,9 +1679,10 @@ const file_headroom_v1_plan_proto_rawDesc = "" +
 	"\rallow_missing\x18\x02 \x01(\bR\fallowMissing\"S\n" +
 	"\x12UpdatePlanResponse\x12%\n" +
 	"\x04plan\x18\x01 \x01(\v2\x11.headroom.v1.PlanR\x04plan\x12\x16\n" +
-	"\x06shared\x18\x02 \x01(\bR\x06shared\"'\n" +
+	"\x06shared\x18\x02 \x01(\bR\x06shared\"A\n" +
 	"\x11DeletePlanRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\",\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\tR\aversion\",\n" +
 	"\x12DeletePlanResponse\x12\x16\n" +
 	"\x06shared\x18\x01 \x01(\bR\x06shared\"?\n" +
 	"\x12PreviewPlanRequest\x12)\n" +

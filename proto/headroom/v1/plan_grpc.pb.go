@@ -41,7 +41,7 @@ type PlanServiceClient interface {
 	ListPlans(ctx context.Context, in *ListPlansRequest, opts ...grpc.CallOption) (*ListPlansResponse, error)
 	// Replaces a plan's spec. It fails with ABORTED if the plan has changed since the given version.
 	UpdatePlan(ctx context.Context, in *UpdatePlanRequest, opts ...grpc.CallOption) (*UpdatePlanResponse, error)
-	// Removes a plan.
+	// Removes a plan. It fails with ABORTED if the plan has changed since the given version.
 	DeletePlan(ctx context.Context, in *DeletePlanRequest, opts ...grpc.CallOption) (*DeletePlanResponse, error)
 	// Says what a plan alone would have lent in the last 7 days, had it been enabled. It stores nothing, and so also checks a spec.
 	PreviewPlan(ctx context.Context, in *PreviewPlanRequest, opts ...grpc.CallOption) (*PreviewPlanResponse, error)
@@ -129,7 +129,7 @@ type PlanServiceServer interface {
 	ListPlans(context.Context, *ListPlansRequest) (*ListPlansResponse, error)
 	// Replaces a plan's spec. It fails with ABORTED if the plan has changed since the given version.
 	UpdatePlan(context.Context, *UpdatePlanRequest) (*UpdatePlanResponse, error)
-	// Removes a plan.
+	// Removes a plan. It fails with ABORTED if the plan has changed since the given version.
 	DeletePlan(context.Context, *DeletePlanRequest) (*DeletePlanResponse, error)
 	// Says what a plan alone would have lent in the last 7 days, had it been enabled. It stores nothing, and so also checks a spec.
 	PreviewPlan(context.Context, *PreviewPlanRequest) (*PreviewPlanResponse, error)

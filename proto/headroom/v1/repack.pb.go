@@ -41,8 +41,10 @@ type Repack struct {
 	NodesAfter int32 `protobuf:"varint,7,opt,name=nodes_after,json=nodesAfter,proto3" json:"nodes_after,omitempty"`
 	// The number of its steps.
 	StepCount int32 `protobuf:"varint,8,opt,name=step_count,json=stepCount,proto3" json:"step_count,omitempty"`
-	// The number of those that are done. While it is running, the next one is under way.
+	// The number of those that are done.
 	StepsDone int32 `protobuf:"varint,9,opt,name=steps_done,json=stepsDone,proto3" json:"steps_done,omitempty"`
+	// The number of the steps after those that are under way together. It is 0 between two waves.
+	StepsUnderWay int32 `protobuf:"varint,21,opt,name=steps_under_way,json=stepsUnderWay,proto3" json:"steps_under_way,omitempty"`
 	// The number of its moves.
 	MoveCount int32 `protobuf:"varint,10,opt,name=move_count,json=moveCount,proto3" json:"move_count,omitempty"`
 	// The steps, in order.
@@ -148,6 +150,13 @@ func (x *Repack) GetStepCount() int32 {
 func (x *Repack) GetStepsDone() int32 {
 	if x != nil {
 		return x.StepsDone
+	}
+	return 0
+}
+
+func (x *Repack) GetStepsUnderWay() int32 {
+	if x != nil {
+		return x.StepsUnderWay
 	}
 	return 0
 }
@@ -1095,7 +1104,7 @@ var File_headroom_v1_repack_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_repack_proto_rawDesc = "" +
 	"\n" +
-	"\x18headroom/v1/repack.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xa4\x04\n" +
+	"\x18headroom/v1/repack.proto\x12\vheadroom.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xcc\x04\n" +
 	"\x06Repack\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05phase\x18\x02 \x01(\tR\x05phase\x12\x18\n" +
@@ -1109,7 +1118,8 @@ const file_headroom_v1_repack_proto_rawDesc = "" +
 	"\n" +
 	"step_count\x18\b \x01(\x05R\tstepCount\x12\x1d\n" +
 	"\n" +
-	"steps_done\x18\t \x01(\x05R\tstepsDone\x12\x1d\n" +
+	"steps_done\x18\t \x01(\x05R\tstepsDone\x12&\n" +
+	"\x0fsteps_under_way\x18\x15 \x01(\x05R\rstepsUnderWay\x12\x1d\n" +
 	"\n" +
 	"move_count\x18\n" +
 	" \x01(\x05R\tmoveCount\x12-\n" +

@@ -8,6 +8,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/labels"
 
+	"headroom.dev/headroom/internal/labelselector"
 	"headroom.dev/headroom/internal/wire"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/live"
@@ -20,9 +21,9 @@ func parseSelector(text string) (labels.Selector, error) {
 	if len(text) > maxSelectorBytes {
 		return nil, invalid("label selector: it may have %d KiB", maxSelectorBytes>>10)
 	}
-	selector, err := labels.Parse(text)
+	selector, err := labelselector.Parse(text)
 	if err != nil {
-		return nil, invalid("label selector: %.300s", err)
+		return nil, invalid("%v", err)
 	}
 	return selector, nil
 }

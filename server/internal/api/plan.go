@@ -43,7 +43,7 @@ func (s planService) DeletePlan(ctx context.Context, req *headroomv1.DeletePlanR
 	if s.readOnly {
 		return nil, errReadOnly
 	}
-	return &headroomv1.DeletePlanResponse{Shared: s.plans.Shared()}, planError(s.plans.Delete(ctx, req.GetName()))
+	return &headroomv1.DeletePlanResponse{Shared: s.plans.Shared()}, planError(s.plans.Delete(ctx, req.GetName(), req.GetVersion()))
 }
 
 func (s planService) GetPlan(ctx context.Context, req *headroomv1.GetPlanRequest) (*headroomv1.GetPlanResponse, error) {

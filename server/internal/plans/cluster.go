@@ -94,10 +94,11 @@ func (c *Cluster) save(ctx context.Context, plan *v1alpha1.SharePlan) error {
 	}
 }
 
-func (c *Cluster) remove(ctx context.Context, name string) error {
-	err := c.client.Delete(ctx, &v1alpha1.SharePlan{ObjectMeta: metav1.ObjectMeta{Name: name}})
-	if apierrors.IsNotFound(err) {
-		return Named(name, ErrNotFound)
+func (c *Cluster) remove(ctx context.Context, plan *v1alpha1.SharePlan) error {
+	named := &v1alpha1.SharePlan{ObjectMeta: metav1.ObjectMeta{Name: plan.Name}}
+	err := c.client.Delete(ctx, named, client.Preconditions{ResourceVersion: &plan.ResourceVersion})
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
+		return ErrChanged
 	}
 	return kube.Explain("delete shareplans", err)
 }

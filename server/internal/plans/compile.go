@@ -15,6 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/labels"
 
 	"headroom.dev/headroom/deploy/api/v1alpha1"
+	"headroom.dev/headroom/internal/labelselector"
 	"headroom.dev/headroom/predictor/share"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -87,8 +88,8 @@ func (r *reader) selector(s *metav1.LabelSelector) labels.Selector {
 	if !r.check(small, "nodeSelector", "there may be at most %d labels and %[1]d expressions, of %d values each", maxRequirements, maxValues) {
 		return labels.Nothing()
 	}
-	selector, err := metav1.LabelSelectorAsSelector(s)
-	if !r.check(err == nil, "nodeSelector", "%.400s", err) {
+	selector, err := labelselector.FromObject(s)
+	if !r.check(err == nil, "nodeSelector", "%v", err) {
 		return labels.Nothing()
 	}
 	return selector
@@ -148,7 +149,9 @@ func (r *reader) safety(spec *v1alpha1.SharePlanSpec, c share.Safety) share.Safe
 	if v := spec.IOLimit.BytesPerSecond; v != "" {
 		var ok bool
 		c.IOBytes, ok = amount(v, units.Disk)
-		r.check(ok && v[0] != '0', "ioLimit.bytesPerSecond", "%.40q is not an amount such as 50Mi, with a number of at least 1", v)
+		if r.check(ok && v[0] != '0', "ioLimit.bytesPerSecond", "%.40q is not an amount such as 50Mi, with a number of at least 1", v) {
+			r.needsUnit("ioLimit.bytesPerSecond", v, leastBareIO, "Mi")
+		}
 	}
 	if v := spec.IOLimit.OperationsPerSecond; v != nil && r.check(*v > 0, "ioLimit.operationsPerSecond", "must be at least 1") {
 		c.IOOperations = int64(*v)

@@ -48,7 +48,7 @@ func TestAmounts(t *testing.T) {
 			t.Errorf("cpu %s: got %+v, want %+v", text, got, want)
 		}
 	}
-	for text, want := range map[string]units.Amount{"64Gi": 64 << 30, "1.5G": 15e8, "1048576": 1 << 20, "9999999999999999Ti": 1 << 50} {
+	for text, want := range map[string]units.Amount{"64Gi": 64 << 30, "1.5G": 15e8, "0": 0, "1048576": 1 << 20, "9999999999999999Ti": 1 << 50} {
 		if got := compiled(t, "p", "max: {memory: "+text+"}").Rules.Max[units.Memory].Amount; got != want {
 			t.Errorf("memory %s: got %d, want %d", text, got, want)
 		}

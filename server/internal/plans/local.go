@@ -39,7 +39,10 @@ func Local(store storage.Records) (Store, error) {
 
 func (l *local) cached() ([]*v1alpha1.SharePlan, error)              { return *l.plans.Load(), nil }
 func (l *local) list(context.Context) ([]*v1alpha1.SharePlan, error) { return l.cached() }
-func (l *local) remove(_ context.Context, name string) error         { return l.replace(name, nil) }
+
+func (l *local) remove(_ context.Context, plan *v1alpha1.SharePlan) error {
+	return l.replace(plan.Name, nil)
+}
 
 func (l *local) save(_ context.Context, plan *v1alpha1.SharePlan) error {
 	data, err := json.Marshal(plan.Spec)

@@ -33,8 +33,12 @@ type Store interface {
 	list(ctx context.Context) ([]*v1alpha1.SharePlan, error)
 	// save creates a plan that has no resource version. It gives ErrChanged if someone else was quicker.
 	save(ctx context.Context, plan *v1alpha1.SharePlan) error
-	remove(ctx context.Context, name string) error
+	// remove gives ErrChanged if the plan is no longer as it was listed.
+	remove(ctx context.Context, plan *v1alpha1.SharePlan) error
 }
+
+// storeAttempts allows for writes of a plan's status, which also count as changes to Kubernetes.
+const storeAttempts = 5
 
 // A Service reads and changes the plans in a store.
 type Service struct {
@@ -141,8 +145,7 @@ func (s *Service) Write(ctx context.Context, c Change) (err error) {
 	c.Spec.Enabled = cmp.Or(c.Spec.Enabled, new(true))
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	// A new status also counts as a change to Kubernetes.
-	for range 5 {
+	for range storeAttempts {
 		var plan *v1alpha1.SharePlan
 		plan, err = s.prepare(ctx, c)
 		if plan == nil {
@@ -188,16 +191,24 @@ func switchesOff(from, to v1alpha1.SharePlanSpec) bool {
 	return Version(from) == Version(to)
 }
 
-// Delete removes a plan.
-func (s *Service) Delete(ctx context.Context, name string) error {
+// Delete removes a plan. A version that is not empty is the only one to remove.
+func (s *Service) Delete(ctx context.Context, name, version string) error {
 	s.writing.Lock()
 	defer s.writing.Unlock()
-	all, err := s.store.list(ctx)
-	if err != nil {
-		return err
+	for range storeAttempts {
+		all, err := s.store.list(ctx)
+		i := slices.IndexFunc(all, func(o *v1alpha1.SharePlan) bool { return o.Name == name })
+		switch {
+		case err != nil:
+			return err
+		case i < 0:
+			return Named(name, ErrNotFound)
+		case version != "" && version != Version(all[i].Spec):
+			return Named(name, ErrChanged)
+		}
+		if err := s.store.remove(ctx, all[i]); !errors.Is(err, ErrChanged) {
+			return err
+		}
 	}
-	if !slices.ContainsFunc(all, func(o *v1alpha1.SharePlan) bool { return o.Name == name }) {
-		return Named(name, ErrNotFound)
-	}
-	return s.store.remove(ctx, name)
+	return Named(name, ErrChanged)
 }

@@ -60,7 +60,22 @@ func (r *reader) portion(field string, v v1alpha1.Value, of units.Resource) shar
 	}
 	a, ok := amount(v, of)
 	r.check(ok || v == "", field, "%.40q is not an amount such as %s, or a share from 0%% to 100%%", v, [...]string{"2 or 500m", "64Gi"}[of])
+	if ok && of == units.Memory {
+		r.needsUnit(field, v, leastBareMemory, "Gi")
+	}
 	return share.Portion{Amount: a}
+}
+
+// Below these numbers of bytes, a unit was surely forgotten.
+const (
+	leastBareMemory = 1 << 20
+	leastBareIO     = 1 << 12
+)
+
+// needsUnit refuses a small number without a unit, such as the 64 that was meant as 64Gi. Zero needs none.
+func (r *reader) needsUnit(field string, v v1alpha1.Value, least float64, likelyUnit string) {
+	bytes, err := strconv.ParseFloat(string(v), 64)
+	r.check(err != nil || bytes == 0 || bytes >= least, field, "%s would be %[1]s bytes; add a unit, as in %[1]s%s", v, likelyUnit)
 }
 
 func (r *reader) risk(field string, v v1alpha1.Value, into *float64) {

@@ -54,6 +54,7 @@ func (r *Reader) Propose(m *headroomv1.Repack, now time.Time) {
 	m.Phase = "Proposed"
 	m.CreateTime = timestamppb.New(now)
 	m.StepsDone = 0
+	m.StepsUnderWay = 0
 	m.FinishedNodes = nil
 	r.proposal.Store(counted(m))
 }
@@ -109,11 +110,24 @@ func counted(m *headroomv1.Repack) *headroomv1.Repack {
 	return m
 }
 
+// stepsUnderWay counts the steps of the current wave, of which the status lists only the pods.
+func stepsUnderWay(o *v1alpha1.Repack) (steps int32) {
+	if o.Status.Current == nil || o.Status.Phase.Final() {
+		return 0
+	}
+	pods := len(o.Status.Current.Pods)
+	for i := int(o.Status.Done); i < len(o.Spec.Steps) && pods > 0; i++ {
+		pods -= len(o.Spec.Steps[i].Moves)
+		steps++
+	}
+	return steps
+}
+
 func message(o *v1alpha1.Repack) *headroomv1.Repack {
 	m := &headroomv1.Repack{
 		Name: o.Name, Phase: cmp.Or(string(o.Status.Phase), "Pending"), Message: o.Status.Message, Goal: o.Spec.Goal,
 		CreateTime: timestamppb.New(o.CreationTimestamp.Time), StepsDone: o.Status.Done, FinishedNodes: o.Status.Nodes,
-		NodesBefore: o.Spec.Outcome.NodesBefore, NodesAfter: o.Spec.Outcome.NodesAfter,
+		NodesBefore: o.Spec.Outcome.NodesBefore, NodesAfter: o.Spec.Outcome.NodesAfter, StepsUnderWay: stepsUnderWay(o),
 	}
 	for _, s := range o.Spec.Steps {
 		step := &headroomv1.RepackStep{Node: s.For}

@@ -55,6 +55,9 @@ type Options struct {
 // Survey reads the clusters, and puts those that would gain most first. A cluster's failure goes into its row, so Survey fails only if ctx ends.
 func Survey(ctx context.Context, clusters []Cluster, opts Options) (*headroomv1.Fleet, error) {
 	report := &headroomv1.Fleet{Time: timestamppb.New(opts.Clock.Now()), Clusters: make([]*headroomv1.FleetCluster, len(clusters))}
+	if prices := opts.Plan.Prices; !prices.Empty() {
+		report.SavingUnit = strings.TrimSpace(prices.Currency + " per " + string(prices.Period))
+	}
 	var calls, plans errgroup.Group
 	calls.SetLimit(callers)
 	plans.SetLimit(opts.Parallel)

@@ -123,15 +123,25 @@ func (f *File) countDocument(document json.RawMessage) error {
 
 var oddSpace = regexp.MustCompile(`(?m)^ *[\t\x{a0}]|:\x{a0}`)
 
-// withLikelyCause adds advice to the decoder's error for common slips, such as those of copying from a web page.
+// syntaxError matches the YAML parser's complaints, which name its own tokens.
+var syntaxError = regexp.MustCompile(`yaml: (line \d+: )?(?:did not find|could not find|found|mapping \w+ are not|block sequence).*`)
+
+// withLikelyCause rewords the decoder's error, and adds advice for common slips, such as those of copying from a web page.
 func withLikelyCause(err error, data []byte) error {
+	lacksSeparator := strings.Contains(err.Error(), "expected <document start>")
+	syntax := syntaxError.FindStringSubmatch(err.Error())
+	if syntax != nil {
+		err = fmt.Errorf("%sthis is not valid YAML", syntax[1])
+	}
 	switch {
 	case oddSpace.Match(data):
 		return fmt.Errorf("%w; YAML takes only plain spaces, not tabs or no-break spaces", err)
 	case bytes.Contains(data, []byte("```")):
 		return fmt.Errorf("%w; remove the lines of ``` around the manifest", err)
-	case strings.Contains(err.Error(), "expected <document start>"):
+	case lacksSeparator:
 		return fmt.Errorf("%w; start each manifest with ---", err)
+	case syntax != nil:
+		return fmt.Errorf("%w; check its indentation, brackets and quotes", err)
 	}
 	return err
 }

@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -21,6 +20,7 @@ import (
 	"headroom.dev/headroom/clients/internal/pause"
 	"headroom.dev/headroom/clients/internal/pausestore"
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/labelselector"
 )
 
 // maxPauseReason keeps a reason within what an Event and a decision can repeat.
@@ -43,7 +43,7 @@ func (s *pauseSwitch) addFlags(cmd *cobra.Command) {
 
 // scopes are the named nodes, the selector or else the cluster.
 func (s *pauseSwitch) scopes(cmd *cobra.Command, nodes []string) (scopes pause.Pauses, err error) {
-	selector, err := labels.Parse(s.selector)
+	selector, err := labelselector.Parse(s.selector)
 	switch {
 	case err != nil:
 		return nil, fmt.Errorf("--selector: %w", err)

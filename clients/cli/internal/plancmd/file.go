@@ -23,11 +23,22 @@ import (
 
 const (
 	planKind = "SharePlan"
+	// versionAnnotation holds the version of the plan that a manifest was written from.
+	versionAnnotation = "headroom.dev/based-on"
 	// maxPlanFile is several times what 100 plans at their limits take.
 	maxPlanFile = 16 << 20
 	// maxListDepth bounds the cost of lists within lists, each of which is read again.
 	maxListDepth = 4
 )
+
+// versionReadFrom gives the only version that a manifest may replace, or "" for any.
+func versionReadFrom(plan v1alpha1.SharePlan) string {
+	// In what kubectl has read back from a cluster, the annotation is left over from an earlier "kubectl apply".
+	if plan.ResourceVersion != "" {
+		return ""
+	}
+	return plan.Annotations[versionAnnotation]
+}
 
 // readPlanFiles gives at least one plan, or an error. So a mistake in the form of any file changes nothing.
 func readPlanFiles(paths []string, stdin io.Reader) (all []v1alpha1.SharePlan, _ error) {

@@ -103,7 +103,7 @@ func switchPlanCommand(verb, short string, enabled bool) *cobra.Command {
 			spec.Enabled = &enabled
 			return nil
 		})
-		return reportPlan(cmd, verb+"d", plan, err)
+		return reportPlan(cmd, verb+"d", plan, explainFlags(err))
 	})
 }
 

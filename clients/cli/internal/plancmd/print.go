@@ -55,7 +55,7 @@ func printPlans(w io.Writer, plans []*headroomv1.Plan) error {
 			cmp.Or(planResources(p.GetSpec().GetMax()), "all idle"), when,
 		})
 		if s.GetState() == "Invalid" {
-			fmt.Fprintf(&notes, "%s is not valid: %s\n", p.GetName(), display.Plain(s.GetReason()))
+			fmt.Fprintf(&notes, "%s is not valid: %s\n", p.GetName(), display.Plain(withFlagNames(s.GetReason())))
 		}
 	}
 	if err := display.PrintTable(w, rows); err != nil {
@@ -82,7 +82,7 @@ func describePlan(w io.Writer, p *headroomv1.Plan) error {
 		}
 	}
 	add("Name:", p.GetName())
-	add("State:", s.GetState()+": "+s.GetReason())
+	add("State:", s.GetState()+": "+withFlagNames(s.GetReason()))
 	add("Next change:", planChange(p))
 	selector := strings.NewReplacer("<none>", "all nodes", "<error>", "not valid").Replace(metav1.FormatLabelSelector(&object.NodeSelector))
 	add("Nodes:", fmt.Sprintf("%s (%d selected, %d lending)", selector, s.GetSelectedNodes(), s.GetLendingNodes()))
@@ -164,6 +164,7 @@ func printManifests(w io.Writer, plans ...*headroomv1.Plan) (err error) {
 		object.APIVersion = v1alpha1.SchemeGroupVersion.String()
 		object.Kind = planKind
 		object.Name = plan.GetName()
+		object.Annotations = map[string]string{versionAnnotation: plan.GetVersion()}
 		object.Spec, err = wire.FromPlanSpec[v1alpha1.SharePlanSpec](plan.GetSpec())
 		if err != nil {
 			return err

@@ -11,6 +11,7 @@ import (
 
 	"headroom.dev/headroom/clients/internal/slots"
 	"headroom.dev/headroom/deploy/api/v1alpha1"
+	"headroom.dev/headroom/internal/labelselector"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
@@ -81,7 +82,11 @@ var selectorOperators = map[selection.Operator]metav1.LabelSelectorOperator{
 
 // addSelector differs from metav1.ParseToLabelSelector in that it takes != and keeps both of two conditions on one label.
 func addSelector(s *metav1.LabelSelector, text string) error {
-	requirements, err := labels.ParseToRequirements(text)
+	parsed, err := labels.Parse(text)
+	if err != nil {
+		return labelselector.ErrSyntax
+	}
+	requirements, _ := parsed.Requirements()
 	for _, r := range requirements {
 		operator := selectorOperators[r.Operator()]
 		values := r.ValuesUnsorted()
@@ -95,5 +100,5 @@ func addSelector(s *metav1.LabelSelector, text string) error {
 			s.MatchExpressions = append(s.MatchExpressions, metav1.LabelSelectorRequirement{Key: r.Key(), Operator: operator, Values: values})
 		}
 	}
-	return err
+	return nil
 }

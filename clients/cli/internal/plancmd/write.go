@@ -47,6 +47,9 @@ func createPlanCommand() *cobra.Command {
 					plan.Spec.Enabled = new(false)
 				}
 				created, err := sendPlan(cmd.Context(), client.CreatePlan, plan.Name, "", plan.Spec)
+				if len(flags.files) == 0 {
+					err = explainFlags(err)
+				}
 				return reportPlan(cmd, "created", created, err)
 			})
 		},
@@ -60,11 +63,13 @@ func createPlanCommand() *cobra.Command {
 func editPlanCommand() *cobra.Command {
 	var conn connect.Connection
 	var flags planFlags
+	var force bool
 	cmd := &cobra.Command{
 		Use:   "edit (NAME | -f FILE)",
 		Short: "Change a share plan, by flags or from SharePlan manifests",
 		Long: "Change a share plan. Flags leave the rest of it as it is, and a manifest replaces all of it.\n" +
-			"--slot and --blackout replace the plan's lists, and --add-slot and --add-blackout extend them.",
+			"--slot and --blackout replace the plan's lists, and --add-slot and --add-blackout extend them.\n" +
+			`A manifest from "headroom plan get -o yaml" is refused if the plan has changed since.`,
 		Example: `  headroom plan edit nights --max-cpu 8 --slot "Mon-Fri 20:00-07:00"
   headroom plan edit nights --add-blackout "2027-12-24..2027-12-26=Christmas"
   headroom plan edit nights --clear max-cpu,blackout
@@ -77,20 +82,27 @@ func editPlanCommand() *cobra.Command {
 				return err
 			case plans != nil:
 				return eachPlan(cmd, &conn, plans, func(client *sdk.Client, plan v1alpha1.SharePlan) error {
-					edited, err := sendPlan(cmd.Context(), client.UpdatePlan, plan.Name, "", plan.Spec)
-					return reportPlan(cmd, "edited", edited, err)
+					version := versionReadFrom(plan)
+					if force {
+						version = ""
+					}
+					edited, err := sendPlan(cmd.Context(), client.UpdatePlan, plan.Name, version, plan.Spec)
+					return reportPlan(cmd, "edited", edited, explainStaleFile(plan.Name, err))
 				})
+			case force:
+				return errors.New("--force goes only with -f; flags never overwrite the rest of a plan")
 			case !flags.given():
 				return errors.New(`give what to change, such as --max-cpu 50%; see "headroom plan edit --help"`)
 			}
 			return conn.Run(cmd.Context(), func(ctx context.Context, client *sdk.Client) error {
 				edited, err := editPlan(ctx, client, args[0], flags.apply)
-				return reportPlan(cmd, "edited", edited, err)
+				return reportPlan(cmd, "edited", edited, explainFlags(err))
 			})
 		},
 	}
 	flags.addFlags(cmd)
 	flags.addEditFlags(cmd)
+	cmd.Flags().BoolVar(&force, "force", false, "with -f, replace a plan even if it has changed since the manifest was written")
 	conn.AddFlags(cmd)
 	return cmd
 }

@@ -11,13 +11,13 @@ import (
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/types/known/durationpb"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/labels"
 
 	"headroom.dev/headroom/clients/cli/internal/connect"
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/cli/internal/fitplan"
 	"headroom.dev/headroom/clients/sdk"
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/labelselector"
 	"headroom.dev/headroom/predictor/advice"
 	"headroom.dev/headroom/predictor/fit"
 	"headroom.dev/headroom/predictor/series"
@@ -68,7 +68,7 @@ Each row also says what fitting would do. For that it reads the cluster, if ther
 }
 
 func (c *command) run(cmd *cobra.Command, args []string) error {
-	selector, err := labels.Parse(c.selector)
+	selector, err := labelselector.Parse(c.selector)
 	if err != nil {
 		return fmt.Errorf("--selector: %w", err)
 	}
