@@ -51,7 +51,8 @@ func TestDashboardSignsIn(t *testing.T) {
 
 	tab := testbed.OpenTab(t, home+"#/plans/always")
 	wantStored := func(session, local int) {
-		tab.Until(fmt.Sprintf(`sessionStorage.length === %d && localStorage.length === %d && !document.cookie`, session, local))
+		const tokensIn = `Object.values(%s).filter(value => value.includes("-0123456789ab")).length === %d`
+		tab.Until(fmt.Sprintf(tokensIn+" && "+tokensIn+" && !document.cookie", "sessionStorage", session, "localStorage", local))
 	}
 	tab.See("kubectl headroom dashboard", "create token headroom-viewer")
 	tab.SignIn("wrong-0123456789ab")

@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"net/http"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -33,7 +34,7 @@ func wantSpec(t *testing.T, server *testbed.Server, name string, want *headroomv
 }
 
 func TestDashboardEditsPlans(t *testing.T) {
-	testbed.RunBesideOthers(t, 12*time.Second)
+	testbed.RunBesideOthers(t, 16*time.Second)
 	server := testbed.StartServer(t)
 	tab := testbed.OpenTab(t, dashboardOf(server)+"#/plans")
 	dashboardCreatesAPlan(t, tab, server)
@@ -42,12 +43,18 @@ func TestDashboardEditsPlans(t *testing.T) {
 	dashboardRefusesAStaleEdit(t, tab, server)
 	dashboardDisablesAndDeletes(t, tab, server)
 	dashboardPlansByKeyboard(t, tab, server)
+	dashboardCopesWithSlowAndFailedCalls(t, tab, server)
 }
 
 func dashboardCreatesAPlan(t *testing.T, tab *testbed.Tab, server *testbed.Server) {
 	tab.See("No share plans")
 	tab.Click("New plan")
 	tab.Fill("name", "nights")
+	// If this saved the plan as it is, the form would be gone.
+	tab.Press(kb.Enter)
+	tab.Fill("max.memory", "64")
+	tab.See("Most memory of a node: 64 would be 64 bytes")
+	tab.Fill("max.memory", "")
 	tab.Fill("nodeSelector", "pool=web, zone in (a,no)")
 	tab.Fill("max.cpu", "lots")
 	tab.Click("In time slots")
@@ -60,7 +67,7 @@ func dashboardCreatesAPlan(t *testing.T, tab *testbed.Tab, server *testbed.Serve
 	tab.Fill("slots[1].end", "22:45")
 	tab.Click("Sun 12:00")
 	tab.Click("Create plan")
-	tab.Until(`document.querySelector("form [role=alert]")?.innerText.includes("max.cpu")`)
+	tab.Until(`document.querySelector("form [role=alert]")?.innerText.includes("Most CPU of a node: ")`)
 	tab.Fill("max.cpu", "50%")
 	tab.Fill("timeZone", "Europe/Berlin")
 	tab.Click("Add a blackout")
@@ -129,7 +136,7 @@ func dashboardRefusesAStaleEdit(t *testing.T, tab *testbed.Tab, server *testbed.
 func dashboardDisablesAndDeletes(t *testing.T, tab *testbed.Tab, server *testbed.Server) {
 	want := storedSpec(t, server, "nights")
 	want.Enabled = new(false)
-	tab.Click("Disable nights")
+	tab.DoubleClick("Disable nights", "Enable nights")
 	tab.See("Disabled nights")
 	wantSpec(t, server, "nights", want)
 	tab.Click("Delete nights")
@@ -137,6 +144,10 @@ func dashboardDisablesAndDeletes(t *testing.T, tab *testbed.Tab, server *testbed
 	tab.Click("Cancel")
 	tab.Click("Enable nights")
 	tab.See("Enabled nights")
+	tab.Click("Delete nights")
+	server.Run(t, "plan", "edit", "nights", "--blackout", "2020-01-01..2099-12-15")
+	tab.Click("Delete plan")
+	tab.See("Someone else has changed nights", "Dec 2099")
 	tab.Click("Delete nights")
 	tab.Click("Delete plan")
 	tab.See("Deleted nights")
@@ -172,6 +183,52 @@ func dashboardPlansByKeyboard(t *testing.T, tab *testbed.Tab, server *testbed.Se
 	tab.Press(kb.Enter)
 	enter("Delete plan")
 	tab.See("Deleted keys")
+}
+
+func dashboardCopesWithSlowAndFailedCalls(t *testing.T, tab *testbed.Tab, server *testbed.Server) {
+	var failing atomic.Bool
+	release := make(chan struct{}, 1)
+	home := dashboardProxy(t, server, func(w http.ResponseWriter, r *http.Request) bool {
+		if r.Method != http.MethodPut {
+			return false
+		}
+		if failing.Load() {
+			w.WriteHeader(http.StatusBadGateway)
+			return true
+		}
+		select {
+		case <-release:
+		case <-t.Context().Done():
+		}
+		return false
+	})
+	server.Run(t, "plan", "create", "slow")
+	tab.Go(home + "#/plans/slow")
+	tab.Fill("max.cpu", "1")
+	tab.Click("Save plan")
+	// Fill would wait for the answer.
+	testbed.Eval[bool](tab, `document.getElementsByName("max.memory")[0].focus(), true`)
+	tab.Press("8Gi")
+	release <- struct{}{}
+	tab.See("Saved slow, but not what you have changed since")
+	wantSpec(t, server, "slow", &headroomv1.PlanSpec{Enabled: new(true), Max: &headroomv1.PlanResources{Cpu: "1"}})
+
+	tab.Click("Save plan")
+	testbed.Eval[string](tab, `location.hash = "#/plans/_new"`)
+	tab.Fill("name", "next")
+	release <- struct{}{}
+	tab.Until(`!Object.values(sessionStorage).join().includes("slow")`)
+	wantSpec(t, server, "slow", &headroomv1.PlanSpec{Enabled: new(true), Max: &headroomv1.PlanResources{Cpu: "1", Memory: "8Gi"}})
+	tab.Until(`document.getElementsByName("name")[0]?.value === "next"`)
+	tab.Click("Cancel")
+
+	failing.Store(true)
+	tab.Resize(360, 400)
+	tab.Click("Disable slow")
+	tab.See("status 502")
+	tab.Until(`(box => scrollY > 0 && box.top >= 0 && box.bottom <= innerHeight + 1)(document.querySelector("[role=alert]").getBoundingClientRect())`)
+	tab.Resize(1280, 900)
+	screenshot(tab, "plan-failed")
 }
 
 func TestDashboardWithReadOnlyPlans(t *testing.T) {

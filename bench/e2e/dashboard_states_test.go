@@ -111,7 +111,7 @@ func TestDashboardFollowsARepack(t *testing.T) {
 	const step = `{"node": "a", "moves": [{"pod": "shop/web-1", "from": "a", "to": "b"}]}`
 	const node = `{"name": "a", "before": {"pods": 3, "requested": 0.4, "bound": 0.25}, "after": {}}`
 	var progress atomic.Value
-	progress.Store(`"phase": "Running", "stepsDone": 1`)
+	progress.Store(`"phase": "Running", "stepsDone": 1, "stepsUnderWay": 1`)
 	tab := testbed.OpenTab(t, dashboardProxy(t, testbed.StartServer(t), func(w http.ResponseWriter, r *http.Request) bool {
 		if r.URL.Path != "/v1/repacks/tonight" {
 			return false

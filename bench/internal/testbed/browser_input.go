@@ -68,6 +68,14 @@ func (tab *Tab) Click(name string) {
 	tab.do(chromedp.MouseClickXY(at[0], at[1]))
 }
 
+// DoubleClick is a slow one: the page has answered the first click, and may have moved, by the time of the second.
+func (tab *Tab) DoubleClick(name, nameAfterFirst string) {
+	tab.t.Helper()
+	tab.Click(name)
+	at := tab.centre(nameAfterFirst)
+	tab.do(chromedp.MouseClickXY(at[0], at[1], chromedp.ClickCount(2)))
+}
+
 // Drag presses the mouse on one control, and lets go on another that is in view with it.
 func (tab *Tab) Drag(from, to string) {
 	tab.t.Helper()

@@ -58,6 +58,19 @@ func OpenTab(t testing.TB, url string) *Tab {
 	return tab
 }
 
+// OpenBeside opens a URL in another tab of the same browser, which shares its cookies and local storage.
+func (tab *Tab) OpenBeside(url string) *Tab {
+	tab.t.Helper()
+	other := &Tab{t: tab.t, downloads: tab.downloads}
+	ctx, closeTab := chromedp.NewContext(tab.ctx, chromedp.WithListener(other.record))
+	tab.t.Cleanup(closeTab)
+	other.ctx = ctx
+	check(tab.t, chromedp.Do(ctx))
+	tab.t.Cleanup(other.review)
+	other.Go(url)
+	return other
+}
+
 func (tab *Tab) record(event any) {
 	tab.mu.Lock()
 	defer tab.mu.Unlock()

@@ -56,7 +56,10 @@ export const api = {
     method: "PUT",
     body: { spec, version },
   }),
-  deletePlan: (name: string): Call<S.V1DeletePlanResponse> => ({ url: `v1/plans/${escaped(name)}`, method: "DELETE" }),
+  deletePlan: ({ name = "", version }: S.V1Plan): Call<S.V1DeletePlanResponse> => ({
+    url: withParams(`v1/plans/${escaped(name)}`, { version }),
+    method: "DELETE",
+  }),
   previewPlan: (body: S.V1PlanSpec): Call<S.V1PreviewPlanResponse> => ({ url: "v1/plan-previews", method: "POST", body }),
 
   repacks: () => get<S.V1ListRepacksResponse>("repacks"),

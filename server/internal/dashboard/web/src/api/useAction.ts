@@ -12,5 +12,5 @@ export function useAction() {
     await send(call).then(then, setError);
     setBusy(false);
   }
-  return { run, busy, error };
+  return { run, busy, error, dismiss: () => setError(undefined) };
 }

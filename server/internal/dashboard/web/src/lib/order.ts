@@ -1,6 +1,6 @@
 import { setParams, useParam } from "./location";
 
-/** How the server sorts a list. The link has it as "sort=used", or "sort=-used" for the largest first. */
+/** How a list is sorted. The link has it as "sort=used", or "sort=-used" for the largest first. */
 export interface Order {
   orderBy: string;
   descending: boolean;
@@ -8,8 +8,8 @@ export interface Order {
 
 const byName = "name";
 
-export function useOrder(): Order {
-  const text = useParam("sort");
+export function useOrder(usual = ""): Order {
+  const text = useParam("sort") || usual;
   return { orderBy: text.replace(/^-/, "") || byName, descending: text.startsWith("-") };
 }
 

@@ -23,7 +23,16 @@ function formatter(options: Intl.DateTimeFormatOptions) {
 const clockParts = { hour: "2-digit", minute: "2-digit" } as const;
 export const clock = formatter(clockParts);
 export const weekday = formatter({ weekday: "short", day: "numeric" });
-export const moment = formatter({ weekday: "short", day: "numeric", month: "short", ...clockParts });
+
+const momentParts = { weekday: "short", day: "numeric", month: "short", ...clockParts } as const;
+const year = formatter({ year: "numeric" });
+const momentThisYear = formatter(momentParts);
+const momentWithYear = formatter({ ...momentParts, year: "numeric" });
+
+/** Gives a date and a time, with the year unless it is the current one. */
+export function moment(time: number | string | undefined): string {
+  return year(time) === year(now()) ? momentThisYear(time) : momentWithYear(time);
+}
 
 /** Gives seconds in the largest unit of which there are at least two. */
 export function duration(length: number): string {

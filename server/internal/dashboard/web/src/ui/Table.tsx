@@ -9,7 +9,7 @@ export interface Column<Row> {
   cell: (row: Row) => ComponentChildren;
   /** "number" aligns right, "tight" never wraps, and "extra" is left out on a narrow screen. */
   class?: string;
-  /** The field that the server sorts by when its heading is pressed. */
+  /** The field to sort by when its heading is pressed. */
   order?: string;
 }
 
@@ -17,10 +17,12 @@ interface Props<Row> {
   label: string;
   rows: Row[];
   columns: Column<Row>[];
+  /** The order while the link names none, as in "-gain". It is by name otherwise. */
+  usualOrder?: string;
 }
 
-function Heading({ title, class: classes, order: field }: Omit<Column<unknown>, "cell">) {
-  const order = useOrder();
+function Heading({ title, class: classes, order: field, usualOrder }: Omit<Column<unknown>, "cell"> & { usualOrder?: string }) {
+  const order = useOrder(usualOrder);
   const direction = order.descending ? "descending" : "ascending";
   return (
     <th scope="col" class={classes} aria-sort={field === order.orderBy ? direction : undefined}>
@@ -35,14 +37,14 @@ function Heading({ title, class: classes, order: field }: Omit<Column<unknown>, 
   );
 }
 
-export function Table<Row>({ label, rows, columns }: Props<Row>) {
+export function Table<Row>({ label, rows, columns, usualOrder }: Props<Row>) {
   return (
     <div class="scroll">
       <table aria-label={label}>
         <thead>
           <tr>
             {columns.map((column, i) => (
-              <Heading key={i} {...column} />
+              <Heading key={i} {...column} usualOrder={usualOrder} />
             ))}
           </tr>
         </thead>

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { useLayoutEffect, useRef } from "preact/hooks";
 import type { ApiError } from "../api/client";
 import type { Query } from "../api/useQuery";
 import { sentence } from "../lib/format";
@@ -10,6 +11,15 @@ export function Notice({ tone = "plain", children }: { tone?: Tone; children: Co
       {children}
     </div>
   );
+}
+
+/** Scrolls to its content when that appears, if it would be missed. */
+export function InView({ children }: { children: ComponentChildren }) {
+  const box = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => {
+    box.current?.scrollIntoView({ block: "nearest" });
+  }, []);
+  return <div ref={box}>{children}</div>;
 }
 
 /** Says that there is nothing, and how to get something. */

@@ -3,6 +3,7 @@ import type { V1ClusterSummary, V1Fleet, V1FleetCluster, V1Resources } from "../
 import { useQuery } from "../../api/useQuery";
 import { count, money, number, sentence } from "../../lib/format";
 import { useParam } from "../../lib/location";
+import { useOrder } from "../../lib/order";
 import { amount, cpu, lentResources, quantity, type Resource } from "../../lib/resources";
 import { HOUR, moment, now, seconds } from "../../lib/time";
 import { Search } from "../../ui/controls";
@@ -10,6 +11,7 @@ import { Badge, Card, Page, Stat } from "../../ui/layout";
 import { Empty, Loaded, Notice } from "../../ui/states";
 import { type Column, PagedTable } from "../../ui/Table";
 import { ResourceChoice, useResource } from "../usage/view";
+import { type SortValue, sorted } from "./order";
 
 type Pick = (summary: V1ClusterSummary) => V1Resources | undefined;
 
@@ -26,23 +28,68 @@ function Name({ name, unreachable, notes = [] }: V1FleetCluster) {
   );
 }
 
-function columns(resource: Resource): Column<V1FleetCluster>[] {
-  const of = (pick: Pick) => (cluster: V1FleetCluster) => amount(resource, pick(cluster.summary ?? {}));
+type SortedColumn = Column<V1FleetCluster> & { order: string; value: SortValue };
+
+/** The report is ranked by what a repack gains, and comes in this order. */
+const ranking = "-gain";
+
+function gainColumn(savingUnit: string): SortedColumn {
+  const value = ({ gain }: V1FleetCluster) => (savingUnit ? gain?.saving : gain?.freeableCores);
+  return {
+    title: savingUnit ? `Repack saves, ${savingUnit}` : "Freeable cores",
+    class: "number",
+    order: "gain",
+    value,
+    cell: (cluster) => (savingUnit ? money(value(cluster)) : number(value(cluster))),
+  };
+}
+
+function columnsOf(resource: Resource, savingUnit: string): SortedColumn[] {
+  const amountOf = (pick: Pick) => ({
+    value: ({ summary = {} }: V1FleetCluster) => pick(summary)?.[resource.field],
+    cell: ({ summary = {} }: V1FleetCluster) => amount(resource, pick(summary)),
+  });
+  const moneyOf = (pick: (summary: V1ClusterSummary) => number | undefined) => ({
+    value: ({ summary = {} }: V1FleetCluster) => pick(summary),
+    cell: ({ summary = {} }: V1FleetCluster) => money(pick(summary), summary.currency),
+  });
   const [hours, used] = resource === cpu ? (["Core-hours", "usedCoreHours"] as const) : (["GiB-hours", "usedGibHours"] as const);
+  const usedHours = ({ summary }: V1FleetCluster) => summary?.savings?.[used];
   return [
-    { title: "Cluster", class: "name", cell: Name },
-    { title: "Idle", class: "number", cell: of((s) => s.idle) },
-    { title: "Lent", class: "number extra", cell: of((s) => s.lent) },
-    { title: "Batch uses", class: "number extra", cell: of((s) => s.batchUsed) },
-    { title: `${hours}, 30 days`, class: "number extra", cell: ({ summary }) => number(summary?.savings?.[used]) },
-    { title: "Saved", class: "number extra", cell: ({ summary }) => money(summary?.savings?.money?.saved, summary?.currency) },
-    { title: "Earned", class: "number extra", cell: ({ summary }) => money(summary?.savings?.earned, summary?.currency) },
+    { title: "Cluster", class: "name", order: "name", value: ({ name }) => name, cell: Name },
+    gainColumn(savingUnit),
     {
       title: "Freeable nodes",
       class: "number",
+      order: "nodes",
+      value: ({ gain }) => gain?.freeableNodes,
       cell: ({ gain }) => (gain ? `${number(gain.freeableNodes)} of ${number(gain.nodes)}` : number(undefined)),
     },
+    { title: "Idle", class: "number extra", order: "idle", ...amountOf((s) => s.idle) },
+    { title: "Lent", class: "number extra", order: "lent", ...amountOf((s) => s.lent) },
+    { title: "Batch uses", class: "number extra", order: "batch", ...amountOf((s) => s.batchUsed) },
+    { title: `${hours}, 30 days`, class: "number extra", order: "hours", value: usedHours, cell: (c) => number(usedHours(c)) },
+    { title: "Saved", class: "number extra", order: "saved", ...moneyOf((s) => s.savings?.money?.saved) },
+    { title: "Earned", class: "number extra", order: "earned", ...moneyOf((s) => s.savings?.earned) },
   ];
+}
+
+/** Says which clusters the totals leave out. */
+function Omissions({ clusters }: { clusters: V1FleetCluster[] }) {
+  const reached = clusters.filter((c) => !c.unreachable);
+  const unreachable = clusters.length - reached.length;
+  const silent = reached.filter((c) => !c.summary).length;
+  const unplanned = reached.filter((c) => !c.gain).length;
+  if (unreachable + silent + unplanned === 0) return null;
+  return (
+    <Notice tone="warn">
+      <p>
+        {unreachable > 0 && `The totals leave out ${count(unreachable, "unreachable cluster")}. `}
+        {silent > 0 && `Idle, lent and batch leave out ${count(silent, "cluster")} without figures from Headroom. `}
+        {unplanned > 0 && `Freeable nodes leave out ${count(unplanned, "cluster")} for which no repack was planned.`}
+      </p>
+    </Notice>
+  );
 }
 
 /** Adds up what is known, and is unknown only if nothing is. */
@@ -51,9 +98,13 @@ function total(values: (number | undefined)[]): number | undefined {
   return known.length > 0 ? known.reduce((a, b) => a + b) : undefined;
 }
 
-function Report({ fleet: { time, clusters = [] }, resource }: { fleet: V1Fleet; resource: Resource }) {
-  const wanted = useParam("name");
-  const rows = clusters.filter(({ name = "" }) => name.includes(wanted));
+function Report({ fleet: { time, clusters = [], savingUnit = "" }, resource }: { fleet: V1Fleet; resource: Resource }) {
+  const wanted = useParam("name").trim().toLowerCase();
+  const { orderBy, descending } = useOrder(ranking);
+  const columns = columnsOf(resource, savingUnit);
+  const matching = clusters.filter(({ name = "" }) => name.toLowerCase().includes(wanted));
+  const sortColumn = columns.find(({ order }) => order === orderBy);
+  const rows = sortColumn ? sorted(matching, sortColumn.value, descending) : matching;
   const sum = (pick: Pick) => quantity(resource, total(clusters.map((c) => pick(c.summary ?? {})?.[resource.field])));
   const away = clusters.filter((c) => c.unreachable).length;
   return (
@@ -71,13 +122,14 @@ function Report({ fleet: { time, clusters = [] }, resource }: { fleet: V1Fleet; 
         <Stat label="Batch uses" tone="used" value={sum((s) => s.batchUsed)} />
         <Stat label="Freeable nodes" tone="good" value={number(total(clusters.map((c) => c.gain?.freeableNodes)))} />
       </div>
+      <Omissions clusters={clusters} />
       <Card
         title={`${count(clusters.length, "cluster")}${away > 0 ? `, ${number(away)} unreachable` : ""}`}
-        note={`As of ${moment(time)}. First come those that a repack by requests would gain the most from.`}
+        note={`As of ${moment(time)}. The gains are those of a repack by requests.`}
         tools={<Search label="Name" param="name" />}
       >
         {rows.length > 0 ? (
-          <PagedTable label="Clusters" param="page" size={25} rows={rows} columns={columns(resource)} />
+          <PagedTable label="Clusters" param="page" size={25} rows={rows} columns={columns} usualOrder={ranking} />
         ) : (
           <Empty title="No clusters match">Try a shorter name.</Empty>
         )}

@@ -16,47 +16,29 @@ export function Advanced(props: DraftProps) {
     <details class="card">
       <summary>Advanced</summary>
       <div class="fields">
-        <Field {...props} path="leadTime" label="Lead time" usual="15m" hint="No batch pod starts this long before closing" />
-        <Field {...props} path="gracePeriod" label="Grace period" usual="5m" hint="Batch pods run on this long after closing" />
-        <Field {...props} path="risk.cpu" label="CPU risk" usual="Server's" hint="From 0.01% to 50%" />
-        <Field {...props} path="risk.memory" label="Memory risk" usual="Server's" hint="From 0.01% to 50%" />
-        <Field
-          {...props}
-          path="ioLimit.bytesPerSecond"
-          label="Disk bytes a second"
-          usual="No limit"
-          hint="As 50Mi, for all batch of a node"
-        />
-        <Field {...props} path="ioLimit.operationsPerSecond" label="Disk operations a second" usual="No limit" />
-        <Field
-          {...props}
-          path="pageCacheReserve"
-          label="Page cache reserve"
-          usual="0"
-          hint="Idle memory to keep, as 8Gi or 25%"
-        />
+        <Field {...props} path="leadTime" usual="15m" hint="No batch pod starts this long before closing" />
+        <Field {...props} path="gracePeriod" usual="5m" hint="Batch pods run on this long after closing" />
+        <Field {...props} path="risk.cpu" usual="Server's" hint="From 0.01% to 50%" />
+        <Field {...props} path="risk.memory" usual="Server's" hint="From 0.01% to 50%" />
+        <Field {...props} path="ioLimit.bytesPerSecond" usual="No limit" hint="As 50Mi, for all batch of a node" />
+        <Field {...props} path="ioLimit.operationsPerSecond" usual="No limit" />
+        <Field {...props} path="pageCacheReserve" usual="0" hint="Idle memory to keep, as 8Gi or 25%" />
       </div>
       <h3>Watermarks</h3>
       <p class="soft">In percent of capacity, each above the one before.</p>
       <div class="fields four">
-        {allResources.flatMap(({ id, label }) =>
+        {allResources.flatMap(({ id }) =>
           levels.map((level, i) => (
-            <Field
-              {...props}
-              key={id + level}
-              path={`watermarks.${id}.${level}`}
-              label={`${label} ${level}`}
-              usual={usualLevels[id]?.[i] ?? ""}
-            />
+            <Field {...props} key={id + level} path={`watermarks.${id}.${level}`} usual={usualLevels[id]?.[i] ?? ""} />
           )),
         )}
       </div>
       <h3>Pressure</h3>
       <p class="soft">The percentage of time that protected work may wait before the agent steps in.</p>
       <div class="fields four">
-        <Field {...props} path="pressure.cpu" label="CPU pressure" usual="10" />
-        <Field {...props} path="pressure.memory" label="Memory pressure" usual="10" />
-        <Field {...props} path="pressure.io" label="I/O pressure" usual="10" />
+        <Field {...props} path="pressure.cpu" usual="10" />
+        <Field {...props} path="pressure.memory" usual="10" />
+        <Field {...props} path="pressure.io" usual="10" />
       </div>
     </details>
   );

@@ -1,9 +1,9 @@
 import { type DraftProps, textAt } from "./draft";
+import { labelOf } from "./wording";
 
 interface Props extends DraftProps {
   /** Its place in the spec, which is also how the server's messages name it. */
   path: string;
-  label: string;
   /** What holds while it is empty. */
   usual: string;
   hint?: string;
@@ -13,10 +13,10 @@ interface Props extends DraftProps {
   list?: string;
 }
 
-export function Field({ draft, onChange, path, label, usual, hint, stored, list }: Props) {
+export function Field({ draft, onChange, path, usual, hint, stored, list }: Props) {
   return (
     <label class="field">
-      <span>{label}</span>
+      <span>{labelOf(path)}</span>
       <input
         name={path}
         value={draft.typed[path] ?? stored ?? textAt(draft, path)}

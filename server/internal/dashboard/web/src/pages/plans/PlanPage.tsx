@@ -4,18 +4,19 @@ import type { V1Plan } from "../../api/schema";
 import { useAction } from "../../api/useAction";
 import { once, useQuery } from "../../api/useQuery";
 import { download } from "../../lib/download";
-import { href } from "../../lib/route";
+import { href, parseRoute } from "../../lib/route";
 import { createStore } from "../../lib/store";
-import { Card, Page } from "../../ui/layout";
-import { Failure, Loaded, Notice } from "../../ui/states";
+import { Page } from "../../ui/layout";
+import { Failure, InView, Loaded, Notice } from "../../ui/states";
 import { Advanced } from "./Advanced";
+import { Basics } from "./Basics";
 import { Blackouts } from "./Blackouts";
-import { draftOf, specOf } from "./draft";
-import { Field } from "./Field";
+import { type Draft, draftOf, specOf } from "./draft";
 import { Preview } from "./Preview";
 import { ReadOnlyNotice, useMayEdit } from "./rights";
 import { Schedule } from "./Schedule";
-import { formatSelector } from "./selector";
+import { type Edits, useUnsaved } from "./unsaved";
+import { ABORTED, planFailure } from "./wording";
 import { manifest } from "./yaml";
 
 /** Stands for a name in the link to the empty form. No plan can have it. */
@@ -24,8 +25,6 @@ export const newPlan = "_new";
 /** The name of the plan that the form has saved, for the list to announce. */
 export const justSaved = createStore("");
 
-const ABORTED = 10;
-
 export function PlanPage({ names: [name = ""] }: { names: string[] }) {
   // It is not refreshed: saving has to name the version that the edits were made to.
   const query = useQuery(name === newPlan ? undefined : api.plan(name), once);
@@ -33,112 +32,107 @@ export function PlanPage({ names: [name = ""] }: { names: string[] }) {
     <Page title={name === newPlan ? "New share plan" : name} note={name !== newPlan && "Share plan"}>
       <ReadOnlyNotice />
       {name === newPlan ? (
-        <Editor />
+        <Editor reload={query.reload} />
       ) : (
-        <Loaded query={query}>{({ plan }) => <Editor key={plan?.version} stored={plan} reload={query.reload} />}</Loaded>
+        <Loaded query={{ ...query, error: query.error && planFailure(name, query.error) }}>
+          {({ plan }) => <Editor stored={plan} reload={query.reload} />}
+        </Loaded>
       )}
     </Page>
   );
 }
 
-function Editor({ stored, reload }: { stored?: V1Plan; reload?: () => void }) {
-  const [name, setName] = useState(stored?.name ?? "");
-  const [draft, onChange] = useState(draftOf(stored?.spec ?? {}));
-  // What was wrong with a save or an export is shown until the next edit.
-  const [tried, setTried] = useState("");
-  const content = JSON.stringify([name, draft]);
+function isShown(form: string): boolean {
+  return href(parseRoute(location.hash).path) === href(["plans", form]);
+}
+
+function Editor({ stored, reload }: { stored?: V1Plan; reload: () => void }) {
+  const form = stored?.name ?? newPlan;
+  const unsaved = useUnsaved(form);
+  const edits = unsaved.edits ?? { name: stored?.name ?? "", draft: draftOf(stored?.spec ?? {}), version: stored?.version };
+  const { name, draft, version } = edits;
+  const [restored, setRestored] = useState(unsaved.edits !== undefined);
+  // What came of a save or an export is shown until the next edit.
+  const [tried, setTried] = useState(false);
+  const [savedEarlier, setSavedEarlier] = useState("");
   const action = useAction();
   const mayEdit = useMayEdit();
   const { spec, problem } = specOf(draft);
   const named = /^[a-z\d]([a-z\d.-]*[a-z\d])?$/.test(name);
   const obstacle = problem ?? (named ? undefined : "Give the plan a name of lower-case letters, digits, “-” and “.”.");
-  const props = { draft, onChange };
+  const props = { draft, onChange: (draft: Draft) => edit({ ...edits, draft }) };
 
-  function save(event: Event) {
-    event.preventDefault();
-    setTried(content);
-    if (!mayEdit || obstacle) return;
-    void action.run(stored ? api.updatePlan({ ...stored, spec }) : api.createPlan({ name, spec }), () => {
+  function edit(next: Edits | undefined) {
+    unsaved.keep(next);
+    setTried(false);
+    action.dismiss();
+  }
+  function startOver() {
+    edit(undefined);
+    setRestored(false);
+    setSavedEarlier("");
+    reload();
+  }
+  function save() {
+    setTried(true);
+    if (obstacle) return;
+    setSavedEarlier("");
+    // By the time of the answer, the user may have typed on, or gone to another page.
+    void action.run(version ? api.updatePlan({ name, spec, version }) : api.createPlan({ name, spec }), ({ plan }) => {
+      const finished = unsaved.settle(edits, plan);
+      if (!finished) return setSavedEarlier(name);
+      if (!isShown(form)) return;
       justSaved.set(name);
       location.hash = href(["plans"]);
     });
   }
   function exportYAML() {
-    setTried(content);
-    if (spec && !obstacle) download(`${name}.yaml`, new Blob([manifest(name, spec)], { type: "application/yaml" }));
+    setTried(true);
+    if (spec && !obstacle) download(`${name}.yaml`, new Blob([manifest(name, spec, version)], { type: "application/yaml" }));
   }
 
   return (
     <div class="split editor">
-      <form class="stack" aria-busy={action.busy} onSubmit={save}>
-        <Card title="Which nodes, and how much">
-          <div class="fields">
-            <label class="field">
-              Name
-              <input
-                name="name"
-                value={name}
-                readOnly={Boolean(stored)}
-                placeholder="nights"
-                autocomplete="off"
-                onInput={(e) => setName(e.currentTarget.value)}
-              />
-            </label>
-            <Field
-              {...props}
-              path="nodeSelector"
-              label="Node labels"
-              usual="All nodes"
-              hint="As pool=web, zone in (a,b)"
-              stored={formatSelector(draft.spec.nodeSelector)}
-            />
-            <Field {...props} path="max.cpu" label="Most CPU of a node" usual="No limit" hint="As 4, 500m or 50%" />
-            <Field {...props} path="max.memory" label="Most memory of a node" usual="No limit" hint="As 64Gi or 50%" />
-          </div>
-          <label class="check">
-            <input
-              type="checkbox"
-              checked={draft.spec.enabled !== false}
-              onChange={(e) => onChange({ ...draft, spec: { ...draft.spec, enabled: e.currentTarget.checked } })}
-            />
-            Enabled
-          </label>
-          <label class="check">
-            <input
-              type="checkbox"
-              name="paidFor"
-              checked={draft.spec.paidFor === true}
-              onChange={(e) => onChange({ ...draft, spec: { ...draft.spec, paidFor: e.currentTarget.checked || undefined } })}
-            />
-            Paid for anyway: lend even when an autoscaler could remove a node as empty
-          </label>
-        </Card>
+      {/* No button submits it, or Enter in Name would create a plan that lends everything, everywhere, always. */}
+      <form class="stack" aria-busy={action.busy} onSubmit={(event) => event.preventDefault()}>
+        {restored && (
+          <Notice>
+            <p>This is your draft from earlier, which is not saved.</p>
+            <button type="button" onClick={startOver}>
+              Discard the draft
+            </button>
+          </Notice>
+        )}
+        <Basics {...props} name={name} nameIsFixed={Boolean(version)} onName={(name) => edit({ ...edits, name })} />
         <Schedule {...props} />
         <Blackouts {...props} />
         <Advanced {...props} />
-        {tried === content && obstacle && <Notice tone="bad">{obstacle}</Notice>}
-        {tried === content && !obstacle && action.error && (
-          <Failure error={action.error}>
-            {action.error.code === ABORTED && (
-              <>
-                Nothing was saved. Export your draft if you want to keep it.{" "}
-                <button type="button" onClick={reload}>
-                  Load the current plan
-                </button>
-              </>
-            )}
-          </Failure>
+        {savedEarlier && <Notice tone="warn">Saved {savedEarlier}, but not what you have changed since.</Notice>}
+        {tried && obstacle && <Notice tone="bad">{obstacle}</Notice>}
+        {action.error && (
+          <InView>
+            <Failure error={planFailure(name, action.error)}>
+              {action.error.code === ABORTED && (
+                <>
+                  Nothing was saved. Export your draft if you want to keep it.{" "}
+                  <button type="button" onClick={startOver}>
+                    Load the current plan
+                  </button>
+                </>
+              )}
+            </Failure>
+          </InView>
         )}
         <div class="tools">
           {mayEdit && (
-            <button type="submit" class="primary">
-              {stored ? "Save plan" : "Create plan"}
+            <button type="button" class="primary" onClick={save}>
+              {version ? "Save plan" : "Create plan"}
             </button>
           )}
           <button type="button" class={mayEdit ? "" : "primary"} onClick={exportYAML}>
             Export YAML
           </button>
-          <a class="button" href={href(["plans"])}>
+          <a class="button" href={href(["plans"])} onClick={unsaved.discard}>
             Cancel
           </a>
         </div>
@@ -148,7 +142,7 @@ function Editor({ stored, reload }: { stored?: V1Plan; reload?: () => void }) {
         {spec && (
           <details class="card">
             <summary>YAML</summary>
-            <pre>{manifest(name, spec)}</pre>
+            <pre>{manifest(name, spec, version)}</pre>
           </details>
         )}
       </aside>

@@ -10,11 +10,12 @@ import { Card } from "../../ui/layout";
 import type { Line } from "../../ui/plot";
 import { Empty, Loaded, Notice } from "../../ui/states";
 import { ResourceChoice, useResource } from "../usage/view";
+import { withLabels } from "./wording";
 
 /** Replays last week under a draft whenever typing pauses. That also has the server check it. */
 export function Preview({ spec, problem }: { spec: V1PlanSpec | undefined; problem: string | undefined }) {
   const query = useQuery(spec && api.previewPlan(spec), { ...once, delay: 0.4 });
-  const mistake = problem ?? (query.error?.status === 400 ? sentence(query.error.message) : undefined);
+  const mistake = problem ?? (query.error?.status === 400 ? sentence(withLabels(query.error.message)) : undefined);
   return (
     <Card title="Preview" note="What it would have lent last week" tools={<ResourceChoice options={lentResources} />}>
       {mistake ? <Notice tone="warn">{mistake}</Notice> : <Loaded query={query}>{(data) => <Result data={data} />}</Loaded>}

@@ -1,4 +1,5 @@
 import type { ComponentChildren } from "preact";
+import { labelOf } from "./wording";
 
 /** The inputs of one item of a list. */
 export interface Item<T> {
@@ -24,7 +25,7 @@ export function Rows<T>({ path, noun, items, blank, onChange, children }: Props<
     const input: Item<T>["input"] = (field, placeholder) => (
       <input
         name={`${path}[${i}].${field}`}
-        aria-label={`The ${field} of ${noun} ${i + 1}`}
+        aria-label={labelOf(`${path}[${i}].${field}`)}
         value={String(value[field] ?? "")}
         placeholder={placeholder}
         autocomplete="off"

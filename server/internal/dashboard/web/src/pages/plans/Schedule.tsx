@@ -50,14 +50,7 @@ export function Schedule({ draft, onChange }: DraftProps) {
         </>
       )}
       <div key="zone" class="fields">
-        <Field
-          draft={draft}
-          onChange={onChange}
-          path="timeZone"
-          label="Time zone of slots and blackouts"
-          usual="UTC"
-          list="zones"
-        />
+        <Field draft={draft} onChange={onChange} path="timeZone" usual="UTC" list="zones" />
       </div>
       {zones}
     </Card>

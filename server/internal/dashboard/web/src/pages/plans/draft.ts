@@ -1,6 +1,7 @@
 // A plan being edited. Edits lie over the stored spec, so whatever is not touched, or not even shown, stays as it is.
 import type { V1PlanSpec } from "../../api/schema";
 import { parseSelector } from "./selector";
+import { labelOf } from "./wording";
 
 export interface Draft {
   /** With the lists and the switch as edited. */
@@ -55,7 +56,7 @@ export function specOf({ spec, typed, scheduled }: Draft): { spec?: V1PlanSpec; 
       value = parseSelector(text);
       if (!value) return { problem: "Write the nodes' labels as in: pool=web, zone in (a,b), !gpu" };
     } else if (text && isWholeNumber(path)) {
-      if (!/^\d{1,9}$/.test(text)) return { problem: `${path} must be a whole number.` };
+      if (!/^\d{1,9}$/.test(text)) return { problem: `${labelOf(path)} must be a whole number.` };
       value = Number(text);
     }
     tree = withValue(tree, path.split("."), value);

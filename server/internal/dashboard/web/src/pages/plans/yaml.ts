@@ -24,7 +24,8 @@ function lines(value: object): string[] {
   });
 }
 
-/** A SharePlan object, for "kubectl apply" or "headroom plan create -f". */
-export function manifest(name: string, spec: V1PlanSpec): string {
-  return `${lines({ apiVersion: "headroom.dev/v1alpha1", kind: "SharePlan", metadata: { name }, spec }).join("\n")}\n`;
+/** A SharePlan object, for "kubectl apply" or "headroom plan". Its "edit -f" replaces only the version, if there is one. */
+export function manifest(name: string, spec: V1PlanSpec, version?: string): string {
+  const metadata = version ? { name, annotations: { "headroom.dev/based-on": version } } : { name };
+  return `${lines({ apiVersion: "headroom.dev/v1alpha1", kind: "SharePlan", metadata, spec }).join("\n")}\n`;
 }

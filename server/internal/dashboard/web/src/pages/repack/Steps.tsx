@@ -5,10 +5,10 @@ import { type Column, PagedTable } from "../../ui/Table";
 import { isLive, isProposal } from "./outcome";
 
 export function Steps({ repack }: { repack: V1Repack }) {
-  const { steps = [], stepsDone = 0, phase } = repack;
+  const { steps = [], stepsDone = 0, stepsUnderWay = 0 } = repack;
   function state(index: number) {
     if (index < stepsDone) return <Badge tone="good">Done</Badge>;
-    if (index === stepsDone && phase === "Running") return <Badge tone="used">Under way</Badge>;
+    if (index < stepsDone + stepsUnderWay) return <Badge tone="used">Under way</Badge>;
     return <Badge>{isProposal(repack) ? "Planned" : isLive(repack) ? "Waiting" : "Not done"}</Badge>;
   }
   const columns: Column<V1RepackStep & { index: number }>[] = [
