@@ -110,7 +110,8 @@ func (h *history) writePod(pod *corev1.Pod, from, to int) {
 // assessedHistory has the pods that run now throughout, and more in the two hours of each day that start half a day from now.
 func assessedHistory(pods []*corev1.Pod) *history {
 	const minutes = assessedDays * 24 * 60
-	h := &history{start: time.Now().Add(-minutes * time.Minute)}
+	// It ends so long ago that its pods are overdue once a node reports others.
+	h := &history{start: time.Now().Add(-(minutes + 10) * time.Minute)}
 	for i := range assessedNodes {
 		name, instanceType, hourly := assessedNode(i)
 		node := scrape{fmt.Sprintf("node=%q", name), 5 * time.Minute, 0, minutes}

@@ -37,12 +37,11 @@ type promiseStory struct {
 	t          *testing.T
 	load       atomic.Int64
 	prometheus string
-	server     *testbed.Server
 }
 
 // TestAssessKeepsItsPromise has a real Prometheus, control plane, HPA controller, server and webhook. The kubelets and the usage are stand-ins.
 func TestAssessKeepsItsPromise(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 150 * time.Second}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: 70 * time.Second}, func(c *testbed.Cluster) {
 		s := &promiseStory{repackBed: &repackBed{Cluster: c, Kubelets: c.StartKubelets(t)}, t: t}
 		s.startCluster()
 		s.prometheus = testbed.StartPrometheus(t, testbed.PrometheusOptions{History: assessedHistory(s.Pods()).String()}).String()
@@ -138,8 +137,6 @@ func (s *promiseStory) applyPatches(folder string) {
 func (s *promiseStory) repackAsNamed(said assessment) {
 	s.StartWebhook(s.t)
 	s.kubeconfig = s.Kubeconfig(s.t, "headroom", "headroom-controller")
-	s.server = testbed.StartServer(s.t)
-	s.server.Run(s.t, "import", "--prometheus", s.prometheus, "--step=2m")
 
 	const repack = "kubectl headroom repack --in-cluster"
 	i := slices.IndexFunc(said.Repack.Actions, func(a struct{ Command string }) bool { return strings.HasPrefix(a.Command, repack) })
@@ -149,18 +146,22 @@ func (s *promiseStory) repackAsNamed(said assessment) {
 	flags := strings.ReplaceAll(strings.TrimPrefix(said.Repack.Actions[i].Command, repack), "'", "")
 	for before := assessedNodes + 1; len(s.nodesInUse()) < before; {
 		before = len(s.nodesInUse())
-		s.awaitForecasts()
-		s.t.Log(s.run(s.t, append(strings.Fields(flags), "--top=3", "--server", s.server.GRPC)...))
+		server := s.startInformedServer()
+		s.t.Log(s.run(s.t, append(strings.Fields(flags), "--top=3", "--server", server.GRPC)...))
+		server.Stop(s.t)
 		s.awaitRollouts()
 	}
 }
 
-// awaitForecasts reports the pods where they now are, until the server has them there and nowhere else.
-func (s *promiseStory) awaitForecasts() {
+// startInformedServer gives one that has the history, and the pods where they now are.
+// One that kept running would take minutes to learn that a pod has left its node.
+func (s *promiseStory) startInformedServer() *testbed.Server {
+	server := testbed.StartServer(s.t)
+	server.Run(s.t, "import", "--prometheus", s.prometheus, "--since=5d", "--step=2m")
+	reportUsage(s.t, server, s.Pods())
 	testbed.Eventually(s.t, "the server to know the pods' nodes", func() error {
-		reportUsage(s.t, s.server, s.Pods())
 		var listed struct{ Nodes []struct{ Pods int } }
-		if err := json.Unmarshal([]byte(s.server.Run(s.t, "nodes", "--output=json")), &listed); err != nil {
+		if err := json.Unmarshal([]byte(server.Run(s.t, "nodes", "--output=json")), &listed); err != nil {
 			return err
 		}
 		known := 0
@@ -172,6 +173,7 @@ func (s *promiseStory) awaitForecasts() {
 		}
 		return nil
 	})
+	return server
 }
 
 func (s *promiseStory) nodesInUse() (nodes []string) {
