@@ -55,8 +55,10 @@ func TestATeamSeesItsNamespaceAndNothingElse(t *testing.T) {
 			t.Errorf("%s in other namespaces: got %.300s and %.300s", path, refusal, unknown)
 		}
 	}
-	for _, path := range []string{"/v1/samples?namespace=shop&node=a", "/v1/rollups?namespace=shop&node=a", "/v1/nodes/a/history?namespace=shop", "/v1/savings?namespace=(idle)",
-		"/v1/assessment?namespace=shop"} {
+	for _, path := range []string{
+		"/v1/samples?namespace=shop&node=a", "/v1/rollups?namespace=shop&node=a", "/v1/nodes/a/history?namespace=shop", "/v1/savings?namespace=(idle)",
+		"/v1/assessment?namespace=shop",
+	} {
 		if code, body := get(teamToken, path); code != http.StatusForbidden {
 			t.Errorf("%s: got %d %.300s", path, code, body)
 		}

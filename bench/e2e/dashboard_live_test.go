@@ -41,7 +41,7 @@ func reloadUntil(t *testing.T, tab *testbed.Tab, url, condition string) {
 func TestDashboardFollowsAnAgentAndItsServer(t *testing.T) {
 	testbed.RunBesideOthers(t, 40*time.Second)
 	// At this price, a second of the node costs 1 EUR.
-	server := testbed.StartServer(t, "--stale-after=10s", "--price=*=3600", "--currency=EUR")
+	server := testbed.StartServer(t, "--stale-after=3s", "--price=*=3600", "--currency=EUR")
 	forward := testbed.StartProxy(t, "127.0.0.1:0", server.HTTP)
 	home := "http://" + forward.Address + "/"
 	agent := testbed.Start(t, testbed.Headroom(t), "agent", "--host-only", "--node=db", "--interval=1s", "--http-listen=", "--server", server.GRPC)

@@ -46,7 +46,7 @@ func TestTables(t *testing.T) {
 
 func TestANewNodeLooksNeitherFlatNorIdle(t *testing.T) {
 	s := start(t, nodeSample("new", time.Now()))
-	wantMatch(t, ask(t, s, "forecast"), `^new cpu none \(so far\)`)
+	wantMatch(t, ask(t, s, "forecast"), `^new cpu no typical day yet`)
 	wantMatch(t, ask(t, s, "idle"), `^new cpu 16 4.8 - - - `, `^Note for new, cpu: `)
 }
 

@@ -67,7 +67,7 @@ func sumHours(s *live.Snapshot) (all []*headroomv1.OverviewHour) {
 			h.Protected[r], h.Batch[r] = series.Curve{Start: first, Cells: cells[:week]}, series.Curve{Start: first, Cells: cells[week:]}
 			n.Protected[r].CopyTo(h.Protected[r])
 			n.Batch[r].CopyTo(h.Batch[r])
-			addUsage(hours, first, &h, r, changes)
+			addUsage(hours, first, n, &h, r, changes)
 		}
 		for b := range n.Bounds() {
 			if i := int(b.Start.Sub(start) / time.Hour); !b.Start.Before(start) && i < count {
@@ -87,8 +87,8 @@ func sumHours(s *live.Snapshot) (all []*headroomv1.OverviewHour) {
 }
 
 // addUsage takes every mean over the buckets in which the node has samples, so that they can be compared.
-func addUsage(hours []hour, first series.Bucket, h *series.NodeHistory, r units.Resource, changes []units.Amount) {
-	known := requestChanges(changes, first, h, r)
+func addUsage(hours []hour, first series.Bucket, n *live.Node, h *series.NodeHistory, r units.Resource, changes []units.Amount) {
+	known := requestChanges(changes, first, n, h.Pods, r)
 	var requests units.Amount
 	for i := range hours {
 		var requested, used, batch, count units.Amount
@@ -114,17 +114,17 @@ func addUsage(hours []hour, first series.Bucket, h *series.NodeHistory, r units.
 }
 
 // requestChanges counts a pod in the buckets at whose end it ran, so that it and its replacement do not both count.
-func requestChanges(changes []units.Amount, first series.Bucket, h *series.NodeHistory, r units.Resource) (known bool) {
+func requestChanges(changes []units.Amount, first series.Bucket, n *live.Node, pods []series.Placement, r units.Resource) (known bool) {
 	clear(changes)
-	heard, last := h.LastHeard(), series.Bucket(len(changes)-1)
-	for i := range h.Pods {
-		p := &h.Pods[i]
+	last := series.Bucket(len(changes)-1)
+	for i := range pods {
+		p := &pods[i]
 		v, end := p.Requests().Get(r), series.BucketOf(p.Until)-first
 		if p.Batch || !v.Known() {
 			continue
 		}
 		known = true
-		if p.Current(heard) {
+		if n.Runs(p) {
 			end = last
 		}
 		changes[min(max(series.BucketOf(p.First)-first, 0), last)] += v

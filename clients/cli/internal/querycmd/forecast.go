@@ -202,7 +202,7 @@ func (o *forecastOptions) printSummary(w io.Writer, outlooks []outlook) error {
 func hourRanges(day *headroomv1.GetPeakHoursResponse, r units.Resource) string {
 	peaks := display.ForResource(day.GetPeaks(), r)
 	if peaks == nil {
-		return "-"
+		return "no typical day yet"
 	}
 	hours := peaks.GetHours()
 	var ranges []string
