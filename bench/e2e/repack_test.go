@@ -156,6 +156,16 @@ func (b *repackBed) cancel(t *testing.T) {
 	wantFailure(t, cmd.Wait(), output, "it was cancelled")
 	again, err := b.command(t, "resume").CombinedOutput()
 	wantFailure(t, err, bytes.NewBuffer(again), "no repack is under way")
+
+	b.Stall(nil)
+	cancelled := b.repacks(t)[0]
+	server := testbed.StartServer(t, "--plans=kubernetes", "--poll-interval=0", "--kubeconfig", b.AdminKubeconfig)
+	tab := testbed.OpenTab(t, dashboardOf(server)+"#/repack")
+	tab.See("Ended", fmt.Sprintf("0 of %d freed", cancelled.Spec.Outcome.NodesBefore))
+	tab.Click(cancelled.Name)
+	tab.See("was cancelled", "0 nodes freed", fmt.Sprint(cancelled.Spec.Outcome.NodesAfter, " were planned"))
+	tab.Until(`/^(Not done,?)+$/.test(` + stepStates + `) && !/Empty|Freed/.test(document.body.innerText)`)
+	screenshot(tab, "repack-cancelled")
 }
 
 func (b *repackBed) cleanup(t *testing.T) {

@@ -29,9 +29,14 @@ func oneNodeToFree() map[string]app {
 	}
 }
 
+// stepStates lists what a repack's page says of each step.
+const stepStates = `[...document.querySelectorAll('table[aria-label="Steps"] td:last-child')].map(cell => cell.textContent).join()`
+
 func TestRepackMakesIndependentStepsAtOnce(t *testing.T) {
 	testbed.WithCluster(t, testbed.ClusterOptions{FakeNodes: true, Takes: time.Minute}, func(c *testbed.Cluster) {
 		b := newRepackBed(t, c, oneNodeToFree())
+		server := testbed.StartServer(t, "--plans=kubernetes", "--poll-interval=0", "--kubeconfig", c.AdminKubeconfig)
+		tab := testbed.OpenTab(t, "about:blank")
 		b.Stall(ending)
 		cmd := b.command(t, "--apply")
 		if err := cmd.Start(); err != nil {
@@ -42,6 +47,9 @@ func TestRepackMakesIndependentStepsAtOnce(t *testing.T) {
 		b.awaitPods(t, "the Deployments' replacements to serve", 4, func(p *corev1.Pod) bool {
 			return p.Annotations[repack.SteeredAnnotation] == "staying" && testbed.Serving(p)
 		})
+		tab.Go(dashboardOf(server) + "#/repack/" + b.repacks(t)[0].Name)
+		tab.Until(stepStates + ` === "Under way,Under way,Under way,Under way,Under way,Waiting"`)
+		screenshot(tab, "repack-wave")
 		_, _ = cmd.Process.Kill(), cmd.Wait()
 		if s := b.repacks(t)[0].Status; s.Done != 0 || s.Moves != 5 || len(s.Current.Pods) != 5 {
 			t.Fatalf("in the first wave, its status is %+v", s)
