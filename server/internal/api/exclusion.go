@@ -77,7 +77,7 @@ func (s exclusionService) DeleteExclusion(_ context.Context, req *headroomv1.Del
 		return nil, failed(err)
 	}
 	if !found {
-		return nil, status.Errorf(codes.NotFound, `there is no exclusion %.80q; "headroom exclusions" or GET /v1/exclusions lists them`, req.GetId())
+		return nil, status.Errorf(codes.NotFound, `there is no exclusion %.80q; "headroom exclusions" lists them`, req.GetId())
 	}
 	s.notifier.Wrote(writes.Write{Awaited: true})
 	return &headroomv1.DeleteExclusionResponse{}, nil

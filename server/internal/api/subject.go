@@ -123,7 +123,7 @@ func findNode(snapshot *live.Snapshot, name string) (*live.Node, error) {
 	if n := snapshot.Node(name); n != nil {
 		return n, nil
 	}
-	return nil, status.Errorf(codes.NotFound, `there is no node %.80q; "headroom nodes" or GET /v1/nodes lists them`, name)
+	return nil, status.Errorf(codes.NotFound, `there is no node %.80q; "headroom nodes" lists them`, name)
 }
 
 // isWorkload matches a workload's name with or without its kind.
@@ -144,7 +144,7 @@ func findWorkload(snapshot *live.Snapshot, namespace, name string) (*live.Worklo
 	}
 	switch len(matches) {
 	case 0:
-		return nil, status.Errorf(codes.NotFound, `there is no workload %.80q; "headroom workloads" or GET /v1/workloads lists them`, name)
+		return nil, status.Errorf(codes.NotFound, `there is no workload %.80q; "headroom workloads" lists them`, name)
 	case 1:
 		return matches[0], nil
 	default:

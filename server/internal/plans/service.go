@@ -19,7 +19,7 @@ import (
 
 // The reasons why a call fails. They are wrapped with the plan's name.
 var (
-	ErrNotFound = errors.New(`does not exist; "headroom plan list" or GET /v1/plans lists the plans`)
+	ErrNotFound = errors.New(`does not exist; "headroom plan list" lists the plans`)
 	ErrExists   = errors.New("exists already; edit it, or choose another name")
 	ErrChanged  = errors.New("has changed since it was read; read it again")
 	ErrInvalid  = errors.New("is not valid")

@@ -29,7 +29,7 @@ const (
 )
 
 // ErrNotFound means that there is no repack of a name.
-var ErrNotFound = errors.New("there is no such repack; GET /v1/repacks lists them")
+var ErrNotFound = errors.New("there is no such repack")
 
 var errNoCluster = errors.New("the server does not watch a cluster; serve with --plans kubernetes, as the chart does")
 

@@ -16,6 +16,7 @@ import (
 	"k8s.io/client-go/rest"
 	clocktesting "k8s.io/utils/clock/testing"
 
+	"headroom.dev/headroom/predictor/price"
 	"headroom.dev/headroom/predictor/repack"
 )
 
@@ -68,6 +69,18 @@ func TestSurveyRanksByGainAndKeepsEachFailureInItsRow(t *testing.T) {
 	}
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestSurveySaysWhatItsSavingsAreIn(t *testing.T) {
+	opts := Options{Namespace: "headroom", Plan: repack.DefaultOptions(), Parallel: 1, Timeout: time.Minute, Clock: clocktesting.NewFakePassiveClock(noon)}
+	opts.Plan.Prices = price.List{Currency: "USD", Period: "month"}
+	if report, err := Survey(t.Context(), nil, opts); err != nil || report.GetSavingUnit() != "" {
+		t.Errorf("without prices: %v, %v", report, err)
+	}
+	opts.Plan.Prices.Set("cpu", 20)
+	if report, err := Survey(t.Context(), nil, opts); err != nil || report.GetSavingUnit() != "USD per month" {
+		t.Errorf("with prices: %v, %v", report, err)
 	}
 }
 
