@@ -86,7 +86,7 @@ func (b *fleetBed) comeBack(t *testing.T) {
 
 func (b *fleetBed) view(t *testing.T) {
 	b.controller.Await(t, "the members to be summed up", func() error {
-		return lacksPart(testbed.RunHeadroom(t, "fleet", "--karmada", "--kubeconfig", b.kubeconfig), "/", "0.0 0.00 west ")
+		return lacksPart(testbed.RunHeadroom(t, "fleet", "--karmada", "--kubeconfig", b.kubeconfig), "/", "0.00 west ")
 	})
 	// Four pods on two nodes would fit on one.
 	b.west.Create(t, strings.Replace(fleetWork("Deployment", "spread", "", "", "containers: [{name: app, image: none, resources: {requests: {cpu: 1}}}]"), "replicas: 2", "replicas: 4", 1))
@@ -113,7 +113,12 @@ func (b *fleetBed) memberGoesAway(t *testing.T) {
 		"EARNED b/west 2 ", "c-hub 0 0 0 - - - - - - a-east unreachable", "c-hub: it has no Headroom", "a-east: cannot reach it")
 	tab := testbed.OpenTab(t, dashboardOf(b.west.server)+"#/fleet")
 	tab.See("3 clusters, 1 unreachable", "b/west", "Unreachable", "It has no Headroom")
+	tab.See("The totals leave out 1 unreachable cluster", "leave out 1 cluster without figures")
+	const clusters = `[...document.querySelectorAll("td:first-child")].map(cell => cell.firstChild.textContent).join()`
+	tab.Until(clusters + ` === "b/west,c-hub,a-east" && document.querySelector("[aria-sort=descending]").textContent === "Freeable cores"`)
 	screenshot(tab, "fleet")
+	tab.Click("Cluster")
+	tab.Until(clusters + ` === "a-east,b/west,c-hub"`)
 
 	b.east.APIServer.Restart(t)
 	b.awaitLending(t, "east", true)
