@@ -28,7 +28,7 @@ type dashboardBed struct {
 }
 
 func TestDashboardInACluster(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 40 * time.Second}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 25 * time.Second}, func(c *testbed.Cluster) {
 		b := newDashboardBed(t, c)
 		b.createsASharePlan(t)
 		b.exportsForKubectl(t)
