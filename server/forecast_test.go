@@ -43,6 +43,29 @@ func TestForecastOfAWeekFollowsTheDailyPeak(t *testing.T) {
 	}
 }
 
+func TestAStaleNodeKeepsItsLastForecast(t *testing.T) {
+	s := start(t)
+	s.write(t, dailyPeak("a", 7, 0)...)
+	s.write(t, nodeSample("a", now, cores(1)))
+	fresh := s.forecast(t, &headroomv1.GetForecastRequest{Node: "a"})
+	for _, silence := range []time.Duration{20 * time.Minute, 3 * day} {
+		s.advance(silence)
+		last := s.forecast(t, &headroomv1.GetForecastRequest{Node: "a", FromLastSample: true})
+		from := last.GetPoints()[0].GetTime().AsTime()
+		got, want := last.GetBound().GetCpuCores(), fresh.GetBound().GetCpuCores()
+		// The cluster's correction is the present one, and moves a little.
+		if !from.Equal(now) || math.Abs(got/want-1) > 0.02 {
+			t.Errorf("after %v more: got %v cores from %v, want %v from %v", silence, got, from, want, now)
+		}
+		current := s.forecast(t, &headroomv1.GetForecastRequest{Node: "a"})
+		if current.GetEvidence()[0].GetBasis() == headroomv1.Basis_BASIS_HISTORY {
+			t.Errorf("after %v more, the current forecast still trusts the history", silence)
+		}
+	}
+	_, err := s.GetForecast(t.Context(), &headroomv1.GetForecastRequest{Workload: "web", FromLastSample: true})
+	wantStatus(t, err, codes.InvalidArgument, "only a node")
+}
+
 func TestPeakHoursFollowTheTimeZone(t *testing.T) {
 	s := start(t)
 	s.write(t, dailyPeak("a", 4, 0)...)

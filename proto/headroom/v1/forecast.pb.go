@@ -101,9 +101,11 @@ type GetForecastRequest struct {
 	// The duration of each point: a multiple of 5 minutes; 1 hour by default.
 	Step *durationpb.Duration `protobuf:"bytes,6,opt,name=step,proto3" json:"step,omitempty"`
 	// The probability that a peak exceeds its bound, from 0.0001 to 0.5; the server's for each resource by default.
-	Risk          float64 `protobuf:"fixed64,7,opt,name=risk,proto3" json:"risk,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Risk float64 `protobuf:"fixed64,7,opt,name=risk,proto3" json:"risk,omitempty"`
+	// Forecast from the node's last sample, as if no time had passed since. This is for looking at a stale node, never for lending.
+	FromLastSample bool `protobuf:"varint,8,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetForecastRequest) Reset() {
@@ -185,10 +187,17 @@ func (x *GetForecastRequest) GetRisk() float64 {
 	return 0
 }
 
+func (x *GetForecastRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // A forecast.
 type GetForecastResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The points, from now on.
+	// The points, from now on, or from the last sample if that was asked for.
 	Points []*ForecastPoint `protobuf:"bytes,1,rep,name=points,proto3" json:"points,omitempty"`
 	// The bound on the peak of the whole horizon, in cores and bytes.
 	Bound *Resources `protobuf:"bytes,2,opt,name=bound,proto3" json:"bound,omitempty"`
@@ -1577,7 +1586,7 @@ var File_headroom_v1_forecast_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\n" +
-	"\x1aheadroom/v1/forecast.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\"\xf8\x01\n" +
+	"\x1aheadroom/v1/forecast.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18headroom/v1/common.proto\"\xa2\x02\n" +
 	"\x12GetForecastRequest\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\tR\tnamespace\x12\x1a\n" +
@@ -1585,7 +1594,8 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\tcontainer\x18\x04 \x01(\tR\tcontainer\x123\n" +
 	"\ahorizon\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\ahorizon\x12-\n" +
 	"\x04step\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\x04step\x12\x12\n" +
-	"\x04risk\x18\a \x01(\x01R\x04risk\"\xaa\x01\n" +
+	"\x04risk\x18\a \x01(\x01R\x04risk\x12(\n" +
+	"\x10from_last_sample\x18\b \x01(\bR\x0efromLastSample\"\xaa\x01\n" +
 	"\x13GetForecastResponse\x122\n" +
 	"\x06points\x18\x01 \x03(\v2\x1a.headroom.v1.ForecastPointR\x06points\x12,\n" +
 	"\x05bound\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\x05bound\x121\n" +

@@ -30,11 +30,15 @@ func (s forecastService) GetForecast(ctx context.Context, req *headroomv1.GetFor
 	if args.err != nil {
 		return nil, args.err
 	}
-	subject, err := s.model.subject(ctx, req)
+	find := s.model.subject
+	if req.GetFromLastSample() {
+		find = s.model.subjectAtLastSample
+	}
+	subject, err := find(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	whole := forecast.Window{Start: subject.Now, End: subject.Now.Add(horizon)}
+	whole := forecast.Window{Start: subject.start, End: subject.start.Add(horizon)}
 	var windows []forecast.Window
 	for ahead := time.Duration(0); ahead < horizon; ahead += step {
 		windows = append(windows, forecast.Window{Start: whole.Start.Add(ahead), End: whole.Start.Add(min(ahead+step, horizon))})

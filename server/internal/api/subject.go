@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -47,7 +48,9 @@ type subjectRequest interface {
 type subject struct {
 	*live.Snapshot
 	usage, batch series.Curves
-	forecast     func(units.Resource) *forecast.Forecast
+	// start is the time that the forecast is made at.
+	start    time.Time
+	forecast func(units.Resource) *forecast.Forecast
 }
 
 func (m readModel) subject(ctx context.Context, req subjectRequest) (*subject, error) {
@@ -66,10 +69,35 @@ func (m readModel) subject(ctx context.Context, req subjectRequest) (*subject, e
 	if err != nil {
 		return nil, err
 	}
+	return nodeSubject(snapshot, n, snapshot.Now), nil
+}
+
+// subjectAtLastSample is a node as it was when it was last measured.
+func (m readModel) subjectAtLastSample(ctx context.Context, req subjectRequest) (*subject, error) {
+	if req.GetNode() == "" || req.GetNamespace()+req.GetWorkload()+req.GetContainer() != "" {
+		return nil, invalid("only a node has a forecast from its last sample")
+	}
+	snapshot, err := m.snapshot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	n, err := findNode(snapshot, req.GetNode())
+	if err != nil {
+		return nil, err
+	}
+	start := n.LastMeasured.Truncate(time.Minute)
+	if start.IsZero() || start.After(snapshot.Now) {
+		start = snapshot.Now
+	}
+	return nodeSubject(snapshot, n, start), nil
+}
+
+func nodeSubject(snapshot *live.Snapshot, n *live.Node, start time.Time) *subject {
 	history := n.Unpacked()
-	return &subject{snapshot, history.Protected, series.UnpackCurves(n.Batch, series.Earliest, series.Latest), func(r units.Resource) *forecast.Forecast {
-		return snapshot.Forecast(n, history, r)
-	}}, nil
+	return &subject{
+		Snapshot: snapshot, usage: history.Protected, batch: series.UnpackCurves(n.Batch, series.Earliest, series.Latest), start: start,
+		forecast: func(r units.Resource) *forecast.Forecast { return snapshot.ForecastAt(n, history, r, start) },
+	}
 }
 
 func (m readModel) workloadSubject(snapshot *live.Snapshot, req subjectRequest) (*subject, error) {
@@ -95,7 +123,7 @@ func (m readModel) workloadSubject(snapshot *live.Snapshot, req subjectRequest) 
 		return nil, status.Errorf(codes.NotFound, "workload %s has no container %.80q; it has %q",
 			w.Workload, container, slices.Sorted(maps.Keys(requests))[1:])
 	}
-	return &subject{Snapshot: snapshot, usage: profile[container], forecast: func(r units.Resource) *forecast.Forecast {
+	return &subject{Snapshot: snapshot, usage: profile[container], start: snapshot.Now, forecast: func(r units.Resource) *forecast.Forecast {
 		return forecast.ForWorkload(w.Workload, profile[container][r], requests[container].Get(r), r, snapshot.ForecastOptions())
 	}}, nil
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"sync/atomic"
+	"time"
 
 	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/series"
@@ -45,5 +46,12 @@ func (s *Snapshot) Node(name string) *Node {
 
 // Forecast forecasts a node's protected usage, from its unpacked history.
 func (s *Snapshot) Forecast(n *Node, h series.NodeHistory, r units.Resource) *forecast.Forecast {
-	return forecast.ForNode(n.Node, h, s.profiles, r, s.ForecastOptions()).WithNotes(n.excessNotes(r))
+	return s.ForecastAt(n, h, r, s.Now)
+}
+
+// ForecastAt is Forecast as of an earlier time, but with the snapshot's profiles and correction.
+func (s *Snapshot) ForecastAt(n *Node, h series.NodeHistory, r units.Resource, at time.Time) *forecast.Forecast {
+	opts := s.ForecastOptions()
+	opts.Now = at
+	return forecast.ForNode(n.Node, h, s.profiles, r, opts).WithNotes(n.excessNotes(r))
 }

@@ -38,8 +38,8 @@ export function NodePage({ names: [name = ""] }: { names: string[] }) {
             {node.stale && (
               <Notice tone="warn">
                 <p>
-                  This node is stale, so its requests count as used in full and it lends nothing. Check its agent. If its history
-                  was imported, start the server with <code>headroom serve --stale-after 7d</code> to go on looking at it.
+                  This node is stale, so its requests count as used in full and it lends nothing. The chart has its history and
+                  the forecast as of its last sample. Unless that history was imported, check the node's agent.
                 </p>
               </Notice>
             )}
@@ -49,6 +49,7 @@ export function NodePage({ names: [name = ""] }: { names: string[] }) {
               requests={node.requests}
               capacity={node.capacity}
               pastBounds={score.data?.bounds}
+              staleSince={node.stale ? node.lastSampleTime : undefined}
             />
             <div class="pair">
               <IdleCapacity node={node} />

@@ -103,8 +103,10 @@ function StaleWarning({ data: { nodes, staleNodes = 0, removedNodes = 0, lastSam
     return (
       <Notice tone="warn">
         <p>
-          No node has reported since {moment(lastSampleTime)}, so only the past is shown. If this history was imported, start the
-          server with <code>headroom serve --stale-after 7d</code> to go on looking at it. Otherwise, check the agents.
+          No node has reported since {moment(lastSampleTime)}, so only the past is shown.{" "}
+          <a href={href(["nodes"], view)}>Each node</a> still has its history and last forecast, and{" "}
+          <a href={href(["workloads"], view)}>each workload</a> its advice. If the history was imported,{" "}
+          <code>headroom serve --stale-after 7d</code> brings back the totals. Otherwise, check the agents.
         </p>
       </Notice>
     );

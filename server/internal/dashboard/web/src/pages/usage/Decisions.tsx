@@ -17,6 +17,9 @@ export const actions: Partial<Record<V1DecisionKind, { text: string; tone: Tone 
 
 const mostPods = 3;
 
+/** The reason of a resize begins with a container's name, which must not get a capital. */
+const why = ({ kind, reason }: V1Decision) => sentence(kind === "DECISION_KIND_RESIZE" && reason ? `changed ${reason}` : reason);
+
 export const decisionColumns: Column<V1Decision>[] = [
   { title: "Time", class: "tight", cell: ({ time }) => moment(time) },
   {
@@ -31,5 +34,5 @@ export const decisionColumns: Column<V1Decision>[] = [
       return names.join(", ") + (pods.length > mostPods ? ` and ${pods.length - mostPods} more` : "");
     },
   },
-  { title: "Why", class: "name", cell: ({ reason }) => sentence(reason) },
+  { title: "Why", class: "name", cell: why },
 ];

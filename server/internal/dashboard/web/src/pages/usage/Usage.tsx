@@ -1,15 +1,16 @@
 import { api, type Subject } from "../../api/calls";
-import type { V1Evidence, V1PastBound, V1Resources } from "../../api/schema";
+import type { V1PastBound, V1Resources } from "../../api/schema";
 import { useQuery } from "../../api/useQuery";
-import { percent, sentence } from "../../lib/format";
+import { sentence } from "../../lib/format";
 import { useParam } from "../../lib/location";
 import { quantity } from "../../lib/resources";
 import { type Span, soFar, spans, unlessZero } from "../../lib/series";
-import { DAY, duration, floorTo, HOUR, now, rfc3339, seconds, withLocalTimes } from "../../lib/time";
+import { DAY, floorTo, HOUR, moment, now, rfc3339, seconds } from "../../lib/time";
 import { Chart } from "../../ui/Chart";
 import { Card } from "../../ui/layout";
 import type { Line } from "../../ui/plot";
 import { Empty, Loaded } from "../../ui/states";
+import { explain, qualifyBound } from "./evidence";
 import { RangeChoice, useRange, useResource } from "./view";
 
 interface Props {
@@ -18,37 +19,28 @@ interface Props {
   requests?: V1Resources;
   capacity?: V1Resources;
   pastBounds?: V1PastBound[];
-}
-
-const bases = {
-  BASIS_UNSPECIFIED: "",
-  BASIS_NONE: "Usage is unknown, stale or too short, and no requests are known.",
-  BASIS_REQUESTS: "Usage is unknown, stale or too short, so requests count as used in full.",
-  BASIS_HISTORY: "",
-  BASIS_WORKLOAD: "The node is new, so its forecast rests on its workloads' pods on other nodes.",
-};
-
-function explain({ basis = "BASIS_UNSPECIFIED", history, risk, notes = [] }: V1Evidence) {
-  const source = bases[basis] || `The forecast rests on ${duration(Number.parseFloat(history ?? "0"))} of history.`;
-  const promise = `Each hour's peak exceeds its own bound with a risk of ${percent(risk)}.`;
-  return [source, promise, ...notes.map(sentence).map(withLocalTimes)].join(" ");
+  /** The last sample of a stale node. The history then ends there, and the forecast is the one of that moment. */
+  staleSince?: string;
 }
 
 /** The history of a node or a workload, and its forecast. */
-export function Usage({ subject, note, requests, capacity, pastBounds }: Props) {
+export function Usage({ subject, note, requests, capacity, pastBounds, staleSince }: Props) {
   const [resource, range, container] = [useResource(), useRange(), useParam("container")];
-  const start = floorTo(now() - range.past, HOUR);
-  const history = useQuery(api.history(subject, { container, start: rfc3339(start), step: `${range.step}s` }));
+  const present = staleSince ? seconds(staleSince) : now();
+  const start = floorTo(present - range.past, HOUR);
+  const end = staleSince && rfc3339(present + range.step);
+  const fromLastSample = staleSince ? true : undefined;
+  const history = useQuery(api.history(subject, { container, start: rfc3339(start), end, step: `${range.step}s` }));
   // By the hour, so that the bounds to come compare with those that were given.
-  const forecast = useQuery(api.forecast(subject, { container, horizon: `${range.ahead}s`, step: `${HOUR}s` }));
+  const forecast = useQuery(api.forecast(subject, { container, fromLastSample, horizon: `${range.ahead}s`, step: `${HOUR}s` }));
   // What "headroom forecast" gives. A whole day has more chances of a peak than any of its hours.
-  const nextDay = useQuery(api.forecast(subject, { container, horizon: `${DAY}s`, step: `${DAY}s` }));
+  const nextDay = useQuery(api.forecast(subject, { container, fromLastSample, horizon: `${DAY}s`, step: `${DAY}s` }));
   const evidence = forecast.data?.evidence?.find((evidence) => evidence.resource === resource.wire);
 
   const past = (field: "mean" | "max" | "batchMean") => soFar(spans(history.data?.points, range.step, resource, (p) => p[field]));
   const peaks = past("max");
   const coming = spans(forecast.data?.points, HOUR, resource, (p) => p.bound);
-  const given = spans(pastBounds, HOUR, resource, (p) => p.bound).filter((span) => span.start >= start);
+  const given = spans(pastBounds, HOUR, resource, (p) => p.bound).filter((span) => span.start >= start && span.start < present);
   const misses = (pastBounds ?? [])
     .flatMap((bound) => bound.misses ?? [])
     .filter((miss) => miss.resource === resource.wire && seconds(miss.time) >= start)
@@ -90,8 +82,9 @@ export function Usage({ subject, note, requests, capacity, pastBounds }: Props) 
       {forecast.error && <p class="soft">There is no forecast. {sentence(forecast.error.message)}</p>}
       {dayBound !== undefined && (
         <p>
-          The bound for the next 24 hours is <strong>{quantity(resource, dayBound)}</strong>
-          {evidence && `, at a risk of ${percent(evidence.risk)}`}.
+          {staleSince ? `The bound for the 24 hours from ${moment(staleSince)} is ` : "The bound for the next 24 hours is "}
+          <strong>{quantity(resource, dayBound)}</strong>
+          {evidence && qualifyBound(evidence)}.
         </p>
       )}
       {evidence && <p class="soft">{explain(evidence)}</p>}
