@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"fmt"
+	"slices"
 	"syscall"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"headroom.dev/headroom/bench/internal/testbed"
+	"headroom.dev/headroom/clients/sdk"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
@@ -39,7 +41,7 @@ func reloadUntil(t *testing.T, tab *testbed.Tab, url, condition string) {
 
 // A node goes stale only as a minute ends, so the connection is put to the test meanwhile.
 func TestDashboardFollowsAnAgentAndItsServer(t *testing.T) {
-	testbed.RunBesideOthers(t, 40*time.Second)
+	giveWay := testbed.RunBesideOthers(t, 80*time.Second)
 	// At this price, a second of the node costs 1 EUR.
 	server := testbed.StartServer(t, "--stale-after=3s", "--price=*=3600", "--currency=EUR")
 	forward := testbed.StartProxy(t, "127.0.0.1:0", server.HTTP)
@@ -72,6 +74,9 @@ func TestDashboardFollowsAnAgentAndItsServer(t *testing.T) {
 	}
 	tab.Until(noSilenceNotice)
 
+	// The rest is mostly a wait for the clock, and a page that stayed open would go on polling.
+	tab.Go("about:blank")
+	giveWay()
 	testbed.Eventually(t, "the node to go stale", func() error {
 		_, body := server.Get(t, "/v1/nodes?stale=true")
 		return lacksPart(body, `"db"`)
@@ -113,10 +118,34 @@ func rolloutSamples(end time.Time) (samples []*headroomv1.Sample) {
 	return samples
 }
 
+// resizesScript gives the rows of a workload's resizes, without their times.
+const resizesScript = `[...document.querySelectorAll('table[aria-label="Resizes"] tbody tr')]
+	.map(row => [...row.cells].slice(1).map(cell => cell.innerText))`
+
+// recordResize reports the resize of a pod on the node "a", as the controller does.
+func recordResize(t *testing.T, server *testbed.Server, at time.Time, pod, reason string) {
+	t.Helper()
+	client, err := sdk.New(sdk.Options{Servers: []string{server.GRPC}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer client.Close()
+	err = client.RecordOnAll(t.Context(), []*headroomv1.Decision{{
+		Time: timestamppb.New(at), Node: "a", Kind: headroomv1.DecisionKind_DECISION_KIND_RESIZE, Reason: reason,
+		Pods: []*headroomv1.DecisionPod{{Namespace: "shop", Name: pod}},
+	}})
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestDashboardCountsARolloutOnce(t *testing.T) {
 	testbed.RunBesideOthers(t, 4*time.Second)
 	server := testbed.StartServer(t)
-	server.Write(t, rolloutSamples(time.Now()))
+	end := time.Now()
+	server.Write(t, rolloutSamples(end))
+	recordResize(t, server, end.Add(-time.Hour), "web-old-1", "app cpu from 6 to 5, since usage fell")
+	recordResize(t, server, end.Add(-time.Minute), "another-0", "app memory from 1Gi to 2Gi, since usage rose")
 	tab := testbed.OpenTab(t, dashboardOf(server))
 	tab.See("63% of capacity", "The cluster has", "node-hours")
 	tab.Until(`![...document.querySelectorAll("button")].some(b => b.innerText === "Disk")`)
@@ -127,7 +156,30 @@ func TestDashboardCountsARolloutOnce(t *testing.T) {
 	tab.Click("deployment/web")
 	tab.See("2 replicas", "so the request is not lowered", "300Mi")
 	tab.Until(`document.querySelector('table[aria-label="Pods"]').innerText.match(/Running/g).length === 2`)
+	resizes := testbed.Eval[[][]string](tab, resizesScript)
+	want := [][]string{{"Resized", "shop/web-old-1", "Changed app cpu from 6 to 5, since usage fell.", "a"}}
+	if !slices.EqualFunc(resizes, want, slices.Equal) {
+		t.Errorf("the resizes are %q, want %q", resizes, want)
+	}
 	tab.Click("For the pod's template")
 	tab.See("cpu: 5000m")
 	screenshot(tab, "rollout")
+}
+
+func TestDashboardKeepsAnOldHistoryReadable(t *testing.T) {
+	testbed.RunBesideOthers(t, 4*time.Second)
+	server := testbed.StartServer(t)
+	// These end before the chart's default range begins.
+	samples := testbed.Daily{Node: "a", Cores: 2}.Samples(4*24*time.Hour, 5*time.Minute)
+	for _, sample := range samples {
+		sample.Time = timestamppb.New(sample.GetTime().AsTime().Add(-3 * 24 * time.Hour))
+	}
+	server.Write(t, samples)
+	tab := testbed.OpenTab(t, dashboardOf(server))
+	tab.Click("Each node")
+	tab.Click("a")
+	tab.See("This node is stale", "Nothing is safe to lend", "The forecast rests on 4 days")
+	tab.Until(`/The bound for the 24 hours from .* is 2(\.\d+)? cores, at a risk of 1%/.test(document.body.innerText)`)
+	tab.Until(`document.querySelector(".legend").innerText.includes("Mean")`)
+	screenshot(tab, "old-history")
 }

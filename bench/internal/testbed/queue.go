@@ -17,7 +17,8 @@ var queue struct {
 }
 
 // RunBesideOthers is t.Parallel for a test that takes about so long. A few run at once, and the longest start first.
-func RunBesideOthers(t *testing.T, takes time.Duration) {
+// A test that has nothing left but a long wait can call giveWay, which lets the next one start.
+func RunBesideOthers(t *testing.T, takes time.Duration) (giveWay func()) {
 	t.Helper()
 	t.Parallel()
 	queue.Lock()
@@ -30,11 +31,13 @@ func RunBesideOthers(t *testing.T, takes time.Duration) {
 			break
 		}
 	}
-	t.Cleanup(func() {
+	giveWay = sync.OnceFunc(func() {
 		queue.Lock()
 		defer queue.Unlock()
 		queue.running--
 	})
+	t.Cleanup(giveWay)
+	return giveWay
 }
 
 func takeTurn(takes time.Duration) bool {
