@@ -116,7 +116,7 @@ func addUsage(hours []hour, first series.Bucket, n *live.Node, h *series.NodeHis
 // requestChanges counts a pod in the buckets at whose end it ran, so that it and its replacement do not both count.
 func requestChanges(changes []units.Amount, first series.Bucket, n *live.Node, pods []series.Placement, r units.Resource) (known bool) {
 	clear(changes)
-	last := series.Bucket(len(changes)-1)
+	last := series.Bucket(len(changes) - 1)
 	for i := range pods {
 		p := &pods[i]
 		v, end := p.Requests().Get(r), series.BucketOf(p.Until)-first
