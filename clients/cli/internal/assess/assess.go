@@ -23,6 +23,8 @@ import (
 type Options struct {
 	// Objects may be nil. Nodes and pods are then made up from the end of the history.
 	Objects *Objects
+	// ObjectsNamed says that the user chose them, and they are not merely those of the current context.
+	ObjectsNamed bool
 	// Machines are what Prometheus knows of the nodes, by name.
 	Machines map[string]*backfill.Machine
 	// Plan has the price list, which may be empty.
@@ -125,4 +127,4 @@ func (a *assessment) inStage(name string, work func(progress func(float64)) erro
 }
 
 // ErrOtherCluster says that the objects and the history are not of one cluster.
-var ErrOtherCluster = errors.New("the history has none of the cluster's nodes or workloads")
+var ErrOtherCluster = errors.New("the history has none of the cluster's nodes, so it seems to be of another cluster")

@@ -302,6 +302,20 @@ func TestObjectsOfAnotherClusterAreRefused(t *testing.T) {
 	}
 }
 
+func TestTheSameWorkloadsOnOtherNodesAreTakenOnlyIfTheUserPairsThem(t *testing.T) {
+	staging := strings.ReplaceAll(padded().dump(), "node-", "staging-")
+	objects, err := ReadDump(t.Context(), clusterfile.Reader{Stdin: strings.NewReader(staging)}, []string{"-"}, "headroom")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, c := range []struct{ fromFile, named bool }{{false, false}, {false, true}, {true, false}, {true, true}} {
+		_, err := padded().try(t, func(o *Options) { o.Objects, o.FromFile, o.ObjectsNamed = objects, c.fromFile, c.named })
+		if errors.Is(err, ErrOtherCluster) == (c.fromFile && c.named) {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
 func TestThePatchesAreThoseThatItCountsOn(t *testing.T) {
 	folder := t.TempDir()
 	r := padded().assess(t, func(o *Options) { o.PatchFolder = folder })

@@ -198,7 +198,8 @@ func staysOnNode(pod *corev1.Pod) bool {
 	return static || owner != nil && (owner.Kind == "DaemonSet" || owner.Kind == "Node")
 }
 
-// checkOverlap goes by nodes and by workloads, since all nodes of a cluster may have been replaced since a history was saved.
+// checkOverlap goes by nodes, since a staging cluster has the workloads of production.
+// Workloads do only for a file that the user has paired with the cluster, whose nodes may all have been replaced since.
 func (a *assessment) checkOverlap() error {
 	unmeasured := 0
 	for _, m := range a.cluster.machines {
@@ -210,7 +211,9 @@ func (a *assessment) checkOverlap() error {
 	shared := slices.ContainsFunc(a.workloads, func(w *assessed) bool {
 		return len(w.pods) > 0 && a.history.workloads[w.Workload] != nil && !isShared(w, a.cluster.own)
 	})
-	if unmeasured == len(a.cluster.machines) && !shared {
+	sharesNode := slices.ContainsFunc(a.cluster.machines, func(m *machine) bool { return a.history.nodes[m.Name] != nil })
+	paired := a.opts.FromFile && a.opts.ObjectsNamed && shared
+	if !sharesNode && !paired {
 		return ErrOtherCluster
 	}
 	if unmeasured > 0 {

@@ -79,6 +79,7 @@ func (a *assessor) run(cmd *cobra.Command, args []string) error {
 	ctx := cmd.Context()
 	a.opts.Now = time.Now()
 	a.opts.FromFile = len(args) > 0
+	a.opts.ObjectsNamed = a.cluster.Given() || len(a.dumps) > 0
 	if err := a.check(cmd, args); err != nil {
 		return err
 	}
@@ -172,7 +173,7 @@ func (a *assessor) readObjects(ctx context.Context, stdin io.Reader) (err error)
 // doWithoutObjects fails if the user has named a cluster, or asked for something that needs one.
 func (a *assessor) doWithoutObjects(reason error) error {
 	switch {
-	case a.cluster.Given() || len(a.dumps) > 0:
+	case a.opts.ObjectsNamed:
 		return fmt.Errorf("the cluster: %w", reason)
 	case a.opts.PatchFolder != "":
 		return fmt.Errorf("--patches needs the cluster's templates, HPAs, LimitRanges and quotas: %w", reason)
