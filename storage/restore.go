@@ -133,7 +133,7 @@ func (r *restore) takeTimeless(k key, value []byte) (err error) {
 // unlessThere sets a key if there is none from one to another.
 func (r *restore) unlessThere(from, to, k key, value []byte) error {
 	there := false
-	err := r.db.ScanFrom(k[:len(k)-4], from, func(own, _ []byte) error {
+	err := r.db.ScanFrom(k[:max(len(k)-4, 1)], from, func(own, _ []byte) error {
 		there = bytes.Compare(own, to) <= 0
 		return errEnough
 	})
