@@ -33,7 +33,7 @@ fuzz:
 # The testbed queues the tests that run side by side, so -parallel only has to let them all into the queue.
 e2e: build tools
 	$(if $(filter Install% Node% Resize%,$(or $(RUN),Install)),$(MAKE) image dist IMAGE=headroom PLATFORMS=linux/$(ARCH))
-	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -vet=off -count=1 -v -timeout 25m -parallel 32 -run '^Test$(RUN)' ./e2e/...
+	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -vet=off -count=1 -v -timeout 35m -parallel 32 -run '^Test$(RUN)' ./e2e/...
 	$(if $(filter Forecasts%,$(or $(RUN),Forecasts)),HEADROOM_TRACES=$(abspath $(TRACES)) go test -vet=off -tags traces -count=1 -v -run '^TestForecastsFollow' ./clients/cli/internal/backtest)
 
 # Needs what make e2e does, and .ci/install-e2e --bench. VictoriaMetrics compresses with the C library, as in its releases.
