@@ -20,8 +20,9 @@ import (
 type Kind struct {
 	schema.GroupVersionKind
 	// New makes an empty object.
-	New  func() client.Object
-	each func(context.Context, client.Reader, func(client.Object)) error
+	New func() client.Object
+	// Each lists its objects, as kubeclient.Each does.
+	Each func(context.Context, client.Reader, func(client.Object)) error
 }
 
 // Kinds lists all that plans read.
@@ -51,26 +52,25 @@ func kindOf[O, L any, Object objectPointer[O], List listPointer[L]](group schema
 	return Kind{
 		GroupVersionKind: group.WithKind(name),
 		New:              func() client.Object { return Object(new(O)) },
-		each: func(ctx context.Context, reader client.Reader, visit func(client.Object)) error {
+		Each: func(ctx context.Context, reader client.Reader, visit func(client.Object)) error {
 			return kubeclient.Each[L, List](ctx, reader, visit)
 		},
 	}
 }
 
-// Each lists the objects of a kind, as kubeclient.Each does.
-func (k Kind) Each(ctx context.Context, reader client.Reader, visit func(client.Object)) error {
-	return k.each(ctx, reader, visit)
-}
-
 // Empty gives an object to read one of a kind into, or nil if plans do not read that kind.
 func (g *Gatherer) Empty(wanted schema.GroupVersionKind) client.Object {
 	for _, kind := range Kinds {
-		// Other groups have kinds of the same names.
-		if kind.Kind == wanted.Kind && (wanted.Version == "" || kind.Group == wanted.Group) {
+		if IsKind(wanted, kind.GroupVersionKind) {
 			return kind.New()
 		}
 	}
 	return nil
+}
+
+// IsKind reports whether a file's object is of a kind. Other groups have kinds of the same names, and a file may name no group.
+func IsKind(inFile, kind schema.GroupVersionKind) bool {
+	return inFile.Kind == kind.Kind && (inFile.Version == "" || inFile.Group == kind.Group)
 }
 
 // Receive takes an object of a file. A pod with a field that is not known stays on its node.
@@ -86,7 +86,7 @@ func (g *Gatherer) Receive(object client.Object, unknownField string) {
 // List reads a cluster once, a page at a time. The reader must ask the API server, since a cache has no pages.
 func (g *Gatherer) List(ctx context.Context, reader client.Reader) error {
 	for _, kind := range Kinds {
-		err := kind.each(ctx, reader, func(item client.Object) {
+		err := kind.Each(ctx, reader, func(item client.Object) {
 			Trim(item)
 			// Without the copy, the item would keep its whole page in memory.
 			g.add(item.DeepCopyObject())

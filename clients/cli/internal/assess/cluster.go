@@ -95,7 +95,10 @@ func (a *assessment) findCluster() (err error) {
 	}
 	a.addPending(byName)
 	for w, known := range a.history.workloads {
-		if model := a.modelOfAbsent(w, known); byName[w] == nil && model != nil {
+		if byName[w] != nil {
+			continue
+		}
+		if model := a.modelOfAbsent(w, known); model != nil {
 			byName[w] = &assessed{Workload: w, model: model}
 		}
 	}

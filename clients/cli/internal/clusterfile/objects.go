@@ -14,6 +14,8 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/apiutil"
+
+	"headroom.dev/headroom/clients/internal/snapshot"
 )
 
 // Objects is a Receiver that keeps some kinds, and then gives them as a cluster would. It implements client.Reader, without selectors.
@@ -32,7 +34,7 @@ func NewObjects(scheme *runtime.Scheme, kinds []schema.GroupVersionKind) *Object
 
 // Empty implements Receiver.
 func (o *Objects) Empty(wanted schema.GroupVersionKind) client.Object {
-	i := slices.IndexFunc(o.kinds, func(kind schema.GroupVersionKind) bool { return isKind(wanted, kind) })
+	i := slices.IndexFunc(o.kinds, func(kind schema.GroupVersionKind) bool { return snapshot.IsKind(wanted, kind) })
 	if i < 0 {
 		return nil
 	}
@@ -41,11 +43,6 @@ func (o *Objects) Empty(wanted schema.GroupVersionKind) client.Object {
 		return nil
 	}
 	return empty.(client.Object)
-}
-
-// isKind reports whether a file's object is of a kind. Other groups have kinds of the same names, and a file may name no group.
-func isKind(inFile, kind schema.GroupVersionKind) bool {
-	return inFile.Kind == kind.Kind && (inFile.Version == "" || inFile.Group == kind.Group)
 }
 
 // clusterScoped are the kinds whose objects have no namespace. A file may leave "default" out for the others.

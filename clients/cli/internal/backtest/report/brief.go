@@ -23,31 +23,36 @@ type BriefTable struct {
 // NewBrief compares Headroom's forecasts and requests with those of the peers.
 func NewBrief(s backtest.Summary) Brief {
 	b := Brief{Caveat: "The peers' rules are re-implemented at their defaults, and were not tuned for this risk."}
-	forecasts := BriefTable{Title: "Forecasts of the nodes' peaks", Rows: [][]string{{"Rule"}}}
-	for _, rule := range backtest.Rules {
-		forecasts.Rows = append(forecasts.Rows, []string{rule.Name})
-	}
 	for _, rs := range s.Resources {
 		v := newVerdict(rs)
 		b.Verdicts = append(b.Verdicts, v.Headline+" "+v.Reason)
-		forecasts.Rows[0] = append(forecasts.Rows[0], title(rs.Resource)+" misses", title(rs.Resource)+" loss ratio")
-		for i, score := range rs.Scores {
-			forecasts.Rows[i+1] = append(forecasts.Rows[i+1], percent(score.Misses), lossRatio(score, rs.Scores[0]))
-		}
 	}
-	shown := forecasts.Rows[:2:2]
-	for i, rule := range backtest.Rules {
-		if rule.Peer {
-			shown = append(shown, forecasts.Rows[i+1])
-		}
-	}
-	forecasts.Rows = shown
-	b.Tables = append(b.Tables, forecasts)
+	b.Tables = append(b.Tables, BriefTable{"Forecasts of the nodes' peaks", peerRows(s)})
 	for _, rs := range s.Requests {
 		section := newRequestSection(rs)
 		b.Tables = append(b.Tables, BriefTable{section.Heading, section.Rows})
 	}
 	return b
+}
+
+// peerRows has a heading, and then Headroom's rule and each peer's.
+func peerRows(s backtest.Summary) [][]string {
+	heading := []string{"Rule"}
+	for _, rs := range s.Resources {
+		heading = append(heading, title(rs.Resource)+" misses", title(rs.Resource)+" loss ratio")
+	}
+	rows := [][]string{heading}
+	for i, rule := range backtest.Rules {
+		if i > 0 && !rule.Peer {
+			continue
+		}
+		row := []string{rule.Name}
+		for _, rs := range s.Resources {
+			row = append(row, percent(rs.Scores[i].Misses), lossRatio(rs.Scores[i], rs.Scores[0]))
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }
 
 // Text writes it for a terminal.
