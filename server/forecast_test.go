@@ -62,8 +62,6 @@ func TestAStaleNodeKeepsItsLastForecast(t *testing.T) {
 			t.Errorf("after %v more, the current forecast still trusts the history", silence)
 		}
 	}
-	_, err := s.GetForecast(t.Context(), &headroomv1.GetForecastRequest{Workload: "web", FromLastSample: true})
-	wantStatus(t, err, codes.InvalidArgument, "only a node")
 }
 
 func TestPeakHoursFollowTheTimeZone(t *testing.T) {

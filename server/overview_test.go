@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc/codes"
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
@@ -43,6 +44,51 @@ func TestOverviewSumsTheNodesThatAreNotStale(t *testing.T) {
 	}
 }
 
+func TestASilentClusterCanBeSeenAsOfItsLastSample(t *testing.T) {
+	s := start(t)
+	s.write(t, slices.Concat(dailyPeak("a", 3, 0), dailyPeak("b", 3, 0), []*headroomv1.Sample{nodeSample("gone", now.Add(-day), cores(9))})...)
+	s.putPlan(t, "two", "max: {cpu: '2'}")
+	overview := func(fromLastSample bool) *headroomv1.GetOverviewResponse {
+		req := &headroomv1.GetOverviewRequest{FromLastSample: fromLastSample}
+		return must(headroomv1.NewOverviewServiceClient(s.Conn).GetOverview(t.Context(), req))(t)
+	}
+	web := func(fromLastSample bool) *headroomv1.Workload {
+		req := &headroomv1.ListWorkloadsRequest{WithAdvice: true, FromLastSample: fromLastSample}
+		return must(s.ListWorkloads(t.Context(), req))(t).GetWorkloads()[0]
+	}
+	fresh, freshWeb := overview(true), web(true)
+	if fresh.GetAsOf() != nil || fresh.GetLendingNodes() != 2 || freshWeb.GetAdvice().GetFreed().GetCpuCores() <= 0 {
+		t.Fatalf("while nodes report, got %v and %v", fresh, freshWeb)
+	}
+	for _, silence := range []time.Duration{20 * time.Minute, 9 * day} {
+		s.advance(silence)
+		then := overview(true)
+		figures := fmt.Sprint(then.GetNodes(), then.GetStaleNodes(), then.GetRequested().GetCpuCores(), then.GetUsed().GetCpuCores(), len(then.GetHours()))
+		if want := fmt.Sprint("2 1 16 2 ", len(fresh.GetHours())); figures != want || !then.GetAsOf().AsTime().Equal(now) {
+			t.Errorf("after %v more: got %s as of %v, want %s", silence, figures, then.GetAsOf(), want)
+		}
+		if idle := then.GetIdle().GetCpuCores(); math.Abs(idle/fresh.GetIdle().GetCpuCores()-1) > 0.02 {
+			t.Errorf("after %v more: %v cores were idle, want %v", silence, idle, fresh.GetIdle())
+		}
+		if got := web(true); !proto.Equal(got, freshWeb) {
+			t.Errorf("after %v more: got %v, want %v", silence, got, freshWeb)
+		}
+		forecast := s.forecast(t, &headroomv1.GetForecastRequest{Workload: "web", FromLastSample: true})
+		if from := forecast.GetPoints()[0].GetTime().AsTime(); !from.Equal(now) {
+			t.Errorf("after %v more: the workload's forecast is from %v", silence, from)
+		}
+
+		// Looking back must leave the present as it is.
+		quota := must(headroomv1.NewLendingServiceClient(s.Conn).GetQuota(t.Context(), &headroomv1.GetQuotaRequest{Node: "a"}))(t).GetQuota()
+		if quota.GetAmount().GetCpuCores() > 0 || then.GetLent() != nil || then.GetLendingNodes() > 0 {
+			t.Errorf("after %v more: the quota is %v, and %v is shown as lent", silence, quota, then.GetLent())
+		}
+		if present := overview(false); present.GetNodes() > 0 || present.GetAsOf() != nil || web(false).GetReplicas() > 0 {
+			t.Errorf("after %v more: the present has %d nodes as of %v", silence, present.GetNodes(), present.GetAsOf())
+		}
+	}
+}
+
 func TestOverviewComparesTheSameNodes(t *testing.T) {
 	s := start(t, withPrices)
 	samples := slices.Concat(dailyPeak("whole", 3, 0), dailyPeak("sizeless", 3, 0))
@@ -58,7 +104,7 @@ func TestOverviewComparesTheSameNodes(t *testing.T) {
 	got := must(headroomv1.NewOverviewServiceClient(s.Conn).GetOverview(t.Context(), &headroomv1.GetOverviewRequest{}))(t)
 	cpu := got.GetComparable()[0]
 	figures := fmt.Sprint(cpu.GetNodes(), cpu.GetWithoutBound(), cpu.GetWithoutCapacity(), cpu.GetCapacity(), cpu.GetRequested(), cpu.GetUsed())
-	if figures != "1 1 1 16 8 1" || cpu.GetBound() < cpu.GetUsed() {
+	if figures != "1 1 1 16 8 1" || cpu.GetBound() < cpu.GetUsed() || got.GetUnsizedNodes() != 1 {
 		t.Errorf("got %v", cpu)
 	}
 	if math.Abs(got.GetMonthlyCost()-32*7.3) > 1e-6 || got.GetUnpricedNodes() != 1 || got.GetCurrency() != "EUR" {

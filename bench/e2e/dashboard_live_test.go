@@ -82,7 +82,7 @@ func TestDashboardFollowsAnAgentAndItsServer(t *testing.T) {
 		return lacksPart(body, `"db"`)
 	})
 	tab.Go(home)
-	tab.See("No node has reported since", "--stale-after")
+	tab.See("This page is as of", "No node has reported since", "1 node, 0 lending")
 	tab.Go(home + "#/nodes?state=stale")
 	tab.Click("db")
 	tab.See("Nothing is safe to lend", "No typical day yet")
@@ -171,14 +171,30 @@ func TestDashboardKeepsAnOldHistoryReadable(t *testing.T) {
 	server := testbed.StartServer(t)
 	// These end before the chart's default range begins.
 	samples := testbed.Daily{Node: "a", Cores: 2}.Samples(4*24*time.Hour, 5*time.Minute)
+	for _, node := range samples {
+		samples = append(samples, &headroomv1.Sample{
+			Time: node.GetTime(), Node: "a", Namespace: "shop", Workload: "deployment/web", Pod: "web-0", Container: "app",
+			Usage: &headroomv1.Resources{CpuCores: new(1.0)}, Requests: &headroomv1.Resources{CpuCores: new(5.0)},
+		})
+	}
 	for _, sample := range samples {
 		sample.Time = timestamppb.New(sample.GetTime().AsTime().Add(-3 * 24 * time.Hour))
 	}
 	server.Write(t, samples)
 	tab := testbed.OpenTab(t, dashboardOf(server))
-	tab.Click("Each node")
+	const asOf = "This page is as of"
+	tab.See(asOf, "1 node, 0 lending", "That was then, and is not lent")
+	tab.Until(statScript("Requested") + " === 5 && " + statScript("Used") + " === 2")
+	screenshot(tab, "old-overview")
+	tab.Click("Workloads")
+	tab.See(asOf, "1 workload.")
+	tab.Click("deployment/web")
+	tab.See(asOf, "Across 1 replica, these would free 3.", "The bound for the 24 hours from", "Running then")
+	screenshot(tab, "old-workload")
+	tab.Click("Nodes")
+	tab.See(asOf, "Stale", "Idle then")
 	tab.Click("a")
-	tab.See("This node is stale", "Nothing is safe to lend", "The forecast rests on 4 days")
+	tab.See(asOf, "Nothing is safe to lend", "The forecast rests on 4 days")
 	tab.Until(`/The bound for the 24 hours from .* is 2(\.\d+)? cores, at a risk of 1%/.test(document.body.innerText)`)
 	tab.Until(`document.querySelector(".legend").innerText.includes("Mean")`)
 	screenshot(tab, "old-history")

@@ -102,7 +102,8 @@ type GetForecastRequest struct {
 	Step *durationpb.Duration `protobuf:"bytes,6,opt,name=step,proto3" json:"step,omitempty"`
 	// The probability that a peak exceeds its bound, from 0.0001 to 0.5; the server's for each resource by default.
 	Risk float64 `protobuf:"fixed64,7,opt,name=risk,proto3" json:"risk,omitempty"`
-	// Forecast from the node's last sample, as if no time had passed since. This is for looking at a stale node, never for lending.
+	// Forecast from the node's last sample, as if no time had passed since. This is for looking, never for lending.
+	// For a workload, it is the cluster's last sample, and only if every node is stale.
 	FromLastSample bool `protobuf:"varint,8,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -1177,9 +1178,11 @@ type ListRecommendationsRequest struct {
 	// The largest number of workloads to return: 500 by default, 1,000 at most.
 	PageSize int32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The next_page_token of the page before.
-	PageToken     string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
+	FromLastSample bool `protobuf:"varint,7,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListRecommendationsRequest) Reset() {
@@ -1254,6 +1257,13 @@ func (x *ListRecommendationsRequest) GetPageToken() string {
 	return ""
 }
 
+func (x *ListRecommendationsRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // One page of recommendations.
 type ListRecommendationsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1262,7 +1272,9 @@ type ListRecommendationsResponse struct {
 	// The token of the next page; empty on the last.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The number of workloads that match, on all pages.
-	TotalSize     int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	TotalSize int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	// The time that the answer describes, if from_last_sample has moved it into the past.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1316,6 +1328,13 @@ func (x *ListRecommendationsResponse) GetTotalSize() int32 {
 		return x.TotalSize
 	}
 	return 0
+}
+
+func (x *ListRecommendationsResponse) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
+	}
+	return nil
 }
 
 // The requests that one workload should have.
@@ -1661,7 +1680,7 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\x06misses\x18\x04 \x01(\rR\x06misses\x12 \n" +
 	"\tmiss_rate\x18\x05 \x01(\x01H\x00R\bmissRate\x88\x01\x01B\f\n" +
 	"\n" +
-	"_miss_rate\"\xdb\x01\n" +
+	"_miss_rate\"\x85\x02\n" +
 	"\x1aListRecommendationsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\x123\n" +
@@ -1669,12 +1688,14 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\x04risk\x18\x04 \x01(\x01R\x04risk\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x06 \x01(\tR\tpageToken\"\xab\x01\n" +
+	"page_token\x18\x06 \x01(\tR\tpageToken\x12(\n" +
+	"\x10from_last_sample\x18\a \x01(\bR\x0efromLastSample\"\xdc\x01\n" +
 	"\x1bListRecommendationsResponse\x12E\n" +
 	"\x0frecommendations\x18\x01 \x03(\v2\x1b.headroom.v1.RecommendationR\x0frecommendations\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"\xaf\x03\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\x12/\n" +
+	"\x05as_of\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\"\xaf\x03\n" +
 	"\x0eRecommendation\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\x12\x1a\n" +
@@ -1794,37 +1815,38 @@ var file_headroom_v1_forecast_proto_depIdxs = []int32{
 	23, // 33: headroom.v1.Score.resource:type_name -> headroom.v1.Resource
 	20, // 34: headroom.v1.ListRecommendationsRequest.horizon:type_name -> google.protobuf.Duration
 	18, // 35: headroom.v1.ListRecommendationsResponse.recommendations:type_name -> headroom.v1.Recommendation
-	21, // 36: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
-	21, // 37: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
-	21, // 38: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
-	19, // 39: headroom.v1.Recommendation.containers:type_name -> headroom.v1.ContainerRecommendation
-	21, // 40: headroom.v1.Recommendation.startup:type_name -> headroom.v1.Resources
-	21, // 41: headroom.v1.Recommendation.node_room:type_name -> headroom.v1.Resources
-	21, // 42: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
-	21, // 43: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
-	21, // 44: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
-	4,  // 45: headroom.v1.ContainerRecommendation.evidence:type_name -> headroom.v1.Evidence
-	21, // 46: headroom.v1.ContainerRecommendation.startup:type_name -> headroom.v1.Resources
-	21, // 47: headroom.v1.ContainerRecommendation.limits:type_name -> headroom.v1.Resources
-	21, // 48: headroom.v1.ContainerRecommendation.peak:type_name -> headroom.v1.Resources
-	21, // 49: headroom.v1.ContainerRecommendation.recent_peak:type_name -> headroom.v1.Resources
-	21, // 50: headroom.v1.ContainerRecommendation.quiet_total:type_name -> headroom.v1.Resources
-	21, // 51: headroom.v1.ContainerRecommendation.settled_requests:type_name -> headroom.v1.Resources
-	1,  // 52: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
-	5,  // 53: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
-	8,  // 54: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
-	11, // 55: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
-	16, // 56: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
-	2,  // 57: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
-	6,  // 58: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
-	9,  // 59: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
-	12, // 60: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
-	17, // 61: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
-	57, // [57:62] is the sub-list for method output_type
-	52, // [52:57] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	22, // 36: headroom.v1.ListRecommendationsResponse.as_of:type_name -> google.protobuf.Timestamp
+	21, // 37: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
+	21, // 38: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
+	21, // 39: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
+	19, // 40: headroom.v1.Recommendation.containers:type_name -> headroom.v1.ContainerRecommendation
+	21, // 41: headroom.v1.Recommendation.startup:type_name -> headroom.v1.Resources
+	21, // 42: headroom.v1.Recommendation.node_room:type_name -> headroom.v1.Resources
+	21, // 43: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
+	21, // 44: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
+	21, // 45: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
+	4,  // 46: headroom.v1.ContainerRecommendation.evidence:type_name -> headroom.v1.Evidence
+	21, // 47: headroom.v1.ContainerRecommendation.startup:type_name -> headroom.v1.Resources
+	21, // 48: headroom.v1.ContainerRecommendation.limits:type_name -> headroom.v1.Resources
+	21, // 49: headroom.v1.ContainerRecommendation.peak:type_name -> headroom.v1.Resources
+	21, // 50: headroom.v1.ContainerRecommendation.recent_peak:type_name -> headroom.v1.Resources
+	21, // 51: headroom.v1.ContainerRecommendation.quiet_total:type_name -> headroom.v1.Resources
+	21, // 52: headroom.v1.ContainerRecommendation.settled_requests:type_name -> headroom.v1.Resources
+	1,  // 53: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
+	5,  // 54: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
+	8,  // 55: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
+	11, // 56: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
+	16, // 57: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
+	2,  // 58: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
+	6,  // 59: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
+	9,  // 60: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
+	12, // 61: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
+	17, // 62: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
+	58, // [58:63] is the sub-list for method output_type
+	53, // [53:58] is the sub-list for method input_type
+	53, // [53:53] is the sub-list for extension type_name
+	53, // [53:53] is the sub-list for extension extendee
+	0,  // [0:53] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_forecast_proto_init() }

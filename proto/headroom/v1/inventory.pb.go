@@ -180,8 +180,10 @@ type ListNodesRequest struct {
 	Descending bool `protobuf:"varint,7,opt,name=descending,proto3" json:"descending,omitempty"`
 	// The resource whose amounts are compared; CPU by default.
 	OrderResource Resource `protobuf:"varint,8,opt,name=order_resource,json=orderResource,proto3,enum=headroom.v1.Resource" json:"order_resource,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
+	FromLastSample bool `protobuf:"varint,9,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListNodesRequest) Reset() {
@@ -270,6 +272,13 @@ func (x *ListNodesRequest) GetOrderResource() Resource {
 	return Resource_RESOURCE_UNSPECIFIED
 }
 
+func (x *ListNodesRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // One page of nodes.
 type ListNodesResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -278,7 +287,9 @@ type ListNodesResponse struct {
 	// The token of the next page; empty on the last.
 	NextPageToken string `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	// The number of nodes that match, on all pages.
-	TotalSize     int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	TotalSize int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	// The time that the answer describes, if from_last_sample has moved it into the past.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -334,13 +345,22 @@ func (x *ListNodesResponse) GetTotalSize() int32 {
 	return 0
 }
 
+func (x *ListNodesResponse) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
+	}
+	return nil
+}
+
 // Names a node.
 type GetNodeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node's name.
-	Name          string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
+	FromLastSample bool `protobuf:"varint,2,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetNodeRequest) Reset() {
@@ -380,11 +400,20 @@ func (x *GetNodeRequest) GetName() string {
 	return ""
 }
 
+func (x *GetNodeRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // One node.
 type GetNodeResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The node.
-	Node          *Node `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Node *Node `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	// The time that the answer describes, if from_last_sample has moved it into the past.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,2,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -422,6 +451,13 @@ func (*GetNodeResponse) Descriptor() ([]byte, []int) {
 func (x *GetNodeResponse) GetNode() *Node {
 	if x != nil {
 		return x.Node
+	}
+	return nil
+}
+
+func (x *GetNodeResponse) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
 	}
 	return nil
 }
@@ -782,9 +818,11 @@ type ListWorkloadsRequest struct {
 	// The resource whose amounts are compared; CPU by default.
 	OrderResource Resource `protobuf:"varint,7,opt,name=order_resource,json=orderResource,proto3,enum=headroom.v1.Resource" json:"order_resource,omitempty"`
 	// Whether to give each workload's advice, which takes longer.
-	WithAdvice    bool `protobuf:"varint,8,opt,name=with_advice,json=withAdvice,proto3" json:"with_advice,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WithAdvice bool `protobuf:"varint,8,opt,name=with_advice,json=withAdvice,proto3" json:"with_advice,omitempty"`
+	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
+	FromLastSample bool `protobuf:"varint,9,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ListWorkloadsRequest) Reset() {
@@ -873,6 +911,13 @@ func (x *ListWorkloadsRequest) GetWithAdvice() bool {
 	return false
 }
 
+func (x *ListWorkloadsRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // One page of workloads.
 type ListWorkloadsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -883,7 +928,9 @@ type ListWorkloadsResponse struct {
 	// The number of workloads that match, on all pages.
 	TotalSize int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
 	// The name of the currency of the savings. It may be empty.
-	Currency      string `protobuf:"bytes,4,opt,name=currency,proto3" json:"currency,omitempty"`
+	Currency string `protobuf:"bytes,4,opt,name=currency,proto3" json:"currency,omitempty"`
+	// The time that the answer describes, if from_last_sample has moved it into the past.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -946,15 +993,24 @@ func (x *ListWorkloadsResponse) GetCurrency() string {
 	return ""
 }
 
+func (x *ListWorkloadsResponse) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
+	}
+	return nil
+}
+
 // Names a workload.
 type GetWorkloadRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its namespace.
 	Namespace string `protobuf:"bytes,1,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	// The workload: "deployment/web", or "web" if only one kind has that name.
-	Workload      string `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Workload string `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
+	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
+	FromLastSample bool `protobuf:"varint,3,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetWorkloadRequest) Reset() {
@@ -1001,6 +1057,13 @@ func (x *GetWorkloadRequest) GetWorkload() string {
 	return ""
 }
 
+func (x *GetWorkloadRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // One workload.
 type GetWorkloadResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1009,7 +1072,9 @@ type GetWorkloadResponse struct {
 	// The latest 100 stays of its pods, the last to start first.
 	Pods []*WorkloadPod `protobuf:"bytes,2,rep,name=pods,proto3" json:"pods,omitempty"`
 	// The latest 100 decisions about those pods, newest first. Agents act on batch pods, and the controller resizes others.
-	Decisions     []*Decision `protobuf:"bytes,3,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	Decisions []*Decision `protobuf:"bytes,3,rep,name=decisions,proto3" json:"decisions,omitempty"`
+	// The time that the answer describes, if from_last_sample has moved it into the past.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1061,6 +1126,13 @@ func (x *GetWorkloadResponse) GetPods() []*WorkloadPod {
 func (x *GetWorkloadResponse) GetDecisions() []*Decision {
 	if x != nil {
 		return x.Decisions
+	}
+	return nil
+}
+
+func (x *GetWorkloadResponse) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
 	}
 	return nil
 }
@@ -1441,7 +1513,7 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\x06scores\x18\v \x03(\v2\x12.headroom.v1.ScoreR\x06scores\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xb8\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xe2\x02\n" +
 	"\x10ListNodesRequest\x12#\n" +
 	"\rname_contains\x18\x01 \x01(\tR\fnameContains\x12%\n" +
 	"\x0elabel_selector\x18\x02 \x01(\tR\rlabelSelector\x12\x1b\n" +
@@ -1453,17 +1525,21 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\n" +
 	"descending\x18\a \x01(\bR\n" +
 	"descending\x12<\n" +
-	"\x0eorder_resource\x18\b \x01(\x0e2\x15.headroom.v1.ResourceR\rorderResourceB\b\n" +
-	"\x06_stale\"\x83\x01\n" +
+	"\x0eorder_resource\x18\b \x01(\x0e2\x15.headroom.v1.ResourceR\rorderResource\x12(\n" +
+	"\x10from_last_sample\x18\t \x01(\bR\x0efromLastSampleB\b\n" +
+	"\x06_stale\"\xb4\x01\n" +
 	"\x11ListNodesResponse\x12'\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x11.headroom.v1.NodeR\x05nodes\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"$\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\x12/\n" +
+	"\x05as_of\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\"N\n" +
 	"\x0eGetNodeRequest\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"8\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
+	"\x10from_last_sample\x18\x02 \x01(\bR\x0efromLastSample\"i\n" +
 	"\x0fGetNodeResponse\x12%\n" +
-	"\x04node\x18\x01 \x01(\v2\x11.headroom.v1.NodeR\x04node\"N\n" +
+	"\x04node\x18\x01 \x01(\v2\x11.headroom.v1.NodeR\x04node\x12/\n" +
+	"\x05as_of\x18\x02 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\"N\n" +
 	"\x11WatchNodesRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12%\n" +
 	"\x0elabel_selector\x18\x02 \x01(\tR\rlabelSelector\"o\n" +
@@ -1493,7 +1569,7 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"\x05freed\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\x05freed\x12\x1b\n" +
 	"\x06saving\x18\x03 \x01(\x01H\x00R\x06saving\x88\x01\x01\x12)\n" +
 	"\x04held\x18\x04 \x03(\x0e2\x15.headroom.v1.ResourceR\x04heldB\t\n" +
-	"\a_saving\"\xaf\x02\n" +
+	"\a_saving\"\xd9\x02\n" +
 	"\x14ListWorkloadsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12#\n" +
 	"\rname_contains\x18\x02 \x01(\tR\fnameContains\x12\x1b\n" +
@@ -1506,20 +1582,24 @@ const file_headroom_v1_inventory_proto_rawDesc = "" +
 	"descending\x12<\n" +
 	"\x0eorder_resource\x18\a \x01(\x0e2\x15.headroom.v1.ResourceR\rorderResource\x12\x1f\n" +
 	"\vwith_advice\x18\b \x01(\bR\n" +
-	"withAdvice\"\xaf\x01\n" +
+	"withAdvice\x12(\n" +
+	"\x10from_last_sample\x18\t \x01(\bR\x0efromLastSample\"\xe0\x01\n" +
 	"\x15ListWorkloadsResponse\x123\n" +
 	"\tworkloads\x18\x01 \x03(\v2\x15.headroom.v1.WorkloadR\tworkloads\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
 	"\n" +
 	"total_size\x18\x03 \x01(\x05R\ttotalSize\x12\x1a\n" +
-	"\bcurrency\x18\x04 \x01(\tR\bcurrency\"N\n" +
+	"\bcurrency\x18\x04 \x01(\tR\bcurrency\x12/\n" +
+	"\x05as_of\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\"x\n" +
 	"\x12GetWorkloadRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
-	"\bworkload\x18\x02 \x01(\tR\bworkload\"\xab\x01\n" +
+	"\bworkload\x18\x02 \x01(\tR\bworkload\x12(\n" +
+	"\x10from_last_sample\x18\x03 \x01(\bR\x0efromLastSample\"\xdc\x01\n" +
 	"\x13GetWorkloadResponse\x121\n" +
 	"\bworkload\x18\x01 \x01(\v2\x15.headroom.v1.WorkloadR\bworkload\x12,\n" +
 	"\x04pods\x18\x02 \x03(\v2\x18.headroom.v1.WorkloadPodR\x04pods\x123\n" +
-	"\tdecisions\x18\x03 \x03(\v2\x15.headroom.v1.DecisionR\tdecisions\"\xe3\x01\n" +
+	"\tdecisions\x18\x03 \x03(\v2\x15.headroom.v1.DecisionR\tdecisions\x12/\n" +
+	"\x05as_of\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\"\xe3\x01\n" +
 	"\vWorkloadPod\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12\x14\n" +
@@ -1612,45 +1692,49 @@ var file_headroom_v1_inventory_proto_depIdxs = []int32{
 	22, // 7: headroom.v1.Node.scores:type_name -> headroom.v1.Score
 	23, // 8: headroom.v1.ListNodesRequest.order_resource:type_name -> headroom.v1.Resource
 	0,  // 9: headroom.v1.ListNodesResponse.nodes:type_name -> headroom.v1.Node
-	0,  // 10: headroom.v1.GetNodeResponse.node:type_name -> headroom.v1.Node
-	0,  // 11: headroom.v1.WatchNodesResponse.nodes:type_name -> headroom.v1.Node
-	19, // 12: headroom.v1.Workload.requests:type_name -> headroom.v1.Resources
-	19, // 13: headroom.v1.Workload.limits:type_name -> headroom.v1.Resources
-	20, // 14: headroom.v1.Workload.last_oom_kill:type_name -> google.protobuf.Timestamp
-	19, // 15: headroom.v1.Workload.usage:type_name -> headroom.v1.Resources
-	8,  // 16: headroom.v1.Workload.advice:type_name -> headroom.v1.WorkloadAdvice
-	19, // 17: headroom.v1.WorkloadAdvice.recommended:type_name -> headroom.v1.Resources
-	19, // 18: headroom.v1.WorkloadAdvice.freed:type_name -> headroom.v1.Resources
-	23, // 19: headroom.v1.WorkloadAdvice.held:type_name -> headroom.v1.Resource
-	23, // 20: headroom.v1.ListWorkloadsRequest.order_resource:type_name -> headroom.v1.Resource
-	7,  // 21: headroom.v1.ListWorkloadsResponse.workloads:type_name -> headroom.v1.Workload
-	7,  // 22: headroom.v1.GetWorkloadResponse.workload:type_name -> headroom.v1.Workload
-	13, // 23: headroom.v1.GetWorkloadResponse.pods:type_name -> headroom.v1.WorkloadPod
-	24, // 24: headroom.v1.GetWorkloadResponse.decisions:type_name -> headroom.v1.Decision
-	20, // 25: headroom.v1.WorkloadPod.start:type_name -> google.protobuf.Timestamp
-	20, // 26: headroom.v1.WorkloadPod.end:type_name -> google.protobuf.Timestamp
-	25, // 27: headroom.v1.WorkloadPod.containers:type_name -> headroom.v1.Container
-	26, // 28: headroom.v1.GetServerInfoResponse.raw_retention:type_name -> google.protobuf.Duration
-	26, // 29: headroom.v1.GetServerInfoResponse.rollup_retention:type_name -> google.protobuf.Duration
-	1,  // 30: headroom.v1.InventoryService.ListNodes:input_type -> headroom.v1.ListNodesRequest
-	3,  // 31: headroom.v1.InventoryService.GetNode:input_type -> headroom.v1.GetNodeRequest
-	5,  // 32: headroom.v1.InventoryService.WatchNodes:input_type -> headroom.v1.WatchNodesRequest
-	9,  // 33: headroom.v1.InventoryService.ListWorkloads:input_type -> headroom.v1.ListWorkloadsRequest
-	11, // 34: headroom.v1.InventoryService.GetWorkload:input_type -> headroom.v1.GetWorkloadRequest
-	16, // 35: headroom.v1.InventoryService.GetServerInfo:input_type -> headroom.v1.GetServerInfoRequest
-	14, // 36: headroom.v1.InventoryService.GetCaller:input_type -> headroom.v1.GetCallerRequest
-	2,  // 37: headroom.v1.InventoryService.ListNodes:output_type -> headroom.v1.ListNodesResponse
-	4,  // 38: headroom.v1.InventoryService.GetNode:output_type -> headroom.v1.GetNodeResponse
-	6,  // 39: headroom.v1.InventoryService.WatchNodes:output_type -> headroom.v1.WatchNodesResponse
-	10, // 40: headroom.v1.InventoryService.ListWorkloads:output_type -> headroom.v1.ListWorkloadsResponse
-	12, // 41: headroom.v1.InventoryService.GetWorkload:output_type -> headroom.v1.GetWorkloadResponse
-	17, // 42: headroom.v1.InventoryService.GetServerInfo:output_type -> headroom.v1.GetServerInfoResponse
-	15, // 43: headroom.v1.InventoryService.GetCaller:output_type -> headroom.v1.GetCallerResponse
-	37, // [37:44] is the sub-list for method output_type
-	30, // [30:37] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	20, // 10: headroom.v1.ListNodesResponse.as_of:type_name -> google.protobuf.Timestamp
+	0,  // 11: headroom.v1.GetNodeResponse.node:type_name -> headroom.v1.Node
+	20, // 12: headroom.v1.GetNodeResponse.as_of:type_name -> google.protobuf.Timestamp
+	0,  // 13: headroom.v1.WatchNodesResponse.nodes:type_name -> headroom.v1.Node
+	19, // 14: headroom.v1.Workload.requests:type_name -> headroom.v1.Resources
+	19, // 15: headroom.v1.Workload.limits:type_name -> headroom.v1.Resources
+	20, // 16: headroom.v1.Workload.last_oom_kill:type_name -> google.protobuf.Timestamp
+	19, // 17: headroom.v1.Workload.usage:type_name -> headroom.v1.Resources
+	8,  // 18: headroom.v1.Workload.advice:type_name -> headroom.v1.WorkloadAdvice
+	19, // 19: headroom.v1.WorkloadAdvice.recommended:type_name -> headroom.v1.Resources
+	19, // 20: headroom.v1.WorkloadAdvice.freed:type_name -> headroom.v1.Resources
+	23, // 21: headroom.v1.WorkloadAdvice.held:type_name -> headroom.v1.Resource
+	23, // 22: headroom.v1.ListWorkloadsRequest.order_resource:type_name -> headroom.v1.Resource
+	7,  // 23: headroom.v1.ListWorkloadsResponse.workloads:type_name -> headroom.v1.Workload
+	20, // 24: headroom.v1.ListWorkloadsResponse.as_of:type_name -> google.protobuf.Timestamp
+	7,  // 25: headroom.v1.GetWorkloadResponse.workload:type_name -> headroom.v1.Workload
+	13, // 26: headroom.v1.GetWorkloadResponse.pods:type_name -> headroom.v1.WorkloadPod
+	24, // 27: headroom.v1.GetWorkloadResponse.decisions:type_name -> headroom.v1.Decision
+	20, // 28: headroom.v1.GetWorkloadResponse.as_of:type_name -> google.protobuf.Timestamp
+	20, // 29: headroom.v1.WorkloadPod.start:type_name -> google.protobuf.Timestamp
+	20, // 30: headroom.v1.WorkloadPod.end:type_name -> google.protobuf.Timestamp
+	25, // 31: headroom.v1.WorkloadPod.containers:type_name -> headroom.v1.Container
+	26, // 32: headroom.v1.GetServerInfoResponse.raw_retention:type_name -> google.protobuf.Duration
+	26, // 33: headroom.v1.GetServerInfoResponse.rollup_retention:type_name -> google.protobuf.Duration
+	1,  // 34: headroom.v1.InventoryService.ListNodes:input_type -> headroom.v1.ListNodesRequest
+	3,  // 35: headroom.v1.InventoryService.GetNode:input_type -> headroom.v1.GetNodeRequest
+	5,  // 36: headroom.v1.InventoryService.WatchNodes:input_type -> headroom.v1.WatchNodesRequest
+	9,  // 37: headroom.v1.InventoryService.ListWorkloads:input_type -> headroom.v1.ListWorkloadsRequest
+	11, // 38: headroom.v1.InventoryService.GetWorkload:input_type -> headroom.v1.GetWorkloadRequest
+	16, // 39: headroom.v1.InventoryService.GetServerInfo:input_type -> headroom.v1.GetServerInfoRequest
+	14, // 40: headroom.v1.InventoryService.GetCaller:input_type -> headroom.v1.GetCallerRequest
+	2,  // 41: headroom.v1.InventoryService.ListNodes:output_type -> headroom.v1.ListNodesResponse
+	4,  // 42: headroom.v1.InventoryService.GetNode:output_type -> headroom.v1.GetNodeResponse
+	6,  // 43: headroom.v1.InventoryService.WatchNodes:output_type -> headroom.v1.WatchNodesResponse
+	10, // 44: headroom.v1.InventoryService.ListWorkloads:output_type -> headroom.v1.ListWorkloadsResponse
+	12, // 45: headroom.v1.InventoryService.GetWorkload:output_type -> headroom.v1.GetWorkloadResponse
+	17, // 46: headroom.v1.InventoryService.GetServerInfo:output_type -> headroom.v1.GetServerInfoResponse
+	15, // 47: headroom.v1.InventoryService.GetCaller:output_type -> headroom.v1.GetCallerResponse
+	41, // [41:48] is the sub-list for method output_type
+	34, // [34:41] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_inventory_proto_init() }

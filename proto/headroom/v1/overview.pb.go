@@ -27,9 +27,11 @@ const (
 type GetOverviewRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The duration of the past to cover: 7 days by default and at most.
-	Past          *durationpb.Duration `protobuf:"bytes,1,opt,name=past,proto3" json:"past,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Past *durationpb.Duration `protobuf:"bytes,1,opt,name=past,proto3" json:"past,omitempty"`
+	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
+	FromLastSample bool `protobuf:"varint,2,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetOverviewRequest) Reset() {
@@ -69,6 +71,13 @@ func (x *GetOverviewRequest) GetPast() *durationpb.Duration {
 	return nil
 }
 
+func (x *GetOverviewRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // The cluster's totals. Each is a sum over the nodes of which it is known, and is absent if there are none.
 type GetOverviewResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -88,7 +97,7 @@ type GetOverviewResponse struct {
 	Bound *Resources `protobuf:"bytes,7,opt,name=bound,proto3" json:"bound,omitempty"`
 	// Their idle capacity in the next hour, in cores and bytes.
 	Idle *Resources `protobuf:"bytes,8,opt,name=idle,proto3" json:"idle,omitempty"`
-	// Their quotas, in cores and bytes. Absent while the share plans cannot be read.
+	// Their quotas, in cores and bytes. Absent while the share plans cannot be read, and with as_of.
 	Lent *Resources `protobuf:"bytes,9,opt,name=lent,proto3" json:"lent,omitempty"`
 	// Mean batch usage in each node's latest 5 minutes, in cores and bytes.
 	BatchUsed *Resources `protobuf:"bytes,10,opt,name=batch_used,json=batchUsed,proto3" json:"batch_used,omitempty"`
@@ -114,8 +123,12 @@ type GetOverviewResponse struct {
 	Assessment *AssessmentSummary `protobuf:"bytes,20,opt,name=assessment,proto3" json:"assessment,omitempty"`
 	// The time of the latest sample with usage, of any node.
 	LastSampleTime *timestamppb.Timestamp `protobuf:"bytes,21,opt,name=last_sample_time,json=lastSampleTime,proto3" json:"last_sample_time,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// The time that the answer describes, if from_last_sample has moved it into the past.
+	AsOf *timestamppb.Timestamp `protobuf:"bytes,22,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
+	// The number of nodes whose CPU capacity is not known, and so is not in the total.
+	UnsizedNodes  int32 `protobuf:"varint,23,opt,name=unsized_nodes,json=unsizedNodes,proto3" json:"unsized_nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *GetOverviewResponse) Reset() {
@@ -293,6 +306,20 @@ func (x *GetOverviewResponse) GetLastSampleTime() *timestamppb.Timestamp {
 		return x.LastSampleTime
 	}
 	return nil
+}
+
+func (x *GetOverviewResponse) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
+	}
+	return nil
+}
+
+func (x *GetOverviewResponse) GetUnsizedNodes() int32 {
+	if x != nil {
+		return x.UnsizedNodes
+	}
+	return 0
 }
 
 // One resource's totals, in cores or bytes. A node is left out if it lacks a usage, a bound or a capacity that others have.
@@ -509,9 +536,11 @@ type GetHeatMapRequest struct {
 	// The largest number of nodes to return: 50 by default, 1,000 at most.
 	PageSize int32 `protobuf:"varint,5,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
 	// The number of hotter nodes to leave out. The order may change between calls.
-	Skip          int32 `protobuf:"varint,6,opt,name=skip,proto3" json:"skip,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Skip int32 `protobuf:"varint,6,opt,name=skip,proto3" json:"skip,omitempty"`
+	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
+	FromLastSample bool `protobuf:"varint,7,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *GetHeatMapRequest) Reset() {
@@ -586,6 +615,13 @@ func (x *GetHeatMapRequest) GetSkip() int32 {
 	return 0
 }
 
+func (x *GetHeatMapRequest) GetFromLastSample() bool {
+	if x != nil {
+		return x.FromLastSample
+	}
+	return false
+}
+
 // Some rows of the heat map.
 type GetHeatMapResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -594,7 +630,9 @@ type GetHeatMapResponse struct {
 	// The rows, by their highest peak. Nodes without samples or without a known capacity come last.
 	Rows []*HeatRow `protobuf:"bytes,2,rep,name=rows,proto3" json:"rows,omitempty"`
 	// The number of nodes that match.
-	TotalSize     int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	TotalSize int32 `protobuf:"varint,3,opt,name=total_size,json=totalSize,proto3" json:"total_size,omitempty"`
+	// The time that the answer describes, if from_last_sample has moved it into the past.
+	AsOf          *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=as_of,json=asOf,proto3" json:"as_of,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -648,6 +686,13 @@ func (x *GetHeatMapResponse) GetTotalSize() int32 {
 		return x.TotalSize
 	}
 	return 0
+}
+
+func (x *GetHeatMapResponse) GetAsOf() *timestamppb.Timestamp {
+	if x != nil {
+		return x.AsOf
+	}
+	return nil
 }
 
 // One node's hours.
@@ -718,9 +763,10 @@ var File_headroom_v1_overview_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_overview_proto_rawDesc = "" +
 	"\n" +
-	"\x1aheadroom/v1/overview.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cheadroom/v1/assessment.proto\x1a\x18headroom/v1/common.proto\x1a\x1aheadroom/v1/forecast.proto\"C\n" +
+	"\x1aheadroom/v1/overview.proto\x12\vheadroom.v1\x1a\x1egoogle/protobuf/duration.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x1cheadroom/v1/assessment.proto\x1a\x18headroom/v1/common.proto\x1a\x1aheadroom/v1/forecast.proto\"m\n" +
 	"\x12GetOverviewRequest\x12-\n" +
-	"\x04past\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04past\"\xea\a\n" +
+	"\x04past\x18\x01 \x01(\v2\x19.google.protobuf.DurationR\x04past\x12(\n" +
+	"\x10from_last_sample\x18\x02 \x01(\bR\x0efromLastSample\"\xc0\b\n" +
 	"\x13GetOverviewResponse\x12\x14\n" +
 	"\x05nodes\x18\x01 \x01(\x05R\x05nodes\x12\x1f\n" +
 	"\vstale_nodes\x18\x02 \x01(\x05R\n" +
@@ -749,7 +795,9 @@ const file_headroom_v1_overview_proto_rawDesc = "" +
 	"\n" +
 	"assessment\x18\x14 \x01(\v2\x1e.headroom.v1.AssessmentSummaryR\n" +
 	"assessment\x12D\n" +
-	"\x10last_sample_time\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x0elastSampleTimeB\x0f\n" +
+	"\x10last_sample_time\x18\x15 \x01(\v2\x1a.google.protobuf.TimestampR\x0elastSampleTime\x12/\n" +
+	"\x05as_of\x18\x16 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\x12#\n" +
+	"\runsized_nodes\x18\x17 \x01(\x05R\funsizedNodesB\x0f\n" +
 	"\r_monthly_cost\"\xf6\x02\n" +
 	"\x10ComparableTotals\x121\n" +
 	"\bresource\x18\x01 \x01(\x0e2\x15.headroom.v1.ResourceR\bresource\x12\x14\n" +
@@ -772,19 +820,21 @@ const file_headroom_v1_overview_proto_rawDesc = "" +
 	"\x04used\x18\x03 \x01(\v2\x16.headroom.v1.ResourcesR\x04used\x125\n" +
 	"\n" +
 	"batch_used\x18\x04 \x01(\v2\x16.headroom.v1.ResourcesR\tbatchUsed\x12,\n" +
-	"\x05bound\x18\x05 \x01(\v2\x16.headroom.v1.ResourcesR\x05bound\"\xf2\x01\n" +
+	"\x05bound\x18\x05 \x01(\v2\x16.headroom.v1.ResourcesR\x05bound\"\x9c\x02\n" +
 	"\x11GetHeatMapRequest\x121\n" +
 	"\bresource\x18\x01 \x01(\x0e2\x15.headroom.v1.ResourceR\bresource\x12-\n" +
 	"\x04past\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04past\x12#\n" +
 	"\rname_contains\x18\x03 \x01(\tR\fnameContains\x12%\n" +
 	"\x0elabel_selector\x18\x04 \x01(\tR\rlabelSelector\x12\x1b\n" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x12\n" +
-	"\x04skip\x18\x06 \x01(\x05R\x04skip\"\x8f\x01\n" +
+	"\x04skip\x18\x06 \x01(\x05R\x04skip\x12(\n" +
+	"\x10from_last_sample\x18\a \x01(\bR\x0efromLastSample\"\xc0\x01\n" +
 	"\x12GetHeatMapResponse\x120\n" +
 	"\x05start\x18\x01 \x01(\v2\x1a.google.protobuf.TimestampR\x05start\x12(\n" +
 	"\x04rows\x18\x02 \x03(\v2\x14.headroom.v1.HeatRowR\x04rows\x12\x1d\n" +
 	"\n" +
-	"total_size\x18\x03 \x01(\x05R\ttotalSize\"K\n" +
+	"total_size\x18\x03 \x01(\x05R\ttotalSize\x12/\n" +
+	"\x05as_of\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x04asOf\"K\n" +
 	"\aHeatRow\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x14\n" +
 	"\x05peaks\x18\x02 \x03(\x05R\x05peaks\x12\x16\n" +
@@ -838,25 +888,27 @@ var file_headroom_v1_overview_proto_depIdxs = []int32{
 	2,  // 11: headroom.v1.GetOverviewResponse.comparable:type_name -> headroom.v1.ComparableTotals
 	11, // 12: headroom.v1.GetOverviewResponse.assessment:type_name -> headroom.v1.AssessmentSummary
 	12, // 13: headroom.v1.GetOverviewResponse.last_sample_time:type_name -> google.protobuf.Timestamp
-	13, // 14: headroom.v1.ComparableTotals.resource:type_name -> headroom.v1.Resource
-	12, // 15: headroom.v1.OverviewHour.time:type_name -> google.protobuf.Timestamp
-	8,  // 16: headroom.v1.OverviewHour.requested:type_name -> headroom.v1.Resources
-	8,  // 17: headroom.v1.OverviewHour.used:type_name -> headroom.v1.Resources
-	8,  // 18: headroom.v1.OverviewHour.batch_used:type_name -> headroom.v1.Resources
-	8,  // 19: headroom.v1.OverviewHour.bound:type_name -> headroom.v1.Resources
-	13, // 20: headroom.v1.GetHeatMapRequest.resource:type_name -> headroom.v1.Resource
-	7,  // 21: headroom.v1.GetHeatMapRequest.past:type_name -> google.protobuf.Duration
-	12, // 22: headroom.v1.GetHeatMapResponse.start:type_name -> google.protobuf.Timestamp
-	6,  // 23: headroom.v1.GetHeatMapResponse.rows:type_name -> headroom.v1.HeatRow
-	0,  // 24: headroom.v1.OverviewService.GetOverview:input_type -> headroom.v1.GetOverviewRequest
-	4,  // 25: headroom.v1.OverviewService.GetHeatMap:input_type -> headroom.v1.GetHeatMapRequest
-	1,  // 26: headroom.v1.OverviewService.GetOverview:output_type -> headroom.v1.GetOverviewResponse
-	5,  // 27: headroom.v1.OverviewService.GetHeatMap:output_type -> headroom.v1.GetHeatMapResponse
-	26, // [26:28] is the sub-list for method output_type
-	24, // [24:26] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	12, // 14: headroom.v1.GetOverviewResponse.as_of:type_name -> google.protobuf.Timestamp
+	13, // 15: headroom.v1.ComparableTotals.resource:type_name -> headroom.v1.Resource
+	12, // 16: headroom.v1.OverviewHour.time:type_name -> google.protobuf.Timestamp
+	8,  // 17: headroom.v1.OverviewHour.requested:type_name -> headroom.v1.Resources
+	8,  // 18: headroom.v1.OverviewHour.used:type_name -> headroom.v1.Resources
+	8,  // 19: headroom.v1.OverviewHour.batch_used:type_name -> headroom.v1.Resources
+	8,  // 20: headroom.v1.OverviewHour.bound:type_name -> headroom.v1.Resources
+	13, // 21: headroom.v1.GetHeatMapRequest.resource:type_name -> headroom.v1.Resource
+	7,  // 22: headroom.v1.GetHeatMapRequest.past:type_name -> google.protobuf.Duration
+	12, // 23: headroom.v1.GetHeatMapResponse.start:type_name -> google.protobuf.Timestamp
+	6,  // 24: headroom.v1.GetHeatMapResponse.rows:type_name -> headroom.v1.HeatRow
+	12, // 25: headroom.v1.GetHeatMapResponse.as_of:type_name -> google.protobuf.Timestamp
+	0,  // 26: headroom.v1.OverviewService.GetOverview:input_type -> headroom.v1.GetOverviewRequest
+	4,  // 27: headroom.v1.OverviewService.GetHeatMap:input_type -> headroom.v1.GetHeatMapRequest
+	1,  // 28: headroom.v1.OverviewService.GetOverview:output_type -> headroom.v1.GetOverviewResponse
+	5,  // 29: headroom.v1.OverviewService.GetHeatMap:output_type -> headroom.v1.GetHeatMapResponse
+	28, // [28:30] is the sub-list for method output_type
+	26, // [26:28] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_overview_proto_init() }

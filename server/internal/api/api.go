@@ -17,7 +17,6 @@ import (
 	"headroom.dev/headroom/server/internal/ingest"
 	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/live"
-	"headroom.dev/headroom/server/internal/overview"
 	"headroom.dev/headroom/server/internal/plans"
 	"headroom.dev/headroom/server/internal/repackreader"
 	"headroom.dev/headroom/server/internal/replica"
@@ -75,7 +74,7 @@ func Register(server grpc.ServiceRegistrar, p Parts) {
 	})
 	headroomv1.RegisterOverviewServiceServer(server, overviewService{
 		model: model, lender: p.Lender, records: p.Store.Records(), prices: p.Prices,
-		past: &overview.Past{Stopwatch: p.Stopwatch}, outlook: &overview.Outlook{Stopwatch: p.Stopwatch},
+		present: newTrends(p.Stopwatch), rewound: newTrends(p.Stopwatch),
 	})
 	headroomv1.RegisterSavingsServiceServer(server, savingsService{ledger: p.Ledger, clock: p.Clock})
 	headroomv1.RegisterAssessmentServiceServer(server, assessmentService{records: p.Store.Records(), clock: p.Clock})

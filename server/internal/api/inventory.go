@@ -19,7 +19,7 @@ type inventoryService struct {
 }
 
 func (s inventoryService) GetNode(ctx context.Context, req *headroomv1.GetNodeRequest) (*headroomv1.GetNodeResponse, error) {
-	snapshot, err := s.model.snapshot(ctx)
+	snapshot, err := s.model.view(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func (s inventoryService) GetNode(ctx context.Context, req *headroomv1.GetNodeRe
 	if err != nil {
 		return nil, err
 	}
-	return &headroomv1.GetNodeResponse{Node: n.Summary().Message}, nil
+	return &headroomv1.GetNodeResponse{Node: n.Summary().Message, AsOf: asOf(snapshot)}, nil
 }
 
 func (s inventoryService) GetServerInfo(context.Context, *headroomv1.GetServerInfoRequest) (*headroomv1.GetServerInfoResponse, error) {

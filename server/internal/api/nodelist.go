@@ -53,7 +53,7 @@ func (s inventoryService) ListNodes(ctx context.Context, req *headroomv1.ListNod
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := s.model.snapshot(ctx)
+	snapshot, err := s.model.view(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +65,7 @@ func (s inventoryService) ListNodes(ctx context.Context, req *headroomv1.ListNod
 		return nil, err
 	}
 	nodes, next, err := page(req, snapshot, l, func(i int) (*headroomv1.Node, error) { return snapshot.Nodes[i].Summary().Message, nil })
-	return &headroomv1.ListNodesResponse{Nodes: nodes, NextPageToken: next, TotalSize: int32(len(l.entries))}, err
+	return &headroomv1.ListNodesResponse{Nodes: nodes, NextPageToken: next, TotalSize: int32(len(l.entries)), AsOf: asOf(snapshot)}, err
 }
 
 func listNodes(s *live.Snapshot, o order, matches func(*live.Node) bool) listing {

@@ -26,8 +26,17 @@ type overviewService struct {
 	lender  *lending.Lender
 	records storage.Records
 	prices  price.List
-	past    *overview.Past
-	outlook *overview.Outlook
+	// Each keeps its sums for a while, so those of the present and those of the last sample must not mix.
+	present, rewound *trends
+}
+
+type trends struct {
+	past    overview.Past
+	outlook overview.Outlook
+}
+
+func newTrends(stopwatch func() time.Time) *trends {
+	return &trends{overview.Past{Stopwatch: stopwatch}, overview.Outlook{Stopwatch: stopwatch}}
 }
 
 func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOverviewRequest) (*headroomv1.GetOverviewResponse, error) {
@@ -36,7 +45,7 @@ func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOve
 	if args.err != nil {
 		return nil, args.err
 	}
-	snapshot, err := s.model.snapshot(ctx)
+	snapshot, err := s.model.view(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -44,19 +53,24 @@ func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOve
 	if err != nil {
 		return nil, err
 	}
+	trend := s.present
+	if snapshot.Rewound {
+		trend = s.rewound
+	}
 	t := overview.Sum(snapshot, s.lender)
 	cost := overview.CostOf(snapshot, s.prices)
 	resp := &headroomv1.GetOverviewResponse{
 		Nodes: t.Nodes, StaleNodes: t.StaleNodes, RemovedNodes: t.RemovedNodes, LendingNodes: t.LendingNodes,
 		Capacity: wire.Resources(t.Capacity), Requested: wire.Resources(t.Requested), Used: wire.Resources(t.Used), Bound: wire.Resources(t.Bound),
 		Idle: wire.Resources(t.Idle), Lent: wire.Resources(t.Lent), BatchUsed: wire.Resources(t.BatchUsed),
-		Scores: snapshot.Scores().Messages(), Hours: s.past.Hours(snapshot, past), Comparable: overview.Comparable(snapshot),
+		Scores: snapshot.Scores().Messages(), Hours: trend.past.Hours(snapshot, past), Comparable: overview.Comparable(snapshot),
 		MonthlyCost: cost.Monthly, Currency: s.prices.Currency, UnpricedNodes: cost.Unpriced, Assessment: assessment.GetSummary(),
+		UnsizedNodes: t.UnsizedNodes, AsOf: asOf(snapshot),
 	}
 	if !t.LastMeasured.IsZero() {
 		resp.LastSampleTime = timestamppb.New(t.LastMeasured)
 	}
-	resp.Forecast, resp.ForecastPending = s.outlook.Points(ctx, snapshot)
+	resp.Forecast, resp.ForecastPending = trend.outlook.Points(ctx, snapshot)
 	return resp, nil
 }
 
@@ -74,10 +88,12 @@ func (s overviewService) GetHeatMap(ctx context.Context, req *headroomv1.GetHeat
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := s.model.snapshot(ctx)
+	snapshot, err := s.model.view(ctx, req)
 	if err != nil {
 		return nil, err
 	}
 	nodes := slices.DeleteFunc(slices.Clone(snapshot.Nodes), func(n *live.Node) bool { return !matches(n) })
-	return overview.HeatMap(snapshot, nodes, q), nil
+	resp := overview.HeatMap(snapshot, nodes, q)
+	resp.AsOf = asOf(snapshot)
+	return resp, nil
 }

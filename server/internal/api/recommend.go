@@ -23,7 +23,7 @@ func (s forecastService) ListRecommendations(
 	if args.err != nil {
 		return nil, args.err
 	}
-	snapshot, err := s.model.snapshot(ctx)
+	snapshot, err := s.model.view(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -32,7 +32,7 @@ func (s forecastService) ListRecommendations(
 	if err != nil {
 		return nil, err
 	}
-	resp := &headroomv1.ListRecommendationsResponse{TotalSize: int32(len(l.entries))}
+	resp := &headroomv1.ListRecommendationsResponse{TotalSize: int32(len(l.entries)), AsOf: asOf(snapshot)}
 	resp.Recommendations, resp.NextPageToken, err = page(req, snapshot, l, func(i int) (*headroomv1.Recommendation, error) {
 		return s.model.recommend(ctx, advised, snapshot.Workloads[i], horizon, req.GetRisk())
 	})

@@ -54,42 +54,45 @@ type subject struct {
 }
 
 func (m readModel) subject(ctx context.Context, req subjectRequest) (*subject, error) {
-	isNode := req.GetNode() != ""
-	if isNode == (req.GetWorkload() != "") || isNode && req.GetNamespace()+req.GetContainer() != "" {
-		return nil, invalid("name either a node, or a workload with its optional namespace and container")
-	}
-	snapshot, err := m.snapshot(ctx)
+	snapshot, n, err := m.subjectNode(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	if !isNode {
+	if n == nil {
 		return m.workloadSubject(snapshot, req)
-	}
-	n, err := findNode(snapshot, req.GetNode())
-	if err != nil {
-		return nil, err
 	}
 	return nodeSubject(snapshot, n, snapshot.Now), nil
 }
 
-// subjectAtLastSample is a node as it was when it was last measured.
+// subjectAtLastSample is a node as it was when it was last measured, or a workload as it was when the cluster went silent.
 func (m readModel) subjectAtLastSample(ctx context.Context, req subjectRequest) (*subject, error) {
-	if req.GetNode() == "" || req.GetNamespace()+req.GetWorkload()+req.GetContainer() != "" {
-		return nil, invalid("only a node has a forecast from its last sample")
-	}
-	snapshot, err := m.snapshot(ctx)
+	snapshot, n, err := m.subjectNode(ctx, req)
 	if err != nil {
 		return nil, err
 	}
-	n, err := findNode(snapshot, req.GetNode())
-	if err != nil {
-		return nil, err
+	snapshot = snapshot.AtLastSample()
+	if n == nil {
+		return m.workloadSubject(snapshot, req)
 	}
 	start := n.LastMeasured.Truncate(time.Minute)
 	if start.IsZero() || start.After(snapshot.Now) {
 		start = snapshot.Now
 	}
 	return nodeSubject(snapshot, n, start), nil
+}
+
+// subjectNode finds the node that a request names. It is nil if the request names a workload.
+func (m readModel) subjectNode(ctx context.Context, req subjectRequest) (*live.Snapshot, *live.Node, error) {
+	isNode := req.GetNode() != ""
+	if isNode == (req.GetWorkload() != "") || isNode && req.GetNamespace()+req.GetContainer() != "" {
+		return nil, nil, invalid("name either a node, or a workload with its optional namespace and container")
+	}
+	snapshot, err := m.snapshot(ctx)
+	if err != nil || !isNode {
+		return snapshot, nil, err
+	}
+	n, err := findNode(snapshot, req.GetNode())
+	return snapshot, n, err
 }
 
 func nodeSubject(snapshot *live.Snapshot, n *live.Node, start time.Time) *subject {

@@ -39,7 +39,7 @@ func describeWorkload(snapshot *live.Snapshot, w *live.Workload) *headroomv1.Wor
 }
 
 func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWorkloadRequest) (*headroomv1.GetWorkloadResponse, error) {
-	snapshot, err := s.model.snapshot(ctx)
+	snapshot, err := s.model.view(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +47,7 @@ func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWo
 	if err != nil {
 		return nil, err
 	}
-	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(snapshot, w), Pods: staysOf(snapshot, w)}
+	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(snapshot, w), Pods: staysOf(snapshot, w), AsOf: asOf(snapshot)}
 	resp.Decisions, err = s.decisionsAbout(w.Namespace, resp.Pods)
 	if access.AsTeam(ctx) {
 		for i, d := range resp.GetDecisions() {

@@ -18,7 +18,7 @@ func (s inventoryService) ListWorkloads(ctx context.Context, req *headroomv1.Lis
 	if err != nil {
 		return nil, err
 	}
-	snapshot, err := s.model.snapshot(ctx)
+	snapshot, err := s.model.view(ctx, req)
 	if err != nil {
 		return nil, err
 	}
@@ -27,7 +27,7 @@ func (s inventoryService) ListWorkloads(ctx context.Context, req *headroomv1.Lis
 	if err != nil {
 		return nil, err
 	}
-	resp := &headroomv1.ListWorkloadsResponse{TotalSize: int32(len(l.entries))}
+	resp := &headroomv1.ListWorkloadsResponse{TotalSize: int32(len(l.entries)), AsOf: asOf(snapshot)}
 	var cost overview.Cost
 	if req.GetWithAdvice() {
 		cost = overview.CostOf(snapshot, s.prices)

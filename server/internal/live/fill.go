@@ -44,10 +44,7 @@ func (s *State) fill(ctx context.Context, next, old *Snapshot, cores int) error 
 	}
 	next.correction = s.reviewer.Review(pasts, next.ForecastOptions())
 	next.correctWorkloads()
-	next.Workloads = workloadsOf(next.Nodes)
-	for _, w := range next.Workloads {
-		next.profiles.Add(w.Workload, next.usage[w.Workload], time.Unix(w.started, 0), next.ForecastOptions())
-	}
+	next.addWorkloads()
 	waiting := ctx
 	if old.Now.IsZero() {
 		var cancel context.CancelFunc
@@ -63,6 +60,14 @@ func (s *State) fill(ctx context.Context, next, old *Snapshot, cores int) error 
 		s.logger.WarnContext(ctx, "this hour's bounds will not be scored after a restart", "error", err)
 	}
 	return nil
+}
+
+// addWorkloads finds the workloads on the nodes, and their profiles.
+func (s *Snapshot) addWorkloads() {
+	s.Workloads = workloadsOf(s.Nodes)
+	for _, w := range s.Workloads {
+		s.profiles.Add(w.Workload, s.usage[w.Workload], time.Unix(w.started, 0), s.ForecastOptions())
+	}
 }
 
 // copyNodes adds the new ones, with nothing but their names.

@@ -38,6 +38,8 @@ type Snapshot struct {
 	Workloads []*Workload
 	// Replaced is closed when there is a newer snapshot.
 	Replaced chan struct{}
+	// Rewound says that AtLastSample has made it, so that Now is in the past.
+	Rewound bool
 
 	exclusions []series.Exclusion
 	correction forecast.Correction
@@ -47,6 +49,9 @@ type Snapshot struct {
 	profiles           forecast.Profiles
 	// nextHours holds the answers of NextHour, by nextHourKey.
 	nextHours sync.Map
+	// rewound is the answer of AtLastSample.
+	rewound    *Snapshot
+	rewindOnce sync.Once
 }
 
 // ForecastOptions place a forecast at the snapshot's time.

@@ -12,8 +12,8 @@ import (
 
 // Totals are the sums over the nodes that are not stale.
 type Totals struct {
-	Nodes, StaleNodes, RemovedNodes, LendingNodes int32
-	// Lent is unknown while the plans cannot be read.
+	Nodes, StaleNodes, RemovedNodes, LendingNodes, UnsizedNodes int32
+	// Lent is unknown while the plans cannot be read, and in a snapshot of the past.
 	Capacity, Requested, Used, Bound, Idle, Lent, BatchUsed units.Amounts
 	// LastMeasured is the time of the latest sample of any node, stale or not.
 	LastMeasured time.Time
@@ -37,6 +37,9 @@ func Sum(s *live.Snapshot, lender *lending.Lender) (t Totals) {
 			continue
 		}
 		t.Nodes++
+		if !n.Capacity.Get(units.CPU).Known() {
+			t.UnsizedNodes++
+		}
 		summary := n.Summary()
 		t.Capacity = t.Capacity.Add(n.Capacity)
 		t.Requested = t.Requested.Add(summary.Requests)
@@ -44,7 +47,8 @@ func Sum(s *live.Snapshot, lender *lending.Lender) (t Totals) {
 		t.Bound = t.Bound.Add(summary.NextHour.Bound)
 		t.Idle = t.Idle.Add(summary.NextHour.Idle)
 		t.BatchUsed = t.BatchUsed.Add(lastBatch(n))
-		if unreadable == nil {
+		// A cluster that has gone silent lends nothing, whatever was idle at its last sample.
+		if unreadable == nil && !s.Rewound {
 			q := lender.QuotaBy(set, s, n.Name)
 			t.Lent = t.Lent.Add(q.Amount)
 			if q.Lends() {

@@ -18,6 +18,11 @@ function get<T>(route: string, params: Params = {}): Call<T> {
   return { url: withParams(`v1/${route}`, params) };
 }
 
+/** If every node is stale, the answer is as of the last sample, and has that time for the page to show. */
+function look<T>(route: string, params: Params = {}): Call<T> {
+  return get(route, { fromLastSample: true, ...params });
+}
+
 /** Reads a stream, which has one result or error a line. */
 async function results<T>(response: Response): Promise<T[]> {
   const lines = (await response.text()).split("\n").filter(Boolean);
@@ -31,19 +36,19 @@ async function results<T>(response: Response): Promise<T[]> {
 export const api = {
   caller: () => get<S.V1GetCallerResponse>("caller"),
   server: () => get<S.V1GetServerInfoResponse>("server"),
-  overview: (params: Params) => get<S.V1GetOverviewResponse>("overview", params),
+  overview: (params: Params) => look<S.V1GetOverviewResponse>("overview", params),
   assessment: () => get<S.V1GetAssessmentResponse>("assessment"),
-  heatMap: (params: Params) => get<S.V1GetHeatMapResponse>("heat-map", params),
+  heatMap: (params: Params) => look<S.V1GetHeatMapResponse>("heat-map", params),
 
-  nodes: (params: Params) => get<S.V1ListNodesResponse>("nodes", params),
-  node: (node: string) => get<S.V1GetNodeResponse>(path({ node })),
+  nodes: (params: Params) => look<S.V1ListNodesResponse>("nodes", params),
+  node: (node: string) => look<S.V1GetNodeResponse>(path({ node })),
   quota: (node: string) => get<S.V1GetQuotaResponse>(`${path({ node })}/quota`),
   score: (node: string) => get<S.V1GetScoreResponse>("score", { node }),
   decisions: (params: Params) => get<S.V1ListDecisionsResponse>("decisions", params),
   rollups: (params: Params): Call<S.V1ReadRollupsResponse[]> => ({ ...get("rollups", params), read: results }),
-  workloads: (params: Params) => get<S.V1ListWorkloadsResponse>("workloads", params),
-  workload: (subject: Subject) => get<S.V1GetWorkloadResponse>(path(subject)),
-  recommendations: (params: Params) => get<S.V1ListRecommendationsResponse>("recommendations", params),
+  workloads: (params: Params) => look<S.V1ListWorkloadsResponse>("workloads", params),
+  workload: (subject: Subject) => look<S.V1GetWorkloadResponse>(path(subject)),
+  recommendations: (params: Params) => look<S.V1ListRecommendationsResponse>("recommendations", params),
   history: (subject: Subject, params: Params) => get<S.V1GetHistoryResponse>(`${path(subject)}/history`, params),
   forecast: (subject: Subject, params: Params) => get<S.V1GetForecastResponse>(`${path(subject)}/forecast`, params),
   peakHours: (subject: Subject, params: Params) => get<S.V1GetPeakHoursResponse>(`${path(subject)}/peak-hours`, params),

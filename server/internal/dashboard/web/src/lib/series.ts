@@ -22,9 +22,9 @@ export function spans<P extends { time?: string }>(
   });
 }
 
-/** Ends measurements at the present minute, since the last span is still under way. */
-export function soFar(line: Span[]): Span[] {
-  const present = floorTo(now(), 60) + 60;
+/** Ends measurements at the present minute, or at that of a page about the past, since the last span is still under way. */
+export function soFar(line: Span[], asOf?: string): Span[] {
+  const present = floorTo(asOf ? seconds(asOf) : now(), 60) + 60;
   return line.map((span) => ({ ...span, end: Math.max(span.start + 1, Math.min(span.end, present)) }));
 }
 

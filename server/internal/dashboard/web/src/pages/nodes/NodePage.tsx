@@ -10,6 +10,7 @@ import { Card, Page } from "../../ui/layout";
 import { TokenPager } from "../../ui/pagers";
 import { Empty, Loaded, Notice } from "../../ui/states";
 import { Table } from "../../ui/Table";
+import { AsOf } from "../usage/AsOf";
 import { actions, decisionColumns } from "../usage/Decisions";
 import { PeakHours } from "../usage/PeakHours";
 import { Scores } from "../usage/Scores";
@@ -33,8 +34,9 @@ export function NodePage({ names: [name = ""] }: { names: string[] }) {
       tools={<MeasuredResourceChoice measured={[query.data?.node?.usage]} />}
     >
       <Loaded query={{ ...query, loading: query.loading || score.loading }}>
-        {({ node = {} }) => (
+        {({ node = {}, asOf }) => (
           <>
+            <AsOf time={asOf} />
             {node.stale && (
               <Notice tone="warn">
                 <p>
@@ -49,10 +51,10 @@ export function NodePage({ names: [name = ""] }: { names: string[] }) {
               requests={node.requests}
               capacity={node.capacity}
               pastBounds={score.data?.bounds}
-              staleSince={node.stale ? node.lastSampleTime : undefined}
+              staleSince={node.stale || asOf ? node.lastSampleTime : undefined}
             />
             <div class="pair">
-              <IdleCapacity node={node} />
+              <IdleCapacity node={node} asOf={asOf} />
               <Quota node={name} />
               <PeakHours subject={{ node: name }} />
               <Scores scores={node.scores} />

@@ -31,12 +31,12 @@ function Sum({ label, terms, withDisk }: { label: string; terms: Term[]; withDis
   );
 }
 
-export function IdleCapacity({ node: { idleCapacity = {}, usage, stale } }: { node: V1Node }) {
+export function IdleCapacity({ node: { idleCapacity = {}, usage, stale }, asOf }: { node: V1Node; asOf?: string }) {
   const { capacity, reserve, bound, overshoot, idle } = idleCapacity;
   return (
     <Card
-      title="Idle capacity"
-      note={stale ? "Nothing is safe to lend while the node is stale" : "What is safe to lend in the next hour"}
+      title={asOf ? "Idle capacity at the last sample" : "Idle capacity"}
+      note={stale || asOf ? "Nothing is safe to lend while the node is stale" : "What is safe to lend in the next hour"}
     >
       <Sum
         label="Idle capacity"

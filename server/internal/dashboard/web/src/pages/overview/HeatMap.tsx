@@ -29,9 +29,13 @@ export function HeatMap({ resource, range }: { resource: Resource; range: Range 
   return (
     <Card title="Nodes by hour" note="Each hour's peak as a share of capacity, the hottest node first" tools={<NodeFilters />}>
       <Loaded query={query}>
-        {({ start, rows = [], totalSize = 0 }) => (
+        {({ start, rows = [], totalSize = 0, asOf }) => (
           <>
-            {rows.length > 0 ? <Grid rows={rows} start={seconds(start)} /> : <NoMatch of="nodes" />}
+            {rows.length > 0 ? (
+              <Grid rows={rows} start={seconds(start)} end={asOf ? "last sample" : "now"} />
+            ) : (
+              <NoMatch of="nodes" />
+            )}
             <NumberPager param="page" page={page} size={pageSize} total={totalSize} />
           </>
         )}
@@ -40,7 +44,7 @@ export function HeatMap({ resource, range }: { resource: Resource; range: Range 
   );
 }
 
-function Grid({ rows, start }: { rows: V1HeatRow[]; start: number }) {
+function Grid({ rows, start, end }: { rows: V1HeatRow[]; start: number; end: string }) {
   const hours = rows[0]?.peaks?.map((_, i) => moment(start + i * HOUR)) ?? [];
   const ticks = [0, 0.5].map((share) => start + share * hours.length * HOUR).map((time) => `${weekday(time)}, ${clock(time)}`);
   return (
@@ -61,7 +65,7 @@ function Grid({ rows, start }: { rows: V1HeatRow[]; start: number }) {
             <span class="soft">{words(Math.max(-1, ...peaks))}</span>
           </div>
         ))}
-        <Ticks labels={[...ticks, "now"]} />
+        <Ticks labels={[...ticks, end]} />
       </div>
       <div class="legend scale">
         <span>

@@ -31,7 +31,13 @@ export function Money({ data }: Props) {
   );
 }
 
-function Cost({ data: { monthlyCost, currency, nodes = 0, unpricedNodes = 0, capacity, assessment } }: Props) {
+/** Follows a total capacity, which lacks the nodes whose size is not known. */
+export function unsized({ nodes = 0, unsizedNodes = 0 }: V1GetOverviewResponse): string {
+  return unsizedNodes > 0 && unsizedNodes < nodes ? `, without ${count(unsizedNodes, "node")} of unknown size` : "";
+}
+
+function Cost({ data }: Props) {
+  const { monthlyCost, currency, nodes = 0, unpricedNodes = 0, capacity, assessment } = data;
   if (monthlyCost !== undefined) {
     return (
       <Stat label="Costs a month" tone="used" value={roundMoney(monthlyCost, currency)}>
@@ -59,7 +65,7 @@ function Cost({ data: { monthlyCost, currency, nodes = 0, unpricedNodes = 0, cap
   const sizes = [cpu, memory].filter(({ field }) => capacity?.[field]).map((resource) => amount(resource, capacity));
   return (
     <Stat label="The cluster has" tone="used" value={count(nodes, "node")}>
-      <span class="soft">{sizes.length > 0 && `${sizes.join(" and ")}. `}For money, give the server prices.</span>
+      <span class="soft">{sizes.length > 0 && `${sizes.join(" and ")}${unsized(data)}. `}For money, give the server prices.</span>
     </Stat>
   );
 }

@@ -6,16 +6,17 @@ import { useView } from "../../lib/location";
 import { amount, type Resource } from "../../lib/resources";
 import { href } from "../../lib/route";
 import { soFar, spans, unlessZero } from "../../lib/series";
-import { HOUR, moment } from "../../lib/time";
+import { HOUR } from "../../lib/time";
 import { Chart } from "../../ui/Chart";
 import { Card, Heading, Page } from "../../ui/layout";
 import type { Line } from "../../ui/plot";
 import { Empty, Loaded, Notice } from "../../ui/states";
+import { AsOf } from "../usage/AsOf";
 import { NoSamples } from "../usage/NoSamples";
 import { Scores } from "../usage/Scores";
 import { MeasuredResourceChoice, RangeChoice, shortRanges, useRange, useResource } from "../usage/view";
 import { HeatMap } from "./HeatMap";
-import { Money } from "./Money";
+import { Money, unsized } from "./Money";
 import { Totals } from "./Totals";
 
 export function Overview() {
@@ -28,6 +29,7 @@ export function Overview() {
           const hasNodes = Boolean(data.nodes || data.staleNodes);
           return (
             <>
+              <AsOf time={data.asOf} />
               <StaleWarning data={data} />
               {(hasNodes || data.assessment) && <Money data={data} />}
               {hasNodes ? <ClusterUsage data={data} /> : <NoSamples of="nodes" />}
@@ -41,8 +43,8 @@ export function Overview() {
 
 function ClusterUsage({ data }: { data: V1GetOverviewResponse }) {
   const [resource, range] = [useResource(), useRange(shortRanges)];
-  const { nodes, lendingNodes = 0, capacity, idle, used, hours } = data;
-  const sizes = `capacity ${amount(resource, capacity)} · idle ${amount(resource, idle)}`;
+  const { nodes, lendingNodes = 0, capacity, idle, used, hours, asOf } = data;
+  const sizes = `capacity ${amount(resource, capacity)}${unsized(data)} · ${asOf ? "idle then" : "idle"} ${amount(resource, idle)}`;
   return (
     <>
       <Heading
@@ -71,9 +73,12 @@ interface Props {
   resource: Resource;
 }
 
-function Trend({ data: { hours, forecast, forecastPending }, resource }: Props) {
+function Trend({ data: { hours, forecast, forecastPending, asOf }, resource }: Props) {
   const past = (field: "requested" | "used" | "batchUsed" | "bound") =>
-    soFar(spans(hours, HOUR, resource, (hour) => hour[field]));
+    soFar(
+      spans(hours, HOUR, resource, (hour) => hour[field]),
+      asOf,
+    );
   const bounds = [...past("bound"), ...spans(forecast, HOUR, resource, (p) => p.bound)];
   const lines: Line[] = [
     { label: "Requested", tone: "requested", stepped: true, spans: past("requested") },
@@ -97,20 +102,8 @@ function Trend({ data: { hours, forecast, forecastPending }, resource }: Props) 
   );
 }
 
-function StaleWarning({ data: { nodes, staleNodes = 0, removedNodes = 0, lastSampleTime } }: { data: V1GetOverviewResponse }) {
+function StaleWarning({ data: { staleNodes = 0, removedNodes = 0 } }: { data: V1GetOverviewResponse }) {
   const view = useView();
-  if (!nodes && lastSampleTime) {
-    return (
-      <Notice tone="warn">
-        <p>
-          No node has reported since {moment(lastSampleTime)}, so only the past is shown.{" "}
-          <a href={href(["nodes"], view)}>Each node</a> still has its history and last forecast, and{" "}
-          <a href={href(["workloads"], view)}>each workload</a> its advice. If the history was imported,{" "}
-          <code>headroom serve --stale-after 7d</code> brings back the totals. Otherwise, check the agents.
-        </p>
-      </Notice>
-    );
-  }
   if (staleNodes === removedNodes) return null;
   return (
     <Notice tone="warn">

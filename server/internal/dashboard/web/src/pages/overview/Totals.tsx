@@ -8,6 +8,7 @@ import { Meter, Stat, type Tone } from "../../ui/layout";
 export function Totals({ data, resource }: { data: V1GetOverviewResponse; resource: Resource }) {
   const same = data.comparable?.find((totals) => totals.resource === resource.wire) ?? {};
   const reasons = whyLeftOut(same, resource);
+  const whyNotLent = data.asOf ? "That was then, and is not lent." : "Disk is not lent.";
 
   function total(label: string, tone: Tone, value: number | undefined, detail: (share: string) => ComponentChildren) {
     const share = ratio(value, same.capacity);
@@ -26,8 +27,8 @@ export function Totals({ data, resource }: { data: V1GetOverviewResponse; resour
         {total("Requested", "requested", same.requested, (share) => `${share} of capacity`)}
         {total("Used", "used", same.used, (share) => `${share} of capacity, without batch`)}
         {total("Forecast", "bound", same.bound, (share) => `${share}, as the next hour's bound`)}
-        {resource === disk
-          ? total("Idle", "idle", data.idle?.diskBytes, (share) => `${share} of capacity. Disk is not lent.`)
+        {resource === disk || data.asOf
+          ? total("Idle", "idle", data.idle?.[resource.field], (share) => `${share} of capacity. ${whyNotLent}`)
           : total("Lent", "lent", data.lent?.[resource.field], () =>
               data.lendingNodes ? `Batch uses ${amount(resource, data.batchUsed)}` : <a href="#/plans">See the share plans</a>,
             )}

@@ -19,7 +19,7 @@ interface Props {
   requests?: V1Resources;
   capacity?: V1Resources;
   pastBounds?: V1PastBound[];
-  /** The last sample of a stale node. The history then ends there, and the forecast is the one of that moment. */
+  /** The last sample of a stale node or a silent cluster. The history then ends there, and the forecast is the one of that moment. */
   staleSince?: string;
 }
 
@@ -37,7 +37,11 @@ export function Usage({ subject, note, requests, capacity, pastBounds, staleSinc
   const nextDay = useQuery(api.forecast(subject, { container, fromLastSample, horizon: `${DAY}s`, step: `${DAY}s` }));
   const evidence = forecast.data?.evidence?.find((evidence) => evidence.resource === resource.wire);
 
-  const past = (field: "mean" | "max" | "batchMean") => soFar(spans(history.data?.points, range.step, resource, (p) => p[field]));
+  const past = (field: "mean" | "max" | "batchMean") =>
+    soFar(
+      spans(history.data?.points, range.step, resource, (p) => p[field]),
+      staleSince,
+    );
   const peaks = past("max");
   const coming = spans(forecast.data?.points, HOUR, resource, (p) => p.bound);
   const given = spans(pastBounds, HOUR, resource, (p) => p.bound).filter((span) => span.start >= start && span.start < present);
@@ -62,7 +66,7 @@ export function Usage({ subject, note, requests, capacity, pastBounds, staleSinc
     { label: "Bound", tone: "bound", stepped: true, over: "Expected", spans: [...given, ...coming] },
     { label: "Next day's bound", tone: "bound", look: "dashed", spans: dayLine },
     { label: "Over the bound", tone: "bad", look: "dots", spans: misses },
-    { label: "Requested now", tone: "requested", look: "dashed", spans: level(requests) },
+    { label: staleSince ? "Requested then" : "Requested now", tone: "requested", look: "dashed", spans: level(requests) },
     { label: "Capacity", tone: "requested", spans: level(capacity) },
   ];
 

@@ -14,6 +14,7 @@ import { WorkloadLink } from "../../ui/links";
 import { TokenPager } from "../../ui/pagers";
 import { Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/Table";
+import { AsOf } from "../usage/AsOf";
 import { NoMatch, NoSamples } from "../usage/NoSamples";
 import { MeasuredResourceChoice, useResource } from "../usage/view";
 import { Held } from "./Held";
@@ -98,6 +99,7 @@ export function WorkloadList() {
       }
       tools={<MeasuredResourceChoice measured={query.data?.workloads?.map(({ usage }) => usage) ?? []} />}
     >
+      <AsOf time={query.data?.asOf} />
       <Card>
         <div class="tools">
           <Search label="Search by name" param="q" />

@@ -9,6 +9,7 @@ import { Badge, Card, Page } from "../../ui/layout";
 import { NodeLink } from "../../ui/links";
 import { Empty, Loaded, Notice } from "../../ui/states";
 import { type Column, PagedTable } from "../../ui/Table";
+import { AsOf } from "../usage/AsOf";
 import { decisionColumns } from "../usage/Decisions";
 import { PeakHours } from "../usage/PeakHours";
 import { Usage } from "../usage/Usage";
@@ -18,11 +19,15 @@ import { Strain } from "./Strain";
 
 const nodeColumn: Column<{ node?: string }> = { title: "Node", class: "name", cell: ({ node }) => <NodeLink name={node} /> };
 
-const podColumns: Column<V1WorkloadPod>[] = [
+const podColumns = (asOf: string | undefined): Column<V1WorkloadPod>[] => [
   { title: "Pod", class: "name", cell: ({ name }) => name },
   nodeColumn,
   { title: "Since", class: "tight extra", cell: ({ start }) => moment(start) },
-  { title: "Until", class: "tight", cell: ({ end }) => (end ? moment(end) : <Badge tone="good">Running</Badge>) },
+  {
+    title: "Until",
+    class: "tight",
+    cell: ({ end }) => (end ? moment(end) : <Badge tone="good">{asOf ? "Running then" : "Running"}</Badge>),
+  },
 ];
 
 export function WorkloadPage({ names: [namespace = "", name = ""] }: { names: string[] }) {
@@ -42,8 +47,9 @@ export function WorkloadPage({ names: [namespace = "", name = ""] }: { names: st
       }
     >
       <Loaded query={query}>
-        {({ workload = {}, pods = [], decisions = [] }) => (
+        {({ workload = {}, pods = [], decisions = [], asOf }) => (
           <>
+            <AsOf time={asOf} />
             {workload.batch ? (
               <>
                 <Notice tone="lent">This is batch: it runs on lent capacity, and its usage enters no forecast.</Notice>
@@ -52,7 +58,12 @@ export function WorkloadPage({ names: [namespace = "", name = ""] }: { names: st
             ) : (
               <>
                 <Recommendation namespace={namespace} workload={workload.name ?? name} />
-                <Usage subject={subject} note="For one replica" requests={container ? undefined : workload.requests} />
+                <Usage
+                  subject={subject}
+                  note="For one replica"
+                  requests={container ? undefined : workload.requests}
+                  staleSince={asOf}
+                />
                 <div class="pair">
                   <PeakHours subject={subject} />
                   <Strain workload={workload} pods={pods} />
@@ -61,7 +72,7 @@ export function WorkloadPage({ names: [namespace = "", name = ""] }: { names: st
             )}
             <Actions decisions={decisions} batch={workload.batch} />
             <Card title="Pods" note="The latest 100">
-              <PagedTable label="Pods" param="pods" size={10} rows={pods} columns={podColumns} />
+              <PagedTable label="Pods" param="pods" size={10} rows={pods} columns={podColumns(asOf)} />
             </Card>
           </>
         )}

@@ -1,0 +1,41 @@
+package live
+
+import "time"
+
+// AtLastSample gives the cluster as it was at its last sample if every node has gone stale since, and otherwise s itself.
+// It is for people who look at an imported trace or a silent cluster. Nothing that lends or places may use it.
+func (s *Snapshot) AtLastSample() *Snapshot {
+	s.rewindOnce.Do(func() { s.rewound = s.rewind() })
+	if s.rewound == nil {
+		return s
+	}
+	return s.rewound
+}
+
+// rewind returns nil if a node still reports, or none ever did.
+func (s *Snapshot) rewind() *Snapshot {
+	var last time.Time
+	for _, n := range s.Nodes {
+		if !n.Stale {
+			return nil
+		}
+		if n.LastMeasured.After(last) {
+			last = n.LastMeasured
+		}
+	}
+	if last.IsZero() {
+		return nil
+	}
+	// Caches tell snapshots apart by Replaced, so this one has its own. It is never closed.
+	past := &Snapshot{
+		Policy: s.Policy, Now: last.Truncate(time.Minute), Replaced: make(chan struct{}), Rewound: true,
+		exclusions: s.exclusions, correction: s.correction, usage: s.usage, storedUsage: s.storedUsage, excesses: s.excesses,
+	}
+	for _, n := range s.Nodes {
+		then := &Node{Node: n.Node, history: n.history, excesses: n.excesses, bounds: n.bounds}
+		past.prepare(then)
+		past.Nodes = append(past.Nodes, then)
+	}
+	past.addWorkloads()
+	return past
+}
