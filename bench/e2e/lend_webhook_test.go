@@ -159,6 +159,9 @@ func TestLendWebhook(t *testing.T) {
 	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 75 * time.Second}, func(c *testbed.Cluster) {
 		// The certificate rotates under all of the subtests, and a second replica races for every write.
 		first := c.StartWebhook(t, "--certificate-lifetime", "30s")
+		// The first certificate is served at once, so the API server may call before it has read the new bundle.
+		// Only a rotation can give it notice.
+		atStart := len(first.Log())
 		second := c.StartWebhookReplica(t, "127.0.0.1:9445", "127.0.0.1:9446", "--certificate-lifetime", "30s")
 		c.Install(t, "lending.enabled=true", "controller.yaml")
 		c.StartController(t, "--features=lending", "--server", testbed.StartServer(t).GRPC)
@@ -180,10 +183,8 @@ func TestLendWebhook(t *testing.T) {
 			t.Run(sub.name, func(t *testing.T) { sub.run(t, c) })
 		}
 		second.Stop(t)
-		for _, p := range []*testbed.Process{first, second} {
-			if strings.Contains(p.Log(), "bad certificate") {
-				t.Error("the API server refused a certificate")
-			}
+		if log := first.Log()[atStart:] + second.Log(); strings.Contains(log, "bad certificate") {
+			t.Errorf("the API server refused a certificate:\n%s", log)
 		}
 		first.Stop(t)
 		t.Run("Down", func(t *testing.T) { webhookIsDown(t, c) })

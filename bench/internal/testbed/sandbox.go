@@ -89,9 +89,14 @@ func runSandbox(t testing.TB) {
 	case outcome == nil && strings.Contains(log.String(), "--- SKIP: "+t.Name()+" "):
 		t.Skip("skipped in the sandbox")
 	case outcome != nil || !strings.Contains(log.String(), passed):
-		t.Fatalf("failed in the sandbox: %v", outcome)
+		// Tests run side by side, so the cause may be thousands of lines up.
+		complaints := testMessage.FindAllString(log.String(), -1)
+		t.Fatalf("failed in the sandbox: %v\n%s", outcome, strings.Join(complaints[max(len(complaints)-5, 0):], "\n"))
 	}
 }
+
+// testMessage matches the first line of what a test has logged.
+var testMessage = regexp.MustCompile(`\w+_test\.go:\d+: .*`)
 
 func namespaces(t testing.TB) []string {
 	t.Helper()
