@@ -42,21 +42,20 @@ var factsOfEveryPod = []promseries.Kind{
 }
 
 func newCoarsePager(c *client, m matchers) *pager {
-	p := newPager(c, nil, m)
-	p.points = coarsePoints
 	// Each page reads the facts of all pods. If a larger cluster had shorter pages, the cost would grow with the square of its size.
-	p.values = math.MaxInt32
-	p.fetch = func(ctx context.Context, s span) (*page, promseries.Kind, error) {
-		// One time stands for the facts of all ticks, since its step is longer than the page.
-		c := coarseFetch{pager: p, page: newPage(s, span{start: promseries.FactTime(s.end()), step: 2 * coarsePage, points: 1})}
-		for _, read := range []func(context.Context) error{c.readMemory, c.readCPU, c.readNodes, c.readFacts} {
-			if err := read(ctx); err != nil {
-				return nil, c.asking, err
-			}
+	const anyValues = math.MaxInt32
+	return &pager{client: c, matchers: m, fetch: fetchCoarse, points: coarsePoints, ceiling: maxPoints, values: anyValues, parts: map[promseries.Kind]int{}}
+}
+
+func fetchCoarse(ctx context.Context, p *pager, s span) (*page, promseries.Kind, error) {
+	// One time stands for the facts of all ticks, since its step is longer than the page.
+	c := coarseFetch{pager: p, page: newPage(s, span{start: promseries.FactTime(s.end()), step: 2 * coarsePage, points: 1})}
+	for _, read := range []func(context.Context) error{c.readMemory, c.readCPU, c.readNodes, c.readFacts} {
+		if err := read(ctx); err != nil {
+			return nil, c.asking, err
 		}
-		return c.page, 0, nil
 	}
-	return p
+	return c.page, 0, nil
 }
 
 // A coarseFetch fills one page.

@@ -20,8 +20,7 @@ const (
 type pager struct {
 	client   *client
 	matchers matchers
-	// fetch reads one page, and gives the kind of the query that fails, if one does.
-	fetch func(context.Context, span) (_ *page, failed promseries.Kind, _ error)
+	fetch    fetcher
 	// points is the length of the next page, and ceiling is half of the last length that was refused.
 	points, ceiling int
 	// values is how many a page should hold at most.
@@ -33,18 +32,22 @@ type pager struct {
 	warnings []string
 }
 
+// A fetcher reads one page for a pager, and gives the kind of the query that fails, if one does.
+type fetcher func(context.Context, *pager, span) (_ *page, failed promseries.Kind, _ error)
+
 // newPager asks the same queries for every page.
 func newPager(c *client, queries func(matchers) []query, m matchers) *pager {
-	p := &pager{client: c, matchers: m, points: firstPoints, ceiling: maxPoints, values: pageValues, parts: map[promseries.Kind]int{}}
-	p.fetch = func(ctx context.Context, s span) (*page, promseries.Kind, error) { return p.fetchAll(ctx, s, queries) }
-	return p
+	fetch := func(ctx context.Context, p *pager, s span) (*page, promseries.Kind, error) {
+		return p.fetchAll(ctx, s, queries)
+	}
+	return &pager{client: c, matchers: m, fetch: fetch, points: firstPoints, ceiling: maxPoints, values: pageValues, parts: map[promseries.Kind]int{}}
 }
 
 // next fetches a page that starts where rest does.
 func (p *pager) next(ctx context.Context, rest span) (*page, error) {
 	for {
 		s := rest.take(p.points)
-		page, failed, err := p.fetch(ctx, s)
+		page, failed, err := p.fetch(ctx, p, s)
 		switch {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
