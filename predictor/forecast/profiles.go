@@ -27,17 +27,18 @@ func NewProfiles(nodes []series.NodeHistory, usage map[series.Workload]series.Cu
 		}
 	}
 	for w, at := range started {
-		all.add(w, Plain(usage[w].Slice(series.Earliest, series.Latest)), at, opts)
+		all.AddHistory(w, Plain(usage[w].Slice(series.Earliest, series.Latest)), at, opts)
 	}
 	return all
 }
 
 // Add prepares one workload, given the usage of its whole pods and the start of the newest. No forecast may run meanwhile.
 func (p *Profiles) Add(w series.Workload, usage [3]series.Packed, started time.Time, opts Options) {
-	p.add(w, [...]restate.History{usage[0], usage[1], usage[2]}, started, opts)
+	p.AddHistory(w, [...]restate.History{usage[0], usage[1], usage[2]}, started, opts)
 }
 
-func (p *Profiles) add(w series.Workload, usage [3]restate.History, started time.Time, opts Options) {
+// AddHistory is Add for usage in any form.
+func (p *Profiles) AddHistory(w series.Workload, usage [3]History, started time.Time, opts Options) {
 	if p.byWorkload == nil {
 		p.byWorkload = map[series.Workload][3]*restate.Profile{}
 	}

@@ -34,6 +34,9 @@ const (
 func (b block) start() Bucket { return Bucket(int32(binary.LittleEndian.Uint32(b))) }
 func (b block) end() Bucket   { return b.start() + Bucket(binary.LittleEndian.Uint16(b[4:])) }
 
+// hasGap goes by the lowest count.
+func (b block) hasGap() bool { return binary.LittleEndian.Uint32(b[14:]) == 0 }
+
 func numbersOf(c Cell) [3]int32 { return [...]int32{int32(c.Mean), int32(c.Max - c.Mean), c.Count} }
 
 // rangeOf needs the first cell to be no gap.
@@ -168,6 +171,17 @@ func (p Packed) Span() (from, to Bucket) {
 		return 0, 0
 	}
 	return p.blocks[0].start(), p.blocks[len(p.blocks)-1].end()
+}
+
+// KnownUntil is the end of a period without gaps that begins at a bucket. It stops before any day that has a gap between two cells.
+func (p Packed) KnownUntil(from Bucket) Bucket {
+	for _, b := range p.blocks[p.find(from):] {
+		if b.start() > from || b.hasGap() {
+			break
+		}
+		from = b.end()
+	}
+	return from
 }
 
 // CopyTo sets the cells of a curve that this one has, and leaves the others as they are.

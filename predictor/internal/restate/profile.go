@@ -23,6 +23,8 @@ const (
 type History interface {
 	Span() (from, to series.Bucket)
 	CopyTo(series.Curve)
+	// KnownUntil is the end of a period without gaps that begins at a bucket. It need not be the longest, so it may be that bucket.
+	KnownUntil(series.Bucket) series.Bucket
 }
 
 // A Plain is a curve as a History.
@@ -37,6 +39,9 @@ func (p Plain) CopyTo(c series.Curve) {
 		copy(c.Cells[from-c.Start:], p.Cells[from-p.Start:to-p.Start])
 	}
 }
+
+// KnownUntil implements History. Looking for gaps would cost as much as copying them.
+func (p Plain) KnownUntil(from series.Bucket) series.Bucket { return from }
 
 // A Profile is what one replica of a workload uses of one resource. It is safe for concurrent use.
 type Profile struct {
@@ -67,9 +72,12 @@ func NewProfile(history History, end series.Bucket, exclude []model.Period) *Pro
 	p.seen.From, p.seen.To = history.Span()
 	p.seen.To = min(p.seen.To, end)
 	var hours time.Duration
+	scratch := scratches.Get().(*[]series.Cell)
+	defer scratches.Put(scratch)
+	*scratch = slices.Grow((*scratch)[:0], int(hour))[:hour]
 	for to := p.seen.To; to > p.seen.From && hours < MinHistory; {
-		var cells [hour]series.Cell
-		read := series.Curve{Start: to - hour, Cells: cells[:]}
+		clear(*scratch)
+		read := series.Curve{Start: to - hour, Cells: *scratch}
 		history.CopyTo(read)
 		read = read.Slice(read.Start, to)
 		if hours == 0 && read.End() != to {
@@ -122,7 +130,9 @@ var scratches = sync.Pool{New: func() any { return new([]series.Cell) }}
 
 func (p *Profile) prepare() *Profile {
 	p.once.Do(func() {
-		from := max(p.seen.From, p.seen.To-model.Memory)
+		oldest := max(p.seen.From, p.seen.To-model.Memory)
+		// A patch looks back a day at most, so nothing before that needs to be read.
+		from := max(oldest, p.firstToPatch(oldest)-day)
 		scratch := scratches.Get().(*[]series.Cell)
 		defer scratches.Put(scratch)
 		n := int(p.end - min(from, p.end-day))
@@ -147,8 +157,20 @@ func (p *Profile) prepare() *Profile {
 		for _, cell := range cells[len(cells)-int(day):] {
 			p.size += float64(float32(cell.Mean)) / float64(day)
 		}
+		if from > oldest {
+			p.start = oldest
+		}
 	})
 	return p
+}
+
+// firstToPatch is no later than the first gap or exclusion from a bucket on.
+func (p *Profile) firstToPatch(from series.Bucket) series.Bucket {
+	first := min(p.history.KnownUntil(from), p.end)
+	for _, e := range p.exclude {
+		first = min(first, e.From)
+	}
+	return first
 }
 
 // fill holds the last value for an hour, and then repeats the day before. What comes before any value is top.
