@@ -40,14 +40,15 @@ var lenient = jsonv2.JoinOptions(jsonv2.MatchCaseInsensitiveNames(true), jsontex
 // readArgs reads an ExtenderArgs.
 func (c *call) readArgs() error {
 	c.pod = nil
-	c.names = c.names[:0]
 	c.verbatim = true
+	var rest []byte
+	c.names, rest = cutNames(c.names[:0], c.body.Bytes())
 	args := struct {
 		Pod       jsontext.Value
 		Nodes     *struct{ Items []jsontext.Value }
 		NodeNames *nameList
 	}{NodeNames: (*nameList)(c)}
-	if err := jsonv2.Unmarshal(c.body.Bytes(), &args, lenient); err != nil {
+	if err := jsonv2.Unmarshal(rest, &args, lenient); err != nil {
 		return err
 	}
 	if len(args.Pod) > 0 {
