@@ -5,7 +5,6 @@ import (
 	"os"
 	"os/exec"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -30,8 +29,7 @@ func BenchmarkAssess(b *testing.B) {
 			out := must(cmd.Output())(b)
 			b.StopTimer()
 			b.Log(strings.SplitN(string(out), "\n\n", 2)[0])
-			b.ReportMetric(float64(cmd.ProcessState.SysUsage().(*syscall.Rusage).Maxrss)/1024, "MiB")
-			b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), "own-cpu-seconds")
+			reportCost(b, cmd)
 		})
 	}
 }

@@ -5,6 +5,12 @@
 //
 // A miss does harm only if it also crosses the gap between the target and the watermark. With a horizon under an hour, lending and harm are
 // scaled up to whole hours.
+//
+// Only one node or workload is unpacked at a time on each core. So a replay takes these passes:
+//  1. Each node is surveyed for what a server would have known of its pods at each hour.
+//  2. Each workload gets its requests, day by day.
+//  3. The cluster's correction is found for each hour.
+//  4. Each node gets its forecasts, hour by hour.
 package backtest
 
 import (
@@ -14,6 +20,7 @@ import (
 	"fmt"
 	"time"
 
+	"headroom.dev/headroom/predictor/advice"
 	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/idle"
 	"headroom.dev/headroom/predictor/series"
@@ -27,18 +34,24 @@ const DefaultWarmUp = 72 * time.Hour
 type History interface {
 	Span() (start, end time.Time)
 	Nodes() []series.Node
-	past(node string, from, to series.Bucket, hours []time.Time) past
-	Workloads() []series.Workload
-	// recordedProfile has the samples that cannot be true too. It is by container, where the history has that.
-	recordedProfile(w series.Workload) series.Profile
+	// usedFrom is false if a workload has no usage from a bucket on.
+	usedFrom(w series.Workload, from series.Bucket) bool
+
+	// These cover the buckets [from, to) of the Span, and have the samples that cannot be true too.
+
+	// usage has only the curves.
+	usage(node string, from, to series.Bucket) series.NodeHistory
+	past(node string, from, to series.Bucket) past
+	// recordedProfile is by container, where the history has that.
+	recordedProfile(w series.Workload, from, to series.Bucket) series.Profile
 }
 
-// past is the part of one node's history that a replay needs.
+// past has one node's samples.
 type past struct {
-	usage, batch series.Curves
 	// raws are what the other rules work on.
-	raws    []series.Raw
-	updates updates
+	raws []series.Raw
+	// reported gives the pods and the times of samples in a period, without curves.
+	reported func(from, to series.Bucket) series.NodeHistory
 }
 
 // Options say what to forecast.
@@ -88,8 +101,10 @@ func (o Options) Validate() error {
 type Replay struct {
 	opts       Options
 	start, end time.Time
-	hours      []time.Time
-	nodes      []*replayedNode
+	// The buckets [from, to) are those of the samples.
+	from, to series.Bucket
+	hours    []time.Time
+	nodes    []*replayedNode
 	// horizons are those that are calibrated. The first is that of the options.
 	horizons []time.Duration
 	requests []RequestSummary
@@ -97,13 +112,8 @@ type Replay struct {
 
 type replayedNode struct {
 	series.Node
-	past
-	// recorded is the usage as it was read, with its excesses: periods far above the node's capacity.
-	// Forecasts are scored on the usage without the short excesses, which are faults of the measurement.
-	recorded series.Curves
-	excesses []series.Excess
-	// known is what a server would have known by the present hour.
-	known  series.NodeHistory
+	// days has what advice would have known of the node, each time that requests are set.
+	days   []*advice.Node
 	tracks [3]track
 }
 
@@ -124,6 +134,8 @@ type row struct {
 	// reporting says that the node was reporting, and scored that the window's peak is known too.
 	reporting, scored bool
 	peak              float64
+	// heldPeak is that of the time for which the bound decides what is lent, and jobPeak that of a job's length. Each is a gap without samples.
+	heldPeak, jobPeak units.Steps
 }
 
 // Run makes a forecast at each whole UTC hour after the warm-up, and advises requests once a day, from the samples before then.
@@ -137,6 +149,7 @@ func Run(ctx context.Context, history History, opts Options) (*Replay, error) {
 	if r.end.IsZero() {
 		return nil, errors.New("there is no history to replay")
 	}
+	r.from, r.to = series.BucketOf(r.start), series.BucketOf(r.end)+1
 	for at := r.start.Add(opts.WarmUp + time.Hour - 1).Truncate(time.Hour); !at.After(r.end); at = at.Add(time.Hour) {
 		r.hours = append(r.hours, at.UTC())
 	}
@@ -149,21 +162,18 @@ func Run(ctx context.Context, history History, opts Options) (*Replay, error) {
 			r.horizons = append(r.horizons, horizon)
 		}
 	}
-	if err := r.prepare(ctx, history); err != nil {
-		return nil, err
-	}
-	workloads, err := r.loadWorkloads(ctx, history)
+	workloads, err := r.surveyNodes(ctx, history)
 	if err != nil {
 		return nil, err
 	}
-	r.requests, err = r.scoreRequests(ctx, workloads)
-	if err != nil {
+	if err := r.scoreRequests(ctx, history, workloads); err != nil {
 		return nil, err
 	}
-	return r, r.forecastHourly(ctx, workloads)
+	workloads.stays = nil
+	return r, r.forecastNodes(ctx, history, workloads)
 }
 
 // holds reports whether a window ends within the history.
 func (r *Replay) holds(at time.Time, length time.Duration) bool {
-	return series.BucketFrom(at.Add(length)) <= series.BucketOf(r.end)+1
+	return series.BucketFrom(at.Add(length)) <= r.to
 }

@@ -3,6 +3,7 @@ package backtest
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -13,10 +14,12 @@ func (r *Recording) excessesOf(n *recordedNode) []series.Excess {
 	for _, res := range units.Resources() {
 		var most units.Amount
 		for _, rs := range n.series {
-			most += res.FromSteps(rs.columns[res].highest)
+			if int(res) < len(rs.columns) {
+				most += res.FromSteps(rs.columns[res].highest)
+			}
 		}
 		if series.FarAbove(most, n.Capacity.Get(res)) {
-			return series.NodeUsage(r.asRecorded(n.Name), series.BucketOf(r.start), series.BucketOf(r.end)+1).Excesses(n.Capacity)
+			return series.NodeUsage(r.unpack(n.series), series.BucketOf(r.start), series.BucketOf(r.end)+1).Excesses(n.Capacity)
 		}
 	}
 	return nil
@@ -48,15 +51,28 @@ func withoutExcesses(raws []series.Raw, excesses []series.Excess) []series.Raw {
 	return raws
 }
 
-// correct sets the usage that the node's forecast at some bucket is based on.
-// As in a server, only the usage before that bucket decides which periods count as impossible.
-func (n *replayedNode) correct(now series.Bucket, workloads series.WorkloadExcesses) {
-	n.known.Protected = n.recorded.Slice(series.Earliest, now)
-	if !slices.ContainsFunc(n.excesses, func(e series.Excess) bool { return e.From < now }) {
-		return
+// recordedUsage is a node's as it was read, with its excesses: periods far above the node's capacity.
+type recordedUsage struct {
+	// curves has no pods.
+	curves   series.NodeHistory
+	capacity units.Amounts
+	excesses []series.Excess
+}
+
+func (r *Replay) usageOf(history History, n *replayedNode) recordedUsage {
+	curves := history.usage(n.Name, r.from, r.to)
+	return recordedUsage{curves, n.Capacity, curves.Excesses(n.Capacity)}
+}
+
+// excessesBefore finds those that a server would have found, from only the usage before some time.
+func (u recordedUsage) excessesBefore(now time.Time) []series.Excess {
+	if !slices.ContainsFunc(u.excesses, func(e series.Excess) bool { return e.From < series.BucketOf(now) }) {
+		return nil
 	}
-	n.known.Batch = n.batch.Slice(series.Earliest, now)
-	excesses := n.known.Excesses(n.Capacity)
-	n.known = n.known.Corrected(excesses)
-	workloads.Add(excesses, n.known.Pods)
+	return u.curves.Slice(series.Earliest, series.BucketOf(now)).Excesses(u.capacity)
+}
+
+// knownAt is the protected usage that the node's forecast at some time is based on.
+func (u recordedUsage) knownAt(now time.Time) series.Curves {
+	return u.curves.Slice(series.Earliest, series.BucketOf(now)).Corrected(u.excessesBefore(now)).Protected
 }

@@ -26,6 +26,9 @@ type Lending struct {
 	JobOdds *float64 `json:"sixHourJobOdds,omitempty"`
 }
 
+// held is how long a bound decides what is lent: until the next one is made, or until its window ends.
+func (r *Replay) held() time.Duration { return min(r.opts.Horizon, time.Hour) }
+
 // lent is the idle capacity in steps, by a rule's bound times a factor.
 func (r *Replay) lent(n *replayedNode, res units.Resource, row *row, rule int, factor float64) float64 {
 	if !row.reporting || rule == 0 && !row.lends {
@@ -43,8 +46,6 @@ func (r *Replay) lending(res units.Resource, rule int) *Lending {
 	if res == units.CPU {
 		limit = idle.DefaultWatermarks(res).Throttle
 	}
-	// A bound decides what is lent until the next one is made, or until its window ends.
-	held := min(r.opts.Horizon, time.Hour)
 	for _, n := range r.nodes {
 		room := limit * float64(res.ToSteps(n.Capacity.Get(res)))
 		for i := range n.tracks[res].rows {
@@ -52,18 +53,18 @@ func (r *Replay) lending(res units.Resource, rule int) *Lending {
 			lent := r.lent(n, res, row, rule, 1)
 			l.Hours += inUnits(res, lent)
 			l.HoursAtRisk += inUnits(res, r.lent(n, res, row, rule, factor))
-			if peak, _ := peakOf(n.usage[res], r.hours[i], held); lent > 0 && peak+lent > room {
+			if lent > 0 && float64(max(row.heldPeak, 0))+lent > room {
 				harms++
 			}
-			if peak, ok := peakOf(n.usage[res], r.hours[i], jobLength); ok && r.holds(r.hours[i], jobLength) {
+			if row.jobPeak != units.Gap && r.holds(r.hours[i], jobLength) {
 				started += lent
-				if peak+lent <= room {
+				if float64(row.jobPeak)+lent <= room {
 					finished += lent
 				}
 			}
 		}
 	}
-	harms *= float64(day) / float64(held) / float64(len(r.hours))
+	harms *= float64(day) / float64(r.held()) / float64(len(r.hours))
 	if res == units.CPU {
 		l.Throttles = &harms
 		return &l

@@ -3,7 +3,6 @@ package backtest
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"maps"
@@ -17,7 +16,7 @@ import (
 	"headroom.dev/headroom/predictor/units"
 )
 
-// Limits on a recording. A value takes about four bytes.
+// Limits on a recording. A value takes one or two bytes, and two more if its time is uneven.
 const (
 	maxValues = 1_000_000_000
 	maxSpan   = 400 * 24 * time.Hour
@@ -34,32 +33,34 @@ type Recording struct {
 	implausible int
 	nodes       map[string]*recordedNode
 	values      int
-	// last is the series of the last sample.
-	last *recordedSeries
-	// workloads has the series of each workload, by node.
-	workloads map[series.Workload]map[string][]series.Identity
+	// bySeries and last, the series of the last sample, are only for reading the source.
+	bySeries map[seriesKey]*recordedSeries
+	last     *recordedSeries
+	// workloads are sorted by namespace and name.
+	workloads []recordedWorkload
 }
 
 type recordedNode struct {
 	series.Node
-	series map[series.Identity]*recordedSeries
+	series []*recordedSeries
 	// excesses are found once all samples are there.
 	excesses []series.Excess
+	// usage is nil until the node is first rolled up.
+	usage *packedUsage
 }
 
 type recordedSeries struct {
-	// key is what its samples say, and next is the series whose sample came after this one's last.
+	// key is what its last sample said, and next is the series whose sample came after that.
 	key  seriesKey
 	next *recordedSeries
 	node *recordedNode
-	// The first requests are kept, because later ones would leak the future into the replay.
-	requests units.Amounts
-	workload string
-	// limits are the first too. strain has the columns of kills and CPU periods by their kind, or is nil.
-	limits units.Amounts
-	strain *[series.ColumnKinds]column
-	// columns has one for each resource, and one for samples without usage.
-	columns [4]column
+	// The first requests, limits and workload are kept, because later ones would leak the future into the replay.
+	requests, limits units.Amounts
+	workload         string
+	// columns are those of series.Raw, up to the last kind that has points.
+	columns []column
+	// latest is the bucket of its latest usage.
+	latest series.Bucket
 }
 
 type seriesKey struct {
@@ -67,17 +68,9 @@ type seriesKey struct {
 	series.Identity
 }
 
-// A column is a list of changes in time and value.
-type column struct {
-	packed      []byte
-	time, value int64
-	count       int
-	highest     units.Steps
-}
-
 // Record reads a whole source.
 func Record(ctx context.Context, src source.Source, now time.Time, progress func(float64)) (*Recording, error) {
-	r := &Recording{now: now, last: &recordedSeries{}, nodes: map[string]*recordedNode{}}
+	r := &Recording{now: now, last: &recordedSeries{}, nodes: map[string]*recordedNode{}, bySeries: map[seriesKey]*recordedSeries{}}
 	var err error
 	r.report, err = src.Read(ctx, source.Sink{Sample: r.add, Progress: progress})
 	if err != nil {
@@ -91,7 +84,10 @@ func Record(ctx context.Context, src source.Source, now time.Time, progress func
 		return nil, fmt.Errorf("the samples run from %s to %s, and a replay takes up to 400 days; remove those with a wrong date, or give it a shorter period",
 			r.start.Format(time.DateOnly), r.end.Format(time.DateOnly))
 	}
+	r.bySeries = nil
+	r.last = nil
 	for _, n := range r.nodes {
+		n.compact()
 		n.excesses = r.excessesOf(n)
 	}
 	r.indexWorkloads()
@@ -130,17 +126,18 @@ func (r *Recording) add(s series.Sample) error {
 	rs.requests = rs.requests.Or(s.Requests)
 	rs.workload = cmp.Or(rs.workload, s.Workload)
 	rs.limits = rs.limits.Or(s.Limits)
-	s.Strain(func(kind uint8, value units.Steps) { rs.addStrain(kind, s.Time, value) })
+	s.Strain(func(kind uint8, value units.Steps) { rs.add(int(kind), s.Time, value) })
 	if s.Usage.Count() == 0 {
-		rs.columns[len(rs.columns)-1].add(s.Time, 0)
+		rs.add(series.SeenColumn, s.Time, 0)
 		return nil
 	}
 	for _, res := range units.Resources() {
 		if v := s.Usage.Get(res); v.Known() {
-			rs.columns[res].add(s.Time, res.ToSteps(v))
+			rs.add(int(res), s.Time, res.ToSteps(v))
 			r.values++
 		}
 	}
+	rs.latest = max(rs.latest, series.BucketOf(s.Time))
 	r.span.Add(s.Time)
 	if r.values > maxValues {
 		return fmt.Errorf("a replay takes up to %d values; give it a shorter period, fewer nodes or a longer --step", maxValues)
@@ -161,49 +158,59 @@ func (r *Recording) seriesOf(key seriesKey) *recordedSeries {
 func (r *Recording) lookUp(key seriesKey) *recordedSeries {
 	n := r.nodes[key.node]
 	if n == nil {
-		n = &recordedNode{Node: series.Node{Name: key.node}, series: map[series.Identity]*recordedSeries{}}
+		n = &recordedNode{Node: series.Node{Name: key.node}}
 		r.nodes[key.node] = n
 	}
-	id := key.WithDefaults()
+	id := seriesKey{key.node, key.WithDefaults()}
 	id.Workload = ""
-	if n.series[id] == nil {
-		n.series[id] = &recordedSeries{node: n}
+	rs := r.bySeries[id]
+	if rs == nil {
+		rs = &recordedSeries{node: n}
+		r.bySeries[id] = rs
+		n.series = append(n.series, rs)
 	}
-	n.series[id].key = key
-	return n.series[id]
+	rs.key = key
+	return rs
 }
 
-func (rs *recordedSeries) addStrain(kind uint8, at time.Time, value units.Steps) {
-	if rs.strain == nil {
-		rs.strain = new([series.ColumnKinds]column)
+func (rs *recordedSeries) add(kind int, at time.Time, value units.Steps) {
+	for len(rs.columns) <= kind {
+		rs.columns = append(rs.columns, column{})
 	}
-	rs.strain[kind].add(at, value)
+	rs.columns[kind].add(at.Unix(), value)
 }
 
-func (c *column) add(t time.Time, v units.Steps) {
-	c.packed = binary.AppendVarint(binary.AppendVarint(c.packed, t.Unix()-c.time), int64(v)-c.value)
-	c.time = t.Unix()
-	c.value = int64(v)
-	c.count++
-	c.highest = max(c.highest, v)
+// compact moves the node's series into three allocations, without the room that they had for growing. That also speeds up the garbage collector.
+func (n *recordedNode) compact() {
+	var columnCount, byteCount int
+	for _, rs := range n.series {
+		columnCount += len(rs.columns)
+		for _, c := range rs.columns {
+			byteCount += len(c.packed)
+		}
+	}
+	moved := make([]recordedSeries, len(n.series))
+	columns := make([]column, 0, columnCount)
+	packed := make([]byte, 0, byteCount)
+	for i, rs := range n.series {
+		for _, c := range rs.columns {
+			packed = append(packed, c.packed...)
+			c.packed = packed[len(packed)-len(c.packed):]
+			columns = append(columns, c)
+		}
+		moved[i] = *rs
+		moved[i].columns = columns[len(columns)-len(rs.columns):]
+		moved[i].next = nil
+		n.series[i] = &moved[i]
+		// Series of other nodes still point to the old one.
+		*rs = recordedSeries{}
+	}
 }
 
-func (c *column) unpack() series.Points {
-	p := series.Points{Times: make([]int64, c.count), Values: make([]units.Steps, c.count)}
-	var at, value int64
-	rest := c.packed
-	next := func() int64 {
-		v, n := binary.Varint(rest)
-		rest = rest[n:]
-		return v
-	}
-	for i := range c.count {
-		at += next()
-		value += next()
-		p.Times[i] = at
-		p.Values[i] = units.Steps(value)
-	}
-	return p.Sorted()
+func (rs *recordedSeries) identity() series.Identity {
+	id := rs.key.Identity
+	id.Workload = rs.workload
+	return id.WithDefaults()
 }
 
 // Nodes lists the nodes by name.
@@ -217,25 +224,20 @@ func (r *Recording) Nodes() []series.Node {
 
 // Raws unpacks the samples of one node, without those that cannot be true.
 func (r *Recording) Raws(node string) []series.Raw {
-	return withoutExcesses(r.asRecorded(node), r.nodes[node].excesses)
+	n := r.nodes[node]
+	return withoutExcesses(r.unpack(n.series), n.excesses)
 }
 
-func (r *Recording) asRecorded(node string) []series.Raw {
-	return r.unpack(r.nodes[node], slices.Collect(maps.Keys(r.nodes[node].series)))
-}
-
-// unpack gives some of a node's series.
-func (r *Recording) unpack(n *recordedNode, ids []series.Identity) []series.Raw {
-	var raws []series.Raw
-	for _, id := range ids {
-		rs := n.series[id]
-		id.Workload = rs.workload
-		raw := series.Raw{Identity: id.WithDefaults(), Requests: rs.requests, Limits: rs.limits, Seen: rs.columns[len(rs.columns)-1].unpack()}
-		for res := range raw.Usage {
-			raw.Usage[res] = r.withoutStrays(rs.columns[res].unpack())
+// unpack gives some series of one node, in the order of their pods.
+func (r *Recording) unpack(some []*recordedSeries) []series.Raw {
+	raws := make([]series.Raw, 0, len(some))
+	for _, rs := range some {
+		raw := series.Raw{Identity: rs.identity(), Requests: rs.requests, Limits: rs.limits}
+		for kind := range rs.columns {
+			*raw.Columns()[kind] = rs.columns[kind].unpack()
 		}
-		for kind := series.KillColumn; kind < series.ColumnKinds && rs.strain != nil; kind++ {
-			*raw.Columns()[kind] = rs.strain[kind].unpack()
+		for res, points := range raw.Usage {
+			raw.Usage[res] = r.withoutStrays(points)
 		}
 		if len(raw.Seen.Times) > 0 || slices.ContainsFunc(raw.Usage[:], func(p series.Points) bool { return len(p.Times) > 0 }) {
 			raws = append(raws, raw)
@@ -255,9 +257,3 @@ func (r *Recording) withoutStrays(p series.Points) series.Points {
 
 // Span gives the times of the first and the last usage, without strays.
 func (r *Recording) Span() (start, end time.Time) { return r.start, r.end }
-
-func (r *Recording) past(node string, from, to series.Bucket, hours []time.Time) past {
-	raws := r.asRecorded(node)
-	h := series.RollUpNode(raws, from, to)
-	return past{usage: h.Protected, batch: h.Batch, raws: raws, updates: updatesOf(raws, from, hours)}
-}

@@ -3,6 +3,7 @@ package backtest
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -14,98 +15,66 @@ import (
 
 const hoursPerDay = 24
 
-// A requestReplay sets requests by each rule once a day, and compares them with the usage of the next day.
-type requestReplay struct {
-	*Replay
-	// known has the pods that each node had reported by the present cut.
-	known []series.NodeHistory
-}
-
-type replayedWorkload struct {
-	series.Workload
-	// profile is packed, since all are held at once.
-	profile map[string][3]series.Packed
-	// impossible are the excesses that the whole history shows. Requests are scored on the usage without them.
-	impossible []series.Excess
-	vpas       map[string]*[3]vpa
-	tallies    [3][len(RequestRules)]requestTally
-}
-
-// A cut is what a server would have known at one time, except for the workloads' usage.
-type cut struct {
-	opts       advice.Options
-	cluster    advice.Cluster
-	excesses   series.WorkloadExcesses
-	staleAfter time.Duration
-}
-
-func (r *Replay) scoreRequests(ctx context.Context, workloads []*replayedWorkload) ([]RequestSummary, error) {
-	replay := requestReplay{Replay: r, known: make([]series.NodeHistory, len(r.nodes))}
+// scoreRequests sets requests by each rule once a day, and compares them with the usage of the next day.
+func (r *Replay) scoreRequests(ctx context.Context, history History, workloads *workloadFacts) error {
 	days := 0
-	for hour := 0; hour < len(r.hours) && r.holds(r.hours[hour], day); hour += hoursPerDay {
-		c := replay.advanceTo(hour)
-		if err := Each(ctx, workloads, func(w *replayedWorkload) { w.score(c) }); err != nil {
-			return nil, err
-		}
+	for days*hoursPerDay < len(r.hours) && r.holds(r.hours[days*hoursPerDay], day) {
 		days++
 	}
-	return summariseRequests(workloads, days), nil
-}
-
-// loadWorkloads keeps the history's order, so that sums repeat exactly.
-func (r *Replay) loadWorkloads(ctx context.Context, history History) (all []*replayedWorkload, _ error) {
-	impossible := series.WorkloadExcesses{}
-	for _, n := range r.nodes {
-		if len(n.excesses) > 0 {
-			impossible.Add(n.excesses, series.Join(n.updates.between(0, len(r.hours))...).Pods)
-		}
+	var replays []*requestReplay
+	// The order is fixed, so that sums repeat exactly.
+	for _, name := range slices.SortedFunc(maps.Keys(workloads.stays), func(a, b series.Workload) int { return cmp.Compare(a.String(), b.String()) }) {
+		replays = append(replays, &requestReplay{Replay: r, workload: name, facts: workloads})
 	}
-	for _, w := range history.Workloads() {
-		all = append(all, &replayedWorkload{Workload: w, profile: map[string][3]series.Packed{}, impossible: impossible[w], vpas: map[string]*[3]vpa{}})
-	}
-	return all, Each(ctx, all, func(w *replayedWorkload) {
-		for container, curves := range history.recordedProfile(w.Workload) {
-			w.profile[container] = curves.Pack()
+	err := Each(ctx, replays, func(w *requestReplay) {
+		profile, vpas := history.recordedProfile(w.workload, r.from, r.to), map[string]*[3]vpa{}
+		for d := range days {
+			w.score(d*hoursPerDay, profile, vpas)
 		}
 	})
+	r.requests = summariseRequests(replays, days)
+	return err
 }
 
-// advanceTo applies the nodes' updates of the day that ends at one of the replay's hours.
-func (r *requestReplay) advanceTo(hour int) *cut {
-	at := r.hours[hour]
-	c := &cut{
-		opts:     advice.Options{Now: at, HistoryStart: r.start, Exclusions: r.opts.Exclusions},
-		excesses: series.WorkloadExcesses{}, staleAfter: cmp.Or(r.opts.StaleAfter, forecast.DefaultStaleAfter),
-	}
-	for i, n := range r.nodes {
-		updates := n.updates.between(max(hour-hoursPerDay+1, 0), hour+1)
-		r.known[i] = series.Join(slices.Concat(r.known[i:i+1], updates)...)
-		c.cluster.Add(n.Node, r.known[i])
-		if len(n.excesses) > 0 {
-			before := series.NodeHistory{Protected: n.recorded, Batch: n.batch}.Slice(series.Earliest, series.BucketOf(at))
-			c.excesses.Add(before.Excesses(n.Capacity), r.known[i].Pods)
-		}
-	}
-	return c
+// A requestReplay takes one workload through the days.
+type requestReplay struct {
+	*Replay
+	workload series.Workload
+	facts    *workloadFacts
+	tallies  [3][len(RequestRules)]requestTally
 }
 
-func (w *replayedWorkload) score(c *cut) {
-	now := c.opts.Now
-	next := w.profileIn(now, now.Add(day)).Without(w.impossible)
+// staysAt lists the workload's stays as they were known at one of the hours at which requests are set.
+func (r *requestReplay) staysAt(hour int) []advice.Stay {
+	known := knownAt(r.facts.stays[r.workload], hour)
+	// Of pods that began together, the first in this order counts as the newest.
+	slices.SortStableFunc(known, func(a, b nodeStay) int {
+		return cmp.Or(cmp.Compare(a.node.Name, b.node.Name), cmp.Compare(a.Pod, b.Pod), a.First.Compare(b.First))
+	})
+	stays := make([]advice.Stay, len(known))
+	for i, s := range known {
+		stays[i] = advice.Stay{Placement: s.Placement, Node: s.node.days[hour/hoursPerDay]}
+	}
+	return stays
+}
+
+func (r *requestReplay) score(hour int, profile series.Profile, vpas map[string]*[3]vpa) {
+	w, now := r.workload, r.hours[hour]
+	next := profileIn(profile, now, now.Add(day)).Without(r.facts.impossible[w])
 	if next[series.WholePod].Empty() {
 		return
 	}
-	past := w.profileIn(series.Earliest.Time(), now).Without(c.excesses[w.Workload])
-	subject := c.cluster.Workload(w.Workload, past)
+	past := profileIn(profile, series.Earliest.Time(), now).Without(knownAt(r.facts.excesses[w], hour))
+	subject := advice.Workload{Workload: w, Stays: r.staysAt(hour), Profile: past}
 	if !subject.GetsAdvice(now) {
 		return
 	}
-	if len(w.profile) == 1 {
+	if len(profile) == 1 {
 		subject.Stays = asWholePods(subject.Stays, now)
 	}
-	for _, container := range advice.For(subject, c.opts).Containers {
-		if w.vpas[container.Name] == nil {
-			w.vpas[container.Name] = new([3]vpa)
+	for _, container := range advice.For(subject, advice.Options{Now: now, HistoryStart: r.start, Exclusions: r.opts.Exclusions}).Containers {
+		if vpas[container.Name] == nil {
+			vpas[container.Name] = new([3]vpa)
 		}
 		for _, res := range units.Resources() {
 			before := past[container.Name][res]
@@ -115,21 +84,21 @@ func (w *replayedWorkload) score(c *cut) {
 				continue
 			}
 			requests := [len(RequestRules)]units.Amount{
-				advised, container.Requests.Get(res), w.vpas[container.Name][res].request(before, res, now), krr(before, res, now),
+				advised, container.Requests.Get(res), vpas[container.Name][res].request(before, res, now), krr(before, res, now),
 			}
-			replicas := meanReplicas(after, c.staleAfter)
+			replicas := meanReplicas(after, cmp.Or(r.opts.StaleAfter, forecast.DefaultStaleAfter))
 			for rule, request := range requests {
-				w.tallies[res][rule].add(request, after, replicas, res)
+				r.tallies[res][rule].add(request, after, replicas, res)
 			}
 		}
 	}
 }
 
-// profileIn gives the part of its profile in [from, to).
-func (w *replayedWorkload) profileIn(from, to time.Time) series.Profile {
-	part := make(series.Profile, len(w.profile))
-	for name, packed := range w.profile {
-		part[name] = series.UnpackCurves(packed, series.BucketOf(from), series.BucketOf(to))
+// profileIn gives the part of a profile in [from, to).
+func profileIn(profile series.Profile, from, to time.Time) series.Profile {
+	part := make(series.Profile, len(profile))
+	for name, curves := range profile {
+		part[name] = curves.Slice(series.BucketOf(from), series.BucketOf(to))
 	}
 	return part
 }

@@ -82,7 +82,7 @@ func (t *requestTally) merge(other requestTally) {
 	t.short.of += other.short.of
 }
 
-func summariseRequests(workloads []*replayedWorkload, days int) []RequestSummary {
+func summariseRequests(workloads []*requestReplay, days int) []RequestSummary {
 	all := []RequestSummary{}
 	for _, res := range units.Resources() {
 		s := RequestSummary{Resource: res, Name: res.String(), Unit: unitOf(res), Days: days}

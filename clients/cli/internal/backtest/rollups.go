@@ -92,18 +92,22 @@ func (r *Rollups) Span() (start, end time.Time) { return r.span.Bounds(r.to.Time
 // Nodes lists the nodes by name.
 func (r *Rollups) Nodes() []series.Node { return r.nodes }
 
-// Workloads lists all, by namespace and name.
-func (r *Rollups) Workloads() []series.Workload { return sortedWorkloads(r.workloads) }
-
-func (r *Rollups) recordedProfile(w series.Workload) series.Profile {
-	start, end := r.Span()
-	return series.Profile{series.WholePod: r.workloads[w].Slice(series.BucketOf(start), series.BucketOf(end)+1)}
+func (r *Rollups) recordedProfile(w series.Workload, from, to series.Bucket) series.Profile {
+	return series.Profile{series.WholePod: r.workloads[w].Slice(from, to)}
 }
 
-func (r *Rollups) past(node string, from, to series.Bucket, hours []time.Time) past {
+func (r *Rollups) usedFrom(w series.Workload, from series.Bucket) bool {
+	return !r.workloads[w].Slice(from, series.Latest).Empty()
+}
+
+func (r *Rollups) usage(node string, from, to series.Bucket) series.NodeHistory {
+	return series.NodeHistory{Protected: r.histories[node].Protected.Slice(from, to)}
+}
+
+func (r *Rollups) past(node string, from, to series.Bucket) past {
 	h := r.histories[node]
-	p := past{usage: h.Protected.Slice(from, to), raws: make([]series.Raw, 1)}
-	for res, c := range p.usage {
+	p := past{raws: make([]series.Raw, 1)}
+	for res, c := range h.Protected.Slice(from, to) {
 		points := &p.raws[0].Usage[res]
 		for i, cell := range c.Cells {
 			if cell.Known() {
@@ -112,8 +116,9 @@ func (r *Rollups) past(node string, from, to series.Bucket, hours []time.Time) p
 			}
 		}
 	}
-	for _, hour := range hours {
-		updates := series.Presence(p.raws, from, series.BucketOf(hour))
+	p.reported = func(from, to series.Bucket) series.NodeHistory {
+		hour := to.Time()
+		updates := series.Presence(p.raws, from, to)
 		updates.Pods = slices.DeleteFunc(slices.Clone(h.Pods), func(p series.Placement) bool { return !p.First.Before(hour) || p.Until.Before(from.Time()) })
 		for i := range updates.Pods {
 			// At that hour, a server could not know how much longer the pod would stay.
@@ -121,8 +126,7 @@ func (r *Rollups) past(node string, from, to series.Bucket, hours []time.Time) p
 				updates.Pods[i].Until = hour
 			}
 		}
-		p.updates.add(updates)
-		from = series.BucketOf(hour)
+		return updates
 	}
 	return p
 }

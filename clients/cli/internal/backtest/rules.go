@@ -56,7 +56,8 @@ func newBaselines(raws []series.Raw, r units.Resource, from, to series.Bucket) *
 	b.curve = b.usage.Curve()
 	b.whole = newHistogram(b.usage, r)
 	for _, containers := range byPod(raws) {
-		if usage := series.Protected(containers, r, from, to); len(usage.Times) > 0 && !containers[0].IsNode() {
+		first, end := bucketsOf(containers, from, to)
+		if usage := series.Protected(containers, r, first, end); len(usage.Times) > 0 && !containers[0].IsNode() {
 			b.pods = append(b.pods, newHistogram(usage, r))
 		}
 	}

@@ -84,6 +84,7 @@ func (b *backtester) run(cmd *cobra.Command, args []string) error {
 	if err := b.check(args, now); err != nil {
 		return err
 	}
+	defer cmdline.SaveMemory()()
 	b.progress = display.NewProgress(cmd.ErrOrStderr())
 	history, err := b.read(cmd, args, now)
 	if err != nil {

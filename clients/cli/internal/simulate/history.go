@@ -20,8 +20,8 @@ type History interface {
 	Span() (start, end time.Time)
 	Nodes() []series.Node
 	Raws(node string) []series.Raw
-	// RawsOf gives those of one workload's pods, and Profile their rollup.
-	RawsOf(w series.Workload) []series.Raw
+	// RawsOf gives those of one pod, and Profile the rollup of all of a workload's.
+	RawsOf(w series.Workload, pod string) []series.Raw
 	Profile(w series.Workload) series.Profile
 }
 
@@ -69,19 +69,17 @@ func FromHistory(ctx context.Context, h History, opts Options) (*Input, error) {
 		indexes[c.workload] = append(indexes[c.workload], i)
 	}
 	var cells, missing int
-	// Only one workload's samples are unpacked at a time.
+	// Only one workload's rollup and one pod's samples are unpacked at a time.
 	for _, w := range slices.SortedFunc(maps.Keys(indexes), func(a, b series.Workload) int { return cmp.Compare(a.String(), b.String()) }) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		raws, profile := map[string][]series.Raw{}, h.Profile(w)
-		for _, raw := range h.RawsOf(w) {
-			raws[raw.Pod] = append(raws[raw.Pod], raw)
-		}
-		model := learn(stays.Workload(w, profile), containersOf(raws[chosen[indexes[w][0]].name], in.start), first, forecast.Options{Now: in.start, Zone: opts.Zone})
+		profile := h.Profile(w)
+		model := learn(stays.Workload(w, profile), containersOf(h.RawsOf(w, chosen[indexes[w][0]].name), in.start), first, forecast.Options{Now: in.start, Zone: opts.Zone})
 		for _, i := range indexes[w] {
-			own := series.NodeUsage(raws[chosen[i].name], split-recentBuckets, to).Protected
-			in.pods[i] = in.newPod(w, model, containersOf(raws[chosen[i].name], in.start), opts, func(r units.Resource, b series.Bucket) units.Steps {
+			raws := h.RawsOf(w, chosen[i].name)
+			own := series.NodeUsage(raws, split-recentBuckets, to).Protected
+			in.pods[i] = in.newPod(w, model, containersOf(raws, in.start), opts, func(r units.Resource, b series.Bucket) units.Steps {
 				// If a pod is replaced, as in a rollout, it is replayed with the usage of its workload's other pods from then on.
 				cell := cmp.Or(own[r].At(b), profile[series.WholePod][r].At(b))
 				cells++

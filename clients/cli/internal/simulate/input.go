@@ -38,6 +38,8 @@ type pod struct {
 	requests, fitted shares
 	recent           [recentBuckets]shares
 	future           course
+	// packed stands for recent and future while the history is still in memory, since they are three times its size.
+	packed [3]series.Packed
 }
 
 func (in *Input) note(format string, args ...any) {
@@ -121,14 +123,26 @@ func (in *Input) newPod(w series.Workload, l workloadModel, containers []series.
 	}
 	for _, r := range in.resources {
 		p.fitted[r] = min(p.fitted[r], 1)
+		curve := series.Curve{Start: series.BucketOf(in.start) - recentBuckets, Cells: make([]series.Cell, recentBuckets+in.samples)}
+		for i := range curve.Cells {
+			mean := usage(r, curve.Start+series.Bucket(i))
+			curve.Cells[i] = series.Cell{Mean: mean, Max: mean, Count: 1}
+		}
+		p.packed[r] = series.Packed{}.With(series.Earliest, series.Latest, curve)
+	}
+	return p
+}
+
+// unpack gives a pod its recent and future usage.
+func (in *Input) unpack(p *pod) {
+	for _, r := range in.resources {
 		values := make([]float32, recentBuckets+in.samples)
-		for i := range values {
-			values[i] = float32(r.FromSteps(usage(r, series.BucketOf(in.start)+series.Bucket(i-recentBuckets)))) / float32(in.size.Get(r))
+		for i, cell := range p.packed[r].Slice(series.Earliest, series.Latest).Cells {
+			values[i] = float32(r.FromSteps(cell.Mean)) / float32(in.size.Get(r))
 		}
 		for i := range p.recent {
 			p.recent[i][r] = values[i]
 		}
 		p.future[r] = values[recentBuckets:]
 	}
-	return p
 }

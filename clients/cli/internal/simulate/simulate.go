@@ -125,6 +125,9 @@ type Outcome struct {
 
 // Run compares the strategies on some pods.
 func Run(ctx context.Context, in *Input, opts Options) (*Result, error) {
+	for _, p := range in.pods {
+		in.unpack(p)
+	}
 	s := &simulation{Options: opts, Input: in}
 	res := &Result{
 		Pods: len(in.pods), Orders: opts.Orders, Start: in.start, End: in.end, Size: map[string]float64{}, Nodes: opts.Nodes,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom.dev/headroom/clients/cli/internal/cmdline"
 	"headroom.dev/headroom/clients/cli/internal/connect"
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/cli/internal/simulate"
@@ -68,6 +69,7 @@ func (s *simulation) run(cmd *cobra.Command, args []string) (err error) {
 	if err := errors.Join(err, s.opts.Validate(), display.CheckFile("--report", s.htmlFile, append(args, "")[0])); err != nil {
 		return err
 	}
+	defer cmdline.SaveMemory()()
 	progress := display.NewProgress(cmd.ErrOrStderr())
 	in, err := s.read(cmd, args, progress)
 	if err != nil {
