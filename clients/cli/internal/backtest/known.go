@@ -38,7 +38,8 @@ func (k *knownHistory) add(update series.NodeHistory) {
 		all = append(append(all, rest[:from]...), joined.Pods[i])
 		rest = rest[to:]
 	}
-	joined.Pods = append(all, rest...)
+	all = append(all, rest...)
+	joined.Pods = all
 	k.spare = k.Pods
 	k.NodeHistory = joined
 }

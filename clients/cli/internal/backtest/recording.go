@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -86,6 +87,8 @@ func Record(ctx context.Context, src source.Source, now time.Time, progress func
 	}
 	r.bySeries = nil
 	r.last = nil
+	// What the reader leaves is too scattered to be reused for the compacted series, so it would add to the peak.
+	debug.FreeOSMemory()
 	for _, n := range r.nodes {
 		n.compact()
 		n.excesses = r.excessesOf(n)
