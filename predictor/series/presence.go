@@ -90,16 +90,34 @@ func (s span) stays(containers []*Raw) []span {
 	return stays
 }
 
+// presentUntil is when a container's next sample is overdue. A column's lone point does not say how often samples come, so it yields to
+// columns that do. An agent sends such a point, without usage, as a container starts or ends.
+func (s span) presentUntil(c *Raw) int64 {
+	var bySpacing, lastLone int64
+	for _, points := range c.columns() {
+		_, end := s.within(points)
+		switch {
+		case end == 0:
+		case points.hasSpacing(end - 1):
+			bySpacing = max(bySpacing, points.heldUntil(end-1))
+		default:
+			lastLone = max(lastLone, points.Times[end-1])
+		}
+	}
+	if lastLone == 0 || lastLone < bySpacing {
+		return bySpacing
+	}
+	return lastLone + firstHold
+}
+
 // placement describes a pod as of its last sample in the span, if it has one.
 func (s span) placement(containers []*Raw) (Placement, bool) {
 	var p Placement
 	first, last, until := s.to, int64(0), make([]int64, len(containers))
 	for i, c := range containers {
+		until[i] = s.presentUntil(c)
 		for kind, points := range c.columns() {
 			from, end := s.within(points)
-			if end > 0 {
-				until[i] = max(until[i], points.heldUntil(end-1))
-			}
 			if from == end {
 				continue
 			}

@@ -72,6 +72,17 @@ func TestProtectedUsage(t *testing.T) {
 	}
 }
 
+func TestASampleWithoutUsageDoesNotProlongAStay(t *testing.T) {
+	// The four samples with usage end 45 seconds after noon.
+	for seen, want := range map[int64]int64{-15: 75, 60: 75, 120: 120 + firstHold} {
+		web := every(Identity{Pod: "web"}, 0, 4, steady(500))
+		web.Seen = Points{Times: []int64{noon.Unix() + seen}, Values: []units.Steps{0}}
+		if got := Presence([]Raw{web}, first-1, first+1).Pods[0].Until.Unix() - noon.Unix(); got != want {
+			t.Errorf("seen at %d s, it stays until %d s, want %d", seen, got, want)
+		}
+	}
+}
+
 func TestAGapIsNotZero(t *testing.T) {
 	raw := Raw{Usage: [3]Points{{Times: []int64{noon.Unix(), noon.Unix() + 3600}, Values: []units.Steps{0, 700}}}}
 	got := RollUp([]Raw{raw}, first, first+24).Protected

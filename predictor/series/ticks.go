@@ -65,11 +65,14 @@ func (p Points) Without(from, to Bucket) Points {
 // so that a later sample never changes an earlier rollup.
 func (p Points) heldUntil(i int) int64 {
 	hold := int64(firstHold)
-	if i > 0 && p.Times[i]-p.Times[i-1] <= maxHold {
+	if p.hasSpacing(i) {
 		hold = min(max((p.Times[i]-p.Times[i-1])*3/2, minHold), maxHold)
 	}
 	return p.Times[i] + hold
 }
+
+// hasSpacing reports whether the point before i is near enough to say how often points come.
+func (p Points) hasSpacing(i int) bool { return i > 0 && p.Times[i]-p.Times[i-1] <= maxHold }
 
 func tickOf(unix int64) int64 { return unix - unix%tickSeconds }
 
