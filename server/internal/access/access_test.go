@@ -3,6 +3,7 @@ package access
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -44,6 +45,26 @@ func TestAMemoRidesOutAShortOutageOnly(t *testing.T) {
 		if got != step.want || asked != step.asked {
 			t.Errorf("step %d: got %s, asked %v", i, got, asked)
 		}
+	}
+}
+
+func TestAMemoAsksAgainOnceAnApprovalHasEnded(t *testing.T) {
+	m, start := newMemo[time.Time](), time.Now()
+	m.ended = func(expires, now time.Time) bool { return now.After(expires) }
+	var asked []int
+	for _, second := range []int{0, 29, 31, 35, 41} {
+		m.clock = func() time.Time { return start.Add(time.Duration(second) * time.Second) }
+		// The API server allows for clocks that differ, so it goes on approving for a while.
+		_, err := m.get(t.Context(), [32]byte{}, func(context.Context) (time.Time, bool, error) {
+			asked = append(asked, second)
+			return start.Add(30 * time.Second), true, nil
+		})
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	if !slices.Equal(asked, []int{0, 31, 41}) {
+		t.Errorf("it asked in the seconds %v", asked)
 	}
 }
 

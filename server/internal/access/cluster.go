@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/golang-jwt/jwt/v5"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 	authenticationv1 "k8s.io/api/authentication/v1"
@@ -51,6 +52,7 @@ func newCluster(config *rest.Config) (*cluster, error) {
 	searcher, searcherErr := kubeclient.New(config, kubeclient.NewScheme())
 	k := &cluster{api: api, callers: newMemo[caller](), verdicts: newMemo[bool](), searcher: searcher, namespaces: newMemo[[]string]()}
 	k.namespaces.timeout = searchTimeout
+	k.callers.ended = func(c caller, now time.Time) bool { return !c.expires.IsZero() && now.After(c.expires) }
 	return k, errors.Join(err, searcherErr)
 }
 
@@ -67,12 +69,21 @@ func (k *cluster) review(ctx context.Context, token string) (caller, error) {
 				return caller{}, false, kube.Explain("create tokenreviews", err)
 			}
 			if s := review.Status; s.Authenticated && (audiences == nil || slices.Contains(s.Audiences, wire.Audience)) {
-				return caller{UserInfo: s.User, method: "token", byRBAC: true, node: only(s.User.Extra[nodeClaim])}, true, nil
+				return caller{UserInfo: s.User, method: "token", byRBAC: true, node: only(s.User.Extra[nodeClaim]), expires: expiryOf(token)}, true, nil
 			}
 		}
 		return caller{}, false, nil
 	})
 	return c, unavailable(err)
+}
+
+// expiryOf is zero for a token that is no JWT, or has none. The API server has checked the signature.
+func expiryOf(token string) time.Time {
+	var claimed jwt.RegisteredClaims
+	if _, _, err := jwt.NewParser().ParseUnverified(token, &claimed); err != nil || claimed.ExpiresAt == nil {
+		return time.Time{}
+	}
+	return claimed.ExpiresAt.Time
 }
 
 // reviewCertificate knows the holder of a client certificate by the name and the groups that the API server would.

@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"slices"
 	"strings"
+	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
@@ -76,6 +77,8 @@ type caller struct {
 	namespaces []string
 	// asTeam says that a call was allowed only for its namespace.
 	asTeam bool
+	// expires is when its Kubernetes token does, or zero.
+	expires time.Time
 }
 
 // headers gives the values of a header, whatever the case of its name.

@@ -25,6 +25,8 @@ type memo[T any] struct {
 	asking  singleflight.Group
 	clock   func() time.Time
 	timeout time.Duration
+	// ended, if not nil, tells an approval that has run out by its own terms. The API server is then asked as often as after a refusal.
+	ended func(value T, now time.Time) bool
 }
 
 type answer[T any] struct {
@@ -45,7 +47,8 @@ func (m *memo[T]) get(ctx context.Context, key [sha256.Size]byte, ask func(conte
 	found, _ := m.yes.Get(key)
 	old, _ := found.(answer[T])
 	usable := now.Sub(old.given) < outageFor
-	if now.Sub(old.given) < yesFor || usable && now.Sub(old.tried) < noFor {
+	fresh := now.Sub(old.given) < yesFor && (m.ended == nil || !m.ended(old.value, now))
+	if fresh || usable && now.Sub(old.tried) < noFor {
 		return old.value, nil
 	}
 	value, err, _ := m.asking.Do(string(key[:]), func() (any, error) {
