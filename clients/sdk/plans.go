@@ -72,14 +72,23 @@ func (c *Client) writePlan(ctx context.Context, write func(headroomv1.PlanServic
 
 // DeletePlan removes a share plan from every replica that has it. It fails if none has, or if one may still have it.
 func (c *Client) DeletePlan(ctx context.Context, name string) error {
+	return c.DeletePlanVersion(ctx, name, "")
+}
+
+// DeletePlanVersion is DeletePlan, but fails with codes.Aborted if the plan no longer has a version. An empty one stands for any.
+// The first replica that has the plan decides, and the rest follow, whatever they have missed.
+func (c *Client) DeletePlanVersion(ctx context.Context, name, version string) error {
 	var missed, notFound error
 	deleted := false
 	for i, conn := range c.writers {
-		switch resp, err := headroomv1.NewPlanServiceClient(conn).DeletePlan(ctx, &headroomv1.DeletePlanRequest{Name: name}); {
+		switch resp, err := headroomv1.NewPlanServiceClient(conn).DeletePlan(ctx, &headroomv1.DeletePlanRequest{Name: name, Version: version}); {
 		case resp.GetShared():
 			return nil
 		case err == nil:
 			deleted = true
+			version = ""
+		case status.Code(err) == codes.Aborted && !deleted:
+			return c.writeError(i, err)
 		case status.Code(err) == codes.NotFound:
 			notFound = err
 		default:

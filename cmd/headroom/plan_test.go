@@ -247,10 +247,37 @@ func TestPlanManifestKeepsASecondEditorsChange(t *testing.T) {
 	wantMatch(t, ask(t, s, "plan", "get", "p"), `^Max: cpu=20%$`)
 }
 
+func TestPlanDeleteByManifestKeepsASecondEditorsChange(t *testing.T) {
+	first, second := start(t), start(t)
+	both := "--server=" + second.Options.GRPCListen
+	ask(t, first, "plan", "create", "p", "--max-cpu", "10%")
+	ask(t, second, "plan", "create", "p", "--max-cpu", "10%")
+	stale := ask(t, first, "plan", "get", "p", "-o", "yaml")
+	ask(t, first, "plan", "edit", "p", "--max-memory", "8Gi")
+	if _, err := planFrom(t, first, "delete", stale, both); !strings.Contains(fmt.Sprint(err), "has changed since this manifest was written, so it was kept") {
+		t.Errorf("a stale manifest gave %v", err)
+	}
+	wantMatch(t, ask(t, second, "plan", "get", "p"), `^Max: cpu=10%$`)
+
+	// The second replica has missed the edit, and follows all the same.
+	current := ask(t, first, "plan", "get", "p", "-o", "yaml")
+	if _, err := planFrom(t, first, "delete", current, "p"); !strings.Contains(fmt.Sprint(err), "does not go with a NAME") {
+		t.Errorf("a manifest and a name gave %v", err)
+	}
+	if out, err := planFrom(t, first, "delete", current, both); err != nil || out != "p: deleted\n" {
+		t.Errorf("a current manifest gave %q, %v", out, err)
+	}
+	if left := ask(t, first, "plan", "list") + ask(t, second, "plan", "list"); left != "" {
+		t.Errorf("these are left:\n%s", left)
+	}
+}
+
 func TestPlanGivesTheYearInWhichABlackoutEnds(t *testing.T) {
 	s := start(t)
 	ask(t, s, "plan", "create", "p", "--blackout", "2020-01-01..2099-12-29")
 	wantMatch(t, ask(t, s, "plan", "get", "p"), `^State: Closed: .* until 2099-12-30`)
+	ask(t, s, "plan", "create", "q", "--blackout", "2099-12-24")
+	wantMatch(t, ask(t, s, "plan", "list"), `^p Closed opens Wed 30 Dec 2099 00:00 UTC `, `^q Open starts closing Wed 23 Dec 2099 23:45 UTC `)
 }
 
 func TestPlanGoesToEveryReplica(t *testing.T) {

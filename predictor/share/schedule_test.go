@@ -114,6 +114,30 @@ func TestStatesOverTime(t *testing.T) {
 	}
 }
 
+func TestAPlansNextChangeIsTheFirstOfAnyDay(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		now := at("Mar 9 12:00")
+		hours := func(name string, from, to int) time.Duration {
+			return time.Duration(rapid.IntRange(from, to).Draw(t, name)) * hour
+		}
+		p := plan("Europe/Berlin", hours("lead", 0, 24))
+		if rapid.Bool().Draw(t, "weekly") {
+			p.Slots = append(p.Slots, slot(22*hour, 6*hour, time.Friday))
+		}
+		for range rapid.IntRange(0, 4).Draw(t, "blackouts") {
+			start := now.Add(hours("start", -500, 1000))
+			p.Blackouts = append(p.Blackouts, share.Blackout{Start: start, End: start.Add(hours("length", 1, 1000))})
+		}
+		var want time.Time
+		for day := time.Duration(0); day < 100 && want.IsZero(); day++ {
+			want = share.Decide([]*share.Plan{p}, now.Add(day*24*hour)).NextChange
+		}
+		if got := p.NextChange(now); !got.Equal(want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}
+
 func TestSlotsFollowTheWallClock(t *testing.T) {
 	zones := []string{"UTC", "Europe/Berlin", "America/Santiago", "Australia/Lord_Howe", "Asia/Kathmandu", "Pacific/Kiritimati", "Pacific/Pago_Pago"}
 	rapid.Check(t, func(t *rapid.T) {

@@ -68,6 +68,23 @@ func Decide(plans []*Plan, now time.Time) Verdict {
 	return v
 }
 
+// NextChange is that of the plan's own verdict, however far a blackout puts it off. It is zero if the state never changes.
+func (p *Plan) NextChange(now time.Time) time.Time {
+	// Slots repeat each week. So a state that lasts to the horizon changes only in a blackout's lead time, or in the week after its end.
+	from := []time.Time{now}
+	for _, b := range p.Blackouts {
+		from = append(from, b.Start.Add(-p.LeadTime-time.Second), b.End.Add(-time.Second))
+	}
+	from = slices.DeleteFunc(from, now.After)
+	slices.SortFunc(from, time.Time.Compare)
+	for _, t := range from {
+		if next := Decide([]*Plan{p}, t).NextChange; !next.IsZero() {
+			return next
+		}
+	}
+	return time.Time{}
+}
+
 // Terms say how a quota's CPU and memory arise: Amount = idle capacity - PageCache - OverPlans.
 type Terms struct{ Amount, PageCache, OverPlans units.Amounts }
 

@@ -225,7 +225,7 @@ type SharePlanStatus struct {
 	SelectedNodes int32  `json:"selectedNodes"`
 	// LendingNodes counts the nodes that have an open quota above zero through this plan.
 	LendingNodes int32 `json:"lendingNodes"`
-	// NextChange is when the state next changes, if that is within 8 days.
+	// NextChange is when the state next changes, if it ever does.
 	NextChange *metav1.Time `json:"nextChange,omitempty"`
 	// +listType=map
 	// +listMapKey=type

@@ -468,8 +468,8 @@ spec:
                 format: int32
                 type: integer
               nextChange:
-                description: NextChange is when the state next changes, if that is
-                  within 8 days.
+                description: NextChange is when the state next changes, if it ever
+                  does.
                 format: date-time
                 type: string
               selectedNodes:

@@ -176,7 +176,7 @@ type Quota struct {
 	OverPlans *Resources `protobuf:"bytes,7,opt,name=over_plans,json=overPlans,proto3" json:"over_plans,omitempty"`
 	// The duration, from its receipt, for which the quota holds. After that no new batch pod starts, and none is evicted for it.
 	ValidFor *durationpb.Duration `protobuf:"bytes,8,opt,name=valid_for,json=validFor,proto3" json:"valid_for,omitempty"`
-	// The time at which the state next changes by the plans' schedules, if that is within 8 days.
+	// The time at which the state next changes by the plans' schedules. Of several plans, only a change within 8 days is given.
 	NextChange *timestamppb.Timestamp `protobuf:"bytes,9,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
 	// The time of the newest sample of the whole node behind the forecast. Pods that came later are not counted in it.
 	SampleTime *timestamppb.Timestamp `protobuf:"bytes,10,opt,name=sample_time,json=sampleTime,proto3" json:"sample_time,omitempty"`

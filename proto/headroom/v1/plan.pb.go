@@ -827,7 +827,7 @@ type PlanStatus struct {
 	SelectedNodes int32 `protobuf:"varint,3,opt,name=selected_nodes,json=selectedNodes,proto3" json:"selected_nodes,omitempty"`
 	// The number of those that have an open quota above zero through it.
 	LendingNodes int32 `protobuf:"varint,4,opt,name=lending_nodes,json=lendingNodes,proto3" json:"lending_nodes,omitempty"`
-	// The time at which the state next changes, if that is within 8 days.
+	// The time at which the state next changes, if it ever does.
 	NextChange    *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=next_change,json=nextChange,proto3" json:"next_change,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -66,6 +66,10 @@ func Decide(now time.Time, selected ...*Plan) *Verdict {
 		rules = slices.DeleteFunc(rules, func(p *share.Plan) bool { return !p.Enabled })
 	}
 	v := &Verdict{Verdict: share.Decide(rules, now), Selected: selected, made: now}
+	// Looking past the horizon takes a calendar for each blackout, which would be too slow for many plans together.
+	if len(rules) == 1 && v.NextChange.IsZero() {
+		v.NextChange = rules[0].NextChange(now)
+	}
 	v.Reason = v.reason()
 	// An invalid plan might have been the most cautious one, or the only open one. So no batch pod starts, and none is evicted.
 	if len(invalid) > 0 && v.Blackout == nil {

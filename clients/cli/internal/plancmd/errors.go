@@ -57,3 +57,12 @@ func explainStaleFile(name string, err error) error {
 	return fmt.Errorf("the share plan %q has changed since this manifest was written, so nothing was saved\n"+
 		`Start again from "headroom plan get %[1]s -o yaml", or give --force to overwrite that change`, name)
 }
+
+// explainStaleDelete is explainStaleFile for a deletion.
+func explainStaleDelete(name string, err error) error {
+	if status.Code(err) != codes.Aborted {
+		return err
+	}
+	return fmt.Errorf("the share plan %q has changed since this manifest was written, so it was kept\n"+
+		`See it with "headroom plan get %[1]s", or remove it as it is with "headroom plan delete %[1]s"`, name)
+}

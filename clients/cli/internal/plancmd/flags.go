@@ -88,10 +88,14 @@ type planFlags struct {
 	files, clear []string
 }
 
+func addFilesFlag(cmd *cobra.Command, files *[]string) {
+	cmd.Flags().StringArrayVarP(files, "filename", "f", nil, "a `file` of SharePlan manifests in YAML or JSON, or - for standard input")
+}
+
 func (p *planFlags) addFlags(cmd *cobra.Command) {
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.StringArrayVarP(&p.files, "filename", "f", nil, "a `file` of SharePlan manifests in YAML or JSON, or - for standard input")
+	addFilesFlag(cmd, &p.files)
 	p.fields = planFields()
 	for _, field := range p.fields {
 		if field.isSwitch {

@@ -4,7 +4,6 @@ package plancmd
 import (
 	"context"
 	"errors"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -97,29 +96,9 @@ func getPlanCommand() *cobra.Command {
 	return cmd
 }
 
+var errNoName = errors.New(`give the NAME of a plan; "headroom plan list" lists them`)
+
 func switchPlanCommand(verb, short string, enabled bool) *cobra.Command {
-	return namedPlansCommand(verb, short, func(cmd *cobra.Command, client *sdk.Client, name string) error {
-		plan, err := editPlan(cmd.Context(), client, name, func(spec *v1alpha1.SharePlanSpec) error {
-			spec.Enabled = &enabled
-			return nil
-		})
-		return reportPlan(cmd, verb+"d", plan, explainFlags(err))
-	})
-}
-
-func deletePlanCommand() *cobra.Command {
-	cmd := namedPlansCommand("delete", "Remove share plans", func(cmd *cobra.Command, client *sdk.Client, name string) error {
-		err := client.DeletePlan(cmd.Context(), name)
-		if err == nil {
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s: deleted\n", name)
-		}
-		return err
-	})
-	cmd.Aliases = []string{"remove"}
-	return cmd
-}
-
-func namedPlansCommand(verb, short string, act func(*cobra.Command, *sdk.Client, string) error) *cobra.Command {
 	var conn connect.Connection
 	cmd := &cobra.Command{
 		Use:               verb + " NAME...",
@@ -128,9 +107,15 @@ func namedPlansCommand(verb, short string, act func(*cobra.Command, *sdk.Client,
 		ValidArgsFunction: conn.CompletePlans,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if len(names) == 0 {
-				return errors.New(`give the NAME of a plan; "headroom plan list" lists them`)
+				return errNoName
 			}
-			return eachPlan(cmd, &conn, names, func(client *sdk.Client, name string) error { return act(cmd, client, name) })
+			return eachPlan(cmd, &conn, names, func(client *sdk.Client, name string) error {
+				plan, err := editPlan(cmd.Context(), client, name, func(spec *v1alpha1.SharePlanSpec) error {
+					spec.Enabled = &enabled
+					return nil
+				})
+				return reportPlan(cmd, verb+"d", plan, explainFlags(err))
+			})
 		},
 	}
 	conn.AddFlags(cmd)

@@ -122,7 +122,12 @@ func planChange(p *headroomv1.Plan) string {
 	}
 	at := p.GetStatus().GetNextChange().AsTime().In(planZone(p.GetSpec()))
 	verb := map[string]string{"Open": "starts closing", "Closing": "closes", "Closed": "opens"}[p.GetStatus().GetState()]
-	return fmt.Sprintf("%s %s (in %s)", verb, at.Format("Mon 15:04 MST"), display.RoundedDuration(time.Until(at)))
+	layout := "Mon 15:04 MST"
+	// From a week on, a weekday alone would be taken for this week's.
+	if time.Until(at) > 6*24*time.Hour {
+		layout = "Mon 2 Jan 2006 15:04 MST"
+	}
+	return fmt.Sprintf("%s %s (in %s)", verb, at.Format(layout), display.RoundedDuration(time.Until(at)))
 }
 
 func planSlots(spec *headroomv1.PlanSpec) (slots []string) {
