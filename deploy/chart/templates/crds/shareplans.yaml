@@ -1,5 +1,5 @@
 {{- /* These are the rules that controller-gen's markers cannot give: those within Kubernetes' own LabelSelector, those for risk,
-which shares its Go type with max, and the minimum of a value that may be a number or a string. */}}
+which shares its Go type with max, and those of a value that may be a number or a string. */}}
 {{- define "headroom.sharePlanRules" }}
 nodeSelector:
   properties:
@@ -27,10 +27,21 @@ risk:
           message: must be from 0.01% to 50%
     memory: *percentage
 max:
-  properties: {cpu: {minimum: 0}, memory: {minimum: 0}}
+  properties:
+    cpu: {minimum: 0}
+    memory: &memory
+      minimum: 0
+      x-kubernetes-validations:
+        - rule: "(type(self) == string && !self.matches('^[0-9.]+$')) || double(self) == 0.0 || double(self) >= 1048576.0"
+          message: would be so many bytes; add a unit, as in 64Gi
 ioLimit:
-  properties: {bytesPerSecond: {minimum: 1}}
-pageCacheReserve: {minimum: 0}
+  properties:
+    bytesPerSecond:
+      minimum: 1
+      x-kubernetes-validations:
+        - rule: "(type(self) == string && !self.matches('^[0-9.]+$')) || double(self) >= 4096.0"
+          message: would be so many bytes; add a unit, as in 50Mi
+pageCacheReserve: *memory
 {{- end }}
 
 {{- $crd := .Files.Get "generated/headroom.dev_shareplans.yaml" | fromYaml }}
