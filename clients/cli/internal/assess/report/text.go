@@ -13,19 +13,7 @@ import (
 // Text writes an assessment for a terminal.
 func Text(out io.Writer, r *assess.Result) error {
 	var b strings.Builder
-	writeLines(&b, "", r.Headline[:]...)
-	for i, step := range r.Steps() {
-		writeLines(&b, "", "", stepTitle(r, i))
-		writeLines(&b, "   ", step.Summary)
-		for _, action := range step.Actions {
-			if action.Command == "" {
-				writeLines(&b, "   - ", action.What+".")
-				continue
-			}
-			writeLines(&b, "   - ", action.What+":")
-			writeLines(&b, "       ", action.Command)
-		}
-	}
+	writeSteps(&b, r, writeAction)
 	for _, table := range [][][]string{nodeTable(r), blockerTable(r), teamTable(r), workloadTable(r)} {
 		writeTable(&b, table)
 	}
@@ -45,14 +33,31 @@ func Text(out io.Writer, r *assess.Result) error {
 // Opening writes only the headline, and what each step would do.
 func Opening(out io.Writer, r *assess.Result) error {
 	var b strings.Builder
-	writeLines(&b, "", r.Headline[:]...)
-	for i, step := range r.Steps() {
-		writeLines(&b, "", "", stepTitle(r, i))
-		writeLines(&b, "   ", step.Summary)
-	}
+	writeSteps(&b, r, func(*strings.Builder, assess.Action) {})
 	writeTable(&b, teamTable(r))
 	_, err := io.WriteString(out, b.String())
 	return err
+}
+
+// writeSteps has the headline first.
+func writeSteps(b *strings.Builder, r *assess.Result, writeAction func(*strings.Builder, assess.Action)) {
+	writeLines(b, "", r.Headline[:]...)
+	for i, step := range r.Steps() {
+		writeLines(b, "", "", stepTitle(r, i))
+		writeLines(b, "   ", step.Summary)
+		for _, action := range step.Actions {
+			writeAction(b, action)
+		}
+	}
+}
+
+func writeAction(b *strings.Builder, action assess.Action) {
+	if action.Command == "" {
+		writeLines(b, "   - ", action.What+".")
+		return
+	}
+	writeLines(b, "   - ", action.What+":")
+	writeLines(b, "       ", action.Command)
 }
 
 func notes(r *assess.Result) []string {
