@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"slices"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -25,6 +27,42 @@ func threeWorkloads() (samples []*headroomv1.Sample) {
 		}
 	}
 	return samples
+}
+
+func TestTheServerAndTheCommandAgreeOnFitting(t *testing.T) {
+	samples := threeWorkloads()
+	for _, m := range threeWorkloads() {
+		m.Namespace = strings.Replace(m.GetNamespace(), "data", "kube-system", 1)
+		if m.GetNamespace() == "shop" {
+			m.Namespace = "changed"
+			if time.Since(m.GetTime().AsTime()) < time.Hour {
+				m.Pod += "-new"
+				m.Requests = resources(6, 6)
+			}
+		}
+		samples = append(samples, m)
+	}
+	s := start(t, samples...)
+	var want, got []string
+	for _, row := range rows(t, ask(t, s, "recommend", "-o", "csv")) {
+		want = append(want, fmt.Sprint(row[0], "/", strings.TrimPrefix(row[1], "'"), " ", row[13], " ", row[15]))
+	}
+	resp, err := headroomv1.NewForecastServiceClient(s.Conn).ListRecommendations(t.Context(), &headroomv1.ListRecommendationsRequest{WithFitting: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, m := range resp.GetRecommendations() {
+		for _, f := range m.GetContainers()[0].GetFitting() {
+			request := strconv.FormatFloat(f.GetRequest(), 'f', -1, 64)
+			got = append(got, fmt.Sprint(m.GetNamespace(), "/", m.GetWorkload(), " ", request, " ", strings.Join(f.GetReasons(), "; ")))
+		}
+	}
+	slices.Sort(got)
+	slices.Sort(want)
+	if !slices.Equal(got, want) {
+		t.Errorf("the server has:\n%s\nand the command:\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+	wantMatch(t, strings.Join(got, "\n"), "cannot opt in", "Guaranteed", "less than 60 hours ago", "divided by at most 4")
 }
 
 func TestRecommendSortsAndSaysWhatFittingWouldDo(t *testing.T) {

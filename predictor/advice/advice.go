@@ -17,6 +17,7 @@
 package advice
 
 import (
+	"slices"
 	"time"
 
 	"headroom.dev/headroom/predictor/forecast"
@@ -59,6 +60,11 @@ type Container struct {
 	// Evidence is indexed by resource. Only advice that is based on history may lower a request.
 	Evidence [3]forecast.Evidence
 	Observed
+}
+
+// HasSettled reports whether pods have run with a request for long enough to judge it. A source may have rounded the request.
+func (c Container) HasSettled(r units.Resource, request units.Amount) bool {
+	return slices.ContainsFunc(c.Settled[r], func(settled units.Amount) bool { return r.RoundUp(settled) == r.RoundUp(request) })
 }
 
 // Of gives the advice for a container, which is empty if there is none.

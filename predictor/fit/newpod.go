@@ -17,6 +17,9 @@ const (
 	forStartup   = "it needs that much to start"
 )
 
+// CannotOptIn is why the pods of a system namespace are skipped.
+func CannotOptIn(namespace string) string { return "the namespace " + namespace + " cannot opt in" }
+
 // ForNewPod lowers the requests of a pod that will never be resized. It changes no limit, and raises nothing.
 func (p Pod) ForNewPod(maxRatio [3]float64) Result {
 	guaranteed := p.Guaranteed()

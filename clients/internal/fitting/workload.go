@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"regexp"
-	"slices"
 	"strings"
 	"time"
 
@@ -87,9 +86,7 @@ func (w Workload) justChanged(c Container, r units.Resource, now time.Time) bool
 
 // SettledInHistory reports whether pods have run with a container's written request for long enough.
 func (w Workload) SettledInHistory(c Container, r units.Resource) bool {
-	// A source may have rounded the request.
-	written := r.RoundUp(c.Written.Requests.Get(r))
-	return slices.ContainsFunc(w.Advice.Of(c.Name).Settled[r], func(settled units.Amount) bool { return r.RoundUp(settled) == written })
+	return w.Advice.Of(c.Name).HasSettled(r, c.Written.Requests.Get(r))
 }
 
 // Entry gives the record's entry for a container's written request and limit, or nil.

@@ -1181,8 +1181,10 @@ type ListRecommendationsRequest struct {
 	PageToken string `protobuf:"bytes,6,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
 	// If every node is stale, answer as of the last sample. This is for looking, never for lending.
 	FromLastSample bool `protobuf:"varint,7,opt,name=from_last_sample,json=fromLastSample,proto3" json:"from_last_sample,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Whether to say what fitting would do.
+	WithFitting   bool `protobuf:"varint,8,opt,name=with_fitting,json=withFitting,proto3" json:"with_fitting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListRecommendationsRequest) Reset() {
@@ -1260,6 +1262,13 @@ func (x *ListRecommendationsRequest) GetPageToken() string {
 func (x *ListRecommendationsRequest) GetFromLastSample() bool {
 	if x != nil {
 		return x.FromLastSample
+	}
+	return false
+}
+
+func (x *ListRecommendationsRequest) GetWithFitting() bool {
+	if x != nil {
+		return x.WithFitting
 	}
 	return false
 }
@@ -1483,8 +1492,10 @@ type ContainerRecommendation struct {
 	ThrottledShare float64 `protobuf:"fixed64,11,opt,name=throttled_share,json=throttledShare,proto3" json:"throttled_share,omitempty"`
 	// The requests that its pods have run with for long enough to be judged, in cores and bytes: the largest 32 of each resource.
 	SettledRequests []*Resources `protobuf:"bytes,12,rep,name=settled_requests,json=settledRequests,proto3" json:"settled_requests,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// What fitting would do to its CPU and memory, if that was asked for.
+	Fitting       []*Fitting `protobuf:"bytes,13,rep,name=fitting,proto3" json:"fitting,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ContainerRecommendation) Reset() {
@@ -1601,6 +1612,78 @@ func (x *ContainerRecommendation) GetSettledRequests() []*Resources {
 	return nil
 }
 
+func (x *ContainerRecommendation) GetFitting() []*Fitting {
+	if x != nil {
+		return x.Fitting
+	}
+	return nil
+}
+
+// What the webhook would make of one request in a new pod, at the default --max-ratio, if the namespace opted in.
+// It goes by the samples alone. Autoscalers, LimitRanges and opt-outs, which "headroom recommend" reads from the cluster, may hold it back.
+type Fitting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The resource.
+	Resource Resource `protobuf:"varint,1,opt,name=resource,proto3,enum=headroom.v1.Resource" json:"resource,omitempty"`
+	// The request that the pod would get, in cores or bytes. Absent if it would have none.
+	Request *float64 `protobuf:"fixed64,2,opt,name=request,proto3,oneof" json:"request,omitempty"`
+	// Why that is not the recommended one, if so.
+	Reasons       []string `protobuf:"bytes,3,rep,name=reasons,proto3" json:"reasons,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Fitting) Reset() {
+	*x = Fitting{}
+	mi := &file_headroom_v1_forecast_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Fitting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Fitting) ProtoMessage() {}
+
+func (x *Fitting) ProtoReflect() protoreflect.Message {
+	mi := &file_headroom_v1_forecast_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Fitting.ProtoReflect.Descriptor instead.
+func (*Fitting) Descriptor() ([]byte, []int) {
+	return file_headroom_v1_forecast_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *Fitting) GetResource() Resource {
+	if x != nil {
+		return x.Resource
+	}
+	return Resource_RESOURCE_UNSPECIFIED
+}
+
+func (x *Fitting) GetRequest() float64 {
+	if x != nil && x.Request != nil {
+		return *x.Request
+	}
+	return 0
+}
+
+func (x *Fitting) GetReasons() []string {
+	if x != nil {
+		return x.Reasons
+	}
+	return nil
+}
+
 var File_headroom_v1_forecast_proto protoreflect.FileDescriptor
 
 const file_headroom_v1_forecast_proto_rawDesc = "" +
@@ -1680,7 +1763,7 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\x06misses\x18\x04 \x01(\rR\x06misses\x12 \n" +
 	"\tmiss_rate\x18\x05 \x01(\x01H\x00R\bmissRate\x88\x01\x01B\f\n" +
 	"\n" +
-	"_miss_rate\"\x85\x02\n" +
+	"_miss_rate\"\xa8\x02\n" +
 	"\x1aListRecommendationsRequest\x12\x1c\n" +
 	"\tnamespace\x18\x01 \x01(\tR\tnamespace\x12\x1a\n" +
 	"\bworkload\x18\x02 \x01(\tR\bworkload\x123\n" +
@@ -1689,7 +1772,8 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"\tpage_size\x18\x05 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x06 \x01(\tR\tpageToken\x12(\n" +
-	"\x10from_last_sample\x18\a \x01(\bR\x0efromLastSample\"\xdc\x01\n" +
+	"\x10from_last_sample\x18\a \x01(\bR\x0efromLastSample\x12!\n" +
+	"\fwith_fitting\x18\b \x01(\bR\vwithFitting\"\xdc\x01\n" +
 	"\x1bListRecommendationsResponse\x12E\n" +
 	"\x0frecommendations\x18\x01 \x03(\v2\x1b.headroom.v1.RecommendationR\x0frecommendations\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\x12\x1d\n" +
@@ -1707,7 +1791,7 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	"containers\x18\a \x03(\v2$.headroom.v1.ContainerRecommendationR\n" +
 	"containers\x120\n" +
 	"\astartup\x18\b \x01(\v2\x16.headroom.v1.ResourcesR\astartup\x123\n" +
-	"\tnode_room\x18\t \x01(\v2\x16.headroom.v1.ResourcesR\bnodeRoom\"\xe8\x04\n" +
+	"\tnode_room\x18\t \x01(\v2\x16.headroom.v1.ResourcesR\bnodeRoom\"\x98\x05\n" +
 	"\x17ContainerRecommendation\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x122\n" +
 	"\brequests\x18\x02 \x01(\v2\x16.headroom.v1.ResourcesR\brequests\x128\n" +
@@ -1723,7 +1807,14 @@ const file_headroom_v1_forecast_proto_rawDesc = "" +
 	" \x01(\v2\x16.headroom.v1.ResourcesR\n" +
 	"quietTotal\x12'\n" +
 	"\x0fthrottled_share\x18\v \x01(\x01R\x0ethrottledShare\x12A\n" +
-	"\x10settled_requests\x18\f \x03(\v2\x16.headroom.v1.ResourcesR\x0fsettledRequests*i\n" +
+	"\x10settled_requests\x18\f \x03(\v2\x16.headroom.v1.ResourcesR\x0fsettledRequests\x12.\n" +
+	"\afitting\x18\r \x03(\v2\x14.headroom.v1.FittingR\afitting\"\x81\x01\n" +
+	"\aFitting\x121\n" +
+	"\bresource\x18\x01 \x01(\x0e2\x15.headroom.v1.ResourceR\bresource\x12\x1d\n" +
+	"\arequest\x18\x02 \x01(\x01H\x00R\arequest\x88\x01\x01\x12\x18\n" +
+	"\areasons\x18\x03 \x03(\tR\areasonsB\n" +
+	"\n" +
+	"\b_request*i\n" +
 	"\x05Basis\x12\x15\n" +
 	"\x11BASIS_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1751,7 +1842,7 @@ func file_headroom_v1_forecast_proto_rawDescGZIP() []byte {
 }
 
 var file_headroom_v1_forecast_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_headroom_v1_forecast_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_headroom_v1_forecast_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_headroom_v1_forecast_proto_goTypes = []any{
 	(Basis)(0),                          // 0: headroom.v1.Basis
 	(*GetForecastRequest)(nil),          // 1: headroom.v1.GetForecastRequest
@@ -1773,80 +1864,83 @@ var file_headroom_v1_forecast_proto_goTypes = []any{
 	(*ListRecommendationsResponse)(nil), // 17: headroom.v1.ListRecommendationsResponse
 	(*Recommendation)(nil),              // 18: headroom.v1.Recommendation
 	(*ContainerRecommendation)(nil),     // 19: headroom.v1.ContainerRecommendation
-	(*durationpb.Duration)(nil),         // 20: google.protobuf.Duration
-	(*Resources)(nil),                   // 21: headroom.v1.Resources
-	(*timestamppb.Timestamp)(nil),       // 22: google.protobuf.Timestamp
-	(Resource)(0),                       // 23: headroom.v1.Resource
+	(*Fitting)(nil),                     // 20: headroom.v1.Fitting
+	(*durationpb.Duration)(nil),         // 21: google.protobuf.Duration
+	(*Resources)(nil),                   // 22: headroom.v1.Resources
+	(*timestamppb.Timestamp)(nil),       // 23: google.protobuf.Timestamp
+	(Resource)(0),                       // 24: headroom.v1.Resource
 }
 var file_headroom_v1_forecast_proto_depIdxs = []int32{
-	20, // 0: headroom.v1.GetForecastRequest.horizon:type_name -> google.protobuf.Duration
-	20, // 1: headroom.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
+	21, // 0: headroom.v1.GetForecastRequest.horizon:type_name -> google.protobuf.Duration
+	21, // 1: headroom.v1.GetForecastRequest.step:type_name -> google.protobuf.Duration
 	3,  // 2: headroom.v1.GetForecastResponse.points:type_name -> headroom.v1.ForecastPoint
-	21, // 3: headroom.v1.GetForecastResponse.bound:type_name -> headroom.v1.Resources
+	22, // 3: headroom.v1.GetForecastResponse.bound:type_name -> headroom.v1.Resources
 	4,  // 4: headroom.v1.GetForecastResponse.evidence:type_name -> headroom.v1.Evidence
-	22, // 5: headroom.v1.ForecastPoint.time:type_name -> google.protobuf.Timestamp
-	21, // 6: headroom.v1.ForecastPoint.expected:type_name -> headroom.v1.Resources
-	21, // 7: headroom.v1.ForecastPoint.bound:type_name -> headroom.v1.Resources
-	23, // 8: headroom.v1.Evidence.resource:type_name -> headroom.v1.Resource
+	23, // 5: headroom.v1.ForecastPoint.time:type_name -> google.protobuf.Timestamp
+	22, // 6: headroom.v1.ForecastPoint.expected:type_name -> headroom.v1.Resources
+	22, // 7: headroom.v1.ForecastPoint.bound:type_name -> headroom.v1.Resources
+	24, // 8: headroom.v1.Evidence.resource:type_name -> headroom.v1.Resource
 	0,  // 9: headroom.v1.Evidence.basis:type_name -> headroom.v1.Basis
-	20, // 10: headroom.v1.Evidence.history:type_name -> google.protobuf.Duration
+	21, // 10: headroom.v1.Evidence.history:type_name -> google.protobuf.Duration
 	7,  // 11: headroom.v1.GetPeakHoursResponse.peaks:type_name -> headroom.v1.PeakHours
-	21, // 12: headroom.v1.GetPeakHoursResponse.typical_peaks:type_name -> headroom.v1.Resources
-	23, // 13: headroom.v1.PeakHours.resource:type_name -> headroom.v1.Resource
-	22, // 14: headroom.v1.GetIdleCapacityRequest.start:type_name -> google.protobuf.Timestamp
-	20, // 15: headroom.v1.GetIdleCapacityRequest.window:type_name -> google.protobuf.Duration
+	22, // 12: headroom.v1.GetPeakHoursResponse.typical_peaks:type_name -> headroom.v1.Resources
+	24, // 13: headroom.v1.PeakHours.resource:type_name -> headroom.v1.Resource
+	23, // 14: headroom.v1.GetIdleCapacityRequest.start:type_name -> google.protobuf.Timestamp
+	21, // 15: headroom.v1.GetIdleCapacityRequest.window:type_name -> google.protobuf.Duration
 	10, // 16: headroom.v1.GetIdleCapacityResponse.idle_capacity:type_name -> headroom.v1.IdleCapacity
-	22, // 17: headroom.v1.IdleCapacity.start:type_name -> google.protobuf.Timestamp
-	22, // 18: headroom.v1.IdleCapacity.end:type_name -> google.protobuf.Timestamp
-	21, // 19: headroom.v1.IdleCapacity.idle:type_name -> headroom.v1.Resources
-	21, // 20: headroom.v1.IdleCapacity.capacity:type_name -> headroom.v1.Resources
-	21, // 21: headroom.v1.IdleCapacity.reserve:type_name -> headroom.v1.Resources
-	21, // 22: headroom.v1.IdleCapacity.bound:type_name -> headroom.v1.Resources
-	21, // 23: headroom.v1.IdleCapacity.overshoot:type_name -> headroom.v1.Resources
-	21, // 24: headroom.v1.IdleCapacity.expected:type_name -> headroom.v1.Resources
+	23, // 17: headroom.v1.IdleCapacity.start:type_name -> google.protobuf.Timestamp
+	23, // 18: headroom.v1.IdleCapacity.end:type_name -> google.protobuf.Timestamp
+	22, // 19: headroom.v1.IdleCapacity.idle:type_name -> headroom.v1.Resources
+	22, // 20: headroom.v1.IdleCapacity.capacity:type_name -> headroom.v1.Resources
+	22, // 21: headroom.v1.IdleCapacity.reserve:type_name -> headroom.v1.Resources
+	22, // 22: headroom.v1.IdleCapacity.bound:type_name -> headroom.v1.Resources
+	22, // 23: headroom.v1.IdleCapacity.overshoot:type_name -> headroom.v1.Resources
+	22, // 24: headroom.v1.IdleCapacity.expected:type_name -> headroom.v1.Resources
 	4,  // 25: headroom.v1.IdleCapacity.evidence:type_name -> headroom.v1.Evidence
 	15, // 26: headroom.v1.GetScoreResponse.scores:type_name -> headroom.v1.Score
 	13, // 27: headroom.v1.GetScoreResponse.bounds:type_name -> headroom.v1.PastBound
-	22, // 28: headroom.v1.PastBound.time:type_name -> google.protobuf.Timestamp
-	21, // 29: headroom.v1.PastBound.bound:type_name -> headroom.v1.Resources
+	23, // 28: headroom.v1.PastBound.time:type_name -> google.protobuf.Timestamp
+	22, // 29: headroom.v1.PastBound.bound:type_name -> headroom.v1.Resources
 	14, // 30: headroom.v1.PastBound.misses:type_name -> headroom.v1.Miss
-	23, // 31: headroom.v1.Miss.resource:type_name -> headroom.v1.Resource
-	22, // 32: headroom.v1.Miss.time:type_name -> google.protobuf.Timestamp
-	23, // 33: headroom.v1.Score.resource:type_name -> headroom.v1.Resource
-	20, // 34: headroom.v1.ListRecommendationsRequest.horizon:type_name -> google.protobuf.Duration
+	24, // 31: headroom.v1.Miss.resource:type_name -> headroom.v1.Resource
+	23, // 32: headroom.v1.Miss.time:type_name -> google.protobuf.Timestamp
+	24, // 33: headroom.v1.Score.resource:type_name -> headroom.v1.Resource
+	21, // 34: headroom.v1.ListRecommendationsRequest.horizon:type_name -> google.protobuf.Duration
 	18, // 35: headroom.v1.ListRecommendationsResponse.recommendations:type_name -> headroom.v1.Recommendation
-	22, // 36: headroom.v1.ListRecommendationsResponse.as_of:type_name -> google.protobuf.Timestamp
-	21, // 37: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
-	21, // 38: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
-	21, // 39: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
+	23, // 36: headroom.v1.ListRecommendationsResponse.as_of:type_name -> google.protobuf.Timestamp
+	22, // 37: headroom.v1.Recommendation.requests:type_name -> headroom.v1.Resources
+	22, // 38: headroom.v1.Recommendation.recommended:type_name -> headroom.v1.Resources
+	22, // 39: headroom.v1.Recommendation.freed:type_name -> headroom.v1.Resources
 	19, // 40: headroom.v1.Recommendation.containers:type_name -> headroom.v1.ContainerRecommendation
-	21, // 41: headroom.v1.Recommendation.startup:type_name -> headroom.v1.Resources
-	21, // 42: headroom.v1.Recommendation.node_room:type_name -> headroom.v1.Resources
-	21, // 43: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
-	21, // 44: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
-	21, // 45: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
+	22, // 41: headroom.v1.Recommendation.startup:type_name -> headroom.v1.Resources
+	22, // 42: headroom.v1.Recommendation.node_room:type_name -> headroom.v1.Resources
+	22, // 43: headroom.v1.ContainerRecommendation.requests:type_name -> headroom.v1.Resources
+	22, // 44: headroom.v1.ContainerRecommendation.recommended:type_name -> headroom.v1.Resources
+	22, // 45: headroom.v1.ContainerRecommendation.freed:type_name -> headroom.v1.Resources
 	4,  // 46: headroom.v1.ContainerRecommendation.evidence:type_name -> headroom.v1.Evidence
-	21, // 47: headroom.v1.ContainerRecommendation.startup:type_name -> headroom.v1.Resources
-	21, // 48: headroom.v1.ContainerRecommendation.limits:type_name -> headroom.v1.Resources
-	21, // 49: headroom.v1.ContainerRecommendation.peak:type_name -> headroom.v1.Resources
-	21, // 50: headroom.v1.ContainerRecommendation.recent_peak:type_name -> headroom.v1.Resources
-	21, // 51: headroom.v1.ContainerRecommendation.quiet_total:type_name -> headroom.v1.Resources
-	21, // 52: headroom.v1.ContainerRecommendation.settled_requests:type_name -> headroom.v1.Resources
-	1,  // 53: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
-	5,  // 54: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
-	8,  // 55: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
-	11, // 56: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
-	16, // 57: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
-	2,  // 58: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
-	6,  // 59: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
-	9,  // 60: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
-	12, // 61: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
-	17, // 62: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
-	58, // [58:63] is the sub-list for method output_type
-	53, // [53:58] is the sub-list for method input_type
-	53, // [53:53] is the sub-list for extension type_name
-	53, // [53:53] is the sub-list for extension extendee
-	0,  // [0:53] is the sub-list for field type_name
+	22, // 47: headroom.v1.ContainerRecommendation.startup:type_name -> headroom.v1.Resources
+	22, // 48: headroom.v1.ContainerRecommendation.limits:type_name -> headroom.v1.Resources
+	22, // 49: headroom.v1.ContainerRecommendation.peak:type_name -> headroom.v1.Resources
+	22, // 50: headroom.v1.ContainerRecommendation.recent_peak:type_name -> headroom.v1.Resources
+	22, // 51: headroom.v1.ContainerRecommendation.quiet_total:type_name -> headroom.v1.Resources
+	22, // 52: headroom.v1.ContainerRecommendation.settled_requests:type_name -> headroom.v1.Resources
+	20, // 53: headroom.v1.ContainerRecommendation.fitting:type_name -> headroom.v1.Fitting
+	24, // 54: headroom.v1.Fitting.resource:type_name -> headroom.v1.Resource
+	1,  // 55: headroom.v1.ForecastService.GetForecast:input_type -> headroom.v1.GetForecastRequest
+	5,  // 56: headroom.v1.ForecastService.GetPeakHours:input_type -> headroom.v1.GetPeakHoursRequest
+	8,  // 57: headroom.v1.ForecastService.GetIdleCapacity:input_type -> headroom.v1.GetIdleCapacityRequest
+	11, // 58: headroom.v1.ForecastService.GetScore:input_type -> headroom.v1.GetScoreRequest
+	16, // 59: headroom.v1.ForecastService.ListRecommendations:input_type -> headroom.v1.ListRecommendationsRequest
+	2,  // 60: headroom.v1.ForecastService.GetForecast:output_type -> headroom.v1.GetForecastResponse
+	6,  // 61: headroom.v1.ForecastService.GetPeakHours:output_type -> headroom.v1.GetPeakHoursResponse
+	9,  // 62: headroom.v1.ForecastService.GetIdleCapacity:output_type -> headroom.v1.GetIdleCapacityResponse
+	12, // 63: headroom.v1.ForecastService.GetScore:output_type -> headroom.v1.GetScoreResponse
+	17, // 64: headroom.v1.ForecastService.ListRecommendations:output_type -> headroom.v1.ListRecommendationsResponse
+	60, // [60:65] is the sub-list for method output_type
+	55, // [55:60] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_headroom_v1_forecast_proto_init() }
@@ -1856,13 +1950,14 @@ func file_headroom_v1_forecast_proto_init() {
 	}
 	file_headroom_v1_common_proto_init()
 	file_headroom_v1_forecast_proto_msgTypes[14].OneofWrappers = []any{}
+	file_headroom_v1_forecast_proto_msgTypes[19].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_headroom_v1_forecast_proto_rawDesc), len(file_headroom_v1_forecast_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   19,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

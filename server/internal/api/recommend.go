@@ -5,8 +5,11 @@ import (
 	"context"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/advice"
+	"headroom.dev/headroom/predictor/fit"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
@@ -34,7 +37,11 @@ func (s forecastService) ListRecommendations(
 	}
 	resp := &headroomv1.ListRecommendationsResponse{TotalSize: int32(len(l.entries)), AsOf: asOf(snapshot)}
 	resp.Recommendations, resp.NextPageToken, err = page(req, snapshot, l, func(i int) (*headroomv1.Recommendation, error) {
-		return s.model.recommend(ctx, advised, snapshot.Workloads[i], horizon, req.GetRisk())
+		m, err := s.model.recommend(ctx, advised, snapshot.Workloads[i], horizon, req.GetRisk())
+		if err == nil && req.GetWithFitting() {
+			addFitting(m)
+		}
+		return m, err
 	})
 	return resp, err
 }
@@ -74,6 +81,22 @@ func describeAdvice(m *headroomv1.Recommendation, a advice.Advice, risk float64)
 	m.Recommended = wire.Resources(a.Recommended())
 	m.Startup = wire.Resources(a.Startup())
 	m.NodeRoom = wire.Resources(a.NodeRoom)
+}
+
+// addFitting gives what "headroom recommend" works out of the same message when it has no cluster to read.
+func addFitting(m *headroomv1.Recommendation) {
+	pod := fit.Sampled(wire.Advice(m))
+	if m.GetNamespace() == metav1.NamespaceSystem {
+		pod.Skipped = fit.CannotOptIn(m.GetNamespace())
+	}
+	for i, fitted := range pod.ForNewPod(fit.DefaultMaxRatio()) {
+		container := m.GetContainers()[i]
+		for _, r := range fit.Resources() {
+			container.Fitting = append(container.Fitting, &headroomv1.Fitting{
+				Resource: wire.Resource(r), Request: wire.Value(wire.Resources(fitted.After.Requests), r), Reasons: fitted.Reasons[r],
+			})
+		}
+	}
 }
 
 // A difference is like units.Amounts, but may be negative.

@@ -7,6 +7,7 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/democluster"
 	"headroom.dev/headroom/clients/sdk"
 	"headroom.dev/headroom/internal/wire"
+	"headroom.dev/headroom/predictor/fit"
 	"headroom.dev/headroom/predictor/repack"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -102,21 +103,22 @@ func (d *feeder) offer(ctx context.Context, at time.Time) error {
 	return err
 }
 
-// propose plans on the recommended requests, as the real ones fill every node.
+// propose plans on fitted requests, as the assessment does. The real ones fill every node.
 func (d *feeder) propose(ctx context.Context) error {
 	requests := map[series.Workload]units.Amounts{}
-	for r, err := range d.client.Recommendations(ctx, &headroomv1.ListRecommendationsRequest{Risk: 0.05}) {
+	for r, err := range d.client.Recommendations(ctx, &headroomv1.ListRecommendationsRequest{}) {
 		if err != nil {
 			return err
 		}
-		requests[series.Workload{Namespace: r.GetNamespace(), Name: r.GetWorkload()}] = wire.Amounts(r.GetRecommended())
+		_, fitted := fit.Sampled(wire.Advice(r)).ForNewPod(fit.DefaultMaxRatio()).Total()
+		requests[series.Workload{Namespace: r.GetNamespace(), Name: r.GetWorkload()}] = fitted.Requests
 	}
 	plan, err := democluster.Snapshot(requests).Plan(ctx, repack.DefaultOptions())
 	if err != nil {
 		return err
 	}
 	m := wire.Repack(plan)
-	m.Message = "Planned as if the pods had the requests that are recommended at a risk of 5%."
+	m.Message = "Planned as if the pods' requests had been fitted, which is the assessment's first step."
 	return d.client.ProposeRepack(ctx, m)
 }
 

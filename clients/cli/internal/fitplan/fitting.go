@@ -66,7 +66,7 @@ func (c *Cluster) FitPast(w series.Workload, containers []series.Container, a ad
 func (c *Cluster) subject(w fitting.Workload, pod *fitting.Pod, now time.Time) fit.Pod {
 	subject := w.Subject(pod, now)
 	if fitting.IsSystem(pod.Namespace, c.own) {
-		subject.Skipped = "the namespace " + pod.Namespace + " cannot opt in"
+		subject.Skipped = fit.CannotOptIn(pod.Namespace)
 	}
 	return subject
 }

@@ -25,7 +25,9 @@ export function Confirm({ title, action, onConfirm, onClose, children }: Props) 
         <button
           type="button"
           class="primary bad"
-          onClick={() => {
+          onClick={(click) => {
+            // The dialog may have opened under the pointer, between the two clicks of a double click.
+            if (click.detail > 1) return;
             close();
             onConfirm();
           }}

@@ -8,7 +8,7 @@ import { Command } from "../../ui/Command";
 import { Card } from "../../ui/layout";
 import { Empty, Loaded } from "../../ui/states";
 import { type Column, Table } from "../../ui/Table";
-import { basis, isHeld, manifest } from "./advice";
+import { basis, fitting, isHeld, manifest } from "./advice";
 import { Held } from "./Held";
 
 type Row = V1ContainerRecommendation & { resource: Resource };
@@ -31,6 +31,7 @@ const columns: Column<Row>[] = [
   },
   { title: "Start-up", class: "number", cell: figure("startup") },
   { title: "Based on", class: "extra", cell: (row) => basis(evidenceOf(row)) },
+  { title: "Fitting", class: "extra", cell: (row) => fitting(row, row.resource) },
 ];
 
 /** Why a figure is not simply what usage suggests: a short history, a kill, throttling or a node's size. */
@@ -69,7 +70,7 @@ function outcome({ freed, replicas }: V1Recommendation) {
 }
 
 export function Recommendation({ namespace, workload }: { namespace: string; workload: string }) {
-  const query = useQuery(api.recommendations({ namespace, workload }), { every: () => 300 });
+  const query = useQuery(api.recommendations({ namespace, workload, withFitting: true }), { every: () => 300 });
   return (
     <Card title="Recommended requests" note="For each replica, from the usage of the busiest. Start-up is for its first minutes.">
       <Loaded query={query}>
@@ -85,6 +86,10 @@ export function Recommendation({ namespace, workload }: { namespace: string; wor
               <Table label="Recommended requests" rows={rows} columns={columns} />
               {outcome(found)}
               {reasons(rows)}
+              <p class="soft">
+                Fitting is what a new pod would get if its namespace opted in, by the samples alone.{" "}
+                <code>headroom recommend</code> also reads the cluster's autoscalers, LimitRanges and opt-outs.
+              </p>
               {text && (
                 <details>
                   <summary>For the pod's template</summary>

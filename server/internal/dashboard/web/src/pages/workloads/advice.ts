@@ -1,7 +1,7 @@
 // A recommendation in the words and figures of "headroom recommend".
 import type { V1ContainerRecommendation, V1Evidence } from "../../api/schema";
 import { allResources, pasteable, type Resource } from "../../lib/resources";
-import { duration } from "../../lib/time";
+import { duration, withLocalTimes } from "../../lib/time";
 
 export function basis(evidence: V1Evidence | undefined): string {
   if (evidence?.basis === "BASIS_HISTORY") return `${duration(Number.parseFloat(evidence.history ?? "0"))} of history`;
@@ -13,6 +13,16 @@ export function isHeld({ requests, evidence = [] }: V1ContainerRecommendation, r
   return (
     requests?.[resource.field] !== undefined && evidence.some((e) => e.resource === resource.wire && e.basis === "BASIS_REQUESTS")
   );
+}
+
+/** The FITTING column of "headroom recommend". */
+export function fitting({ requests, fitting = [] }: V1ContainerRecommendation, resource: Resource): string {
+  const found = fitting.find((f) => f.resource === resource.wire);
+  if (!found) return "no change: disk is never fitted";
+  const { request, reasons = [] } = found;
+  const changes = request !== undefined && request !== requests?.[resource.field];
+  const outcome = changes ? `gives ${pasteable(resource, request)}` : "no change";
+  return reasons.length > 0 ? `${outcome}: ${withLocalTimes(reasons.join("; "))}` : outcome;
 }
 
 const manifestNames: Record<string, string> = { cpu: "cpu", memory: "memory", disk: "ephemeral-storage" };
