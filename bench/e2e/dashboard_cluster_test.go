@@ -21,14 +21,13 @@ import (
 // dashboardBed has two replicas with TLS behind one address, which keep their plans in a real API server.
 type dashboardBed struct {
 	*testbed.Cluster
-	replicas  [2]*testbed.Server
-	address   string
-	tokenFile string
-	tab       *testbed.Tab
+	replicas [2]*testbed.Server
+	address  string
+	tab      *testbed.Tab
 }
 
 func TestDashboardInACluster(t *testing.T) {
-	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 25 * time.Second}, func(c *testbed.Cluster) {
+	testbed.WithCluster(t, testbed.ClusterOptions{NoNode: true, Takes: 50 * time.Second}, func(c *testbed.Cluster) {
 		b := newDashboardBed(t, c)
 		b.createsASharePlan(t)
 		b.exportsForKubectl(t)
@@ -43,14 +42,13 @@ func TestDashboardInACluster(t *testing.T) {
 func newDashboardBed(t *testing.T, c *testbed.Cluster) *dashboardBed {
 	c.Install(t, testbed.Everything, "crds/shareplans.yaml", "crds/repacks.yaml", "server.yaml", "people.yaml")
 	c.Kubectl(t, "create", "clusterrolebinding", "ops", "--clusterrole=headroom-admin", "--group=ops")
-	b := &dashboardBed{Cluster: c, tokenFile: filepath.Join(t.TempDir(), "tokens.csv")}
+	b := &dashboardBed{Cluster: c}
 	secretFile := filepath.Join(t.TempDir(), "secret")
 	replaceFile(t, secretFile, proxySecret)
-	replaceFile(t, b.tokenFile, "first-0123456789ab,ada,admin\n")
 	kubeconfig := c.Kubeconfig(t, "headroom", "headroom-server")
 	for i := range b.replicas {
 		b.replicas[i] = testbed.StartServer(t, "--plans=kubernetes", "--poll-interval=0", "--kubeconfig", kubeconfig, "--kubernetes-auth",
-			"--tls-cert-file", c.CertFile, "--tls-key-file", c.KeyFile, "--token-file", b.tokenFile, "--proxy-secret-file", secretFile)
+			"--tls-cert-file", c.CertFile, "--tls-key-file", c.KeyFile, "--proxy-secret-file", secretFile)
 	}
 	b.address = testbed.StartProxy(t, "127.0.0.1:0", b.replicas[0].HTTP, b.replicas[1].HTTP).Address
 	b.tab = testbed.OpenTab(t, b.home()+"#/plans")
@@ -114,6 +112,8 @@ func (b *dashboardBed) keepsKubectlsChange(t *testing.T) {
 	b.tab.See("Someone else has changed nights", "8Gi memory")
 	_, refusal, _ := b.replicas[1].Try(t, "plan", "edit", "--filename", file, trust)
 	wantParts(t, refusal, "has changed since this manifest was written")
+	_, refusal, _ = b.replicas[1].Try(t, "plan", "delete", "--filename", file, trust)
+	wantParts(t, refusal, "so it was kept")
 	b.wantMax(t, "4,8Gi")
 }
 
@@ -134,25 +134,42 @@ func (b *dashboardBed) signsOutEveryTab(t *testing.T) {
 	away.See("Where to get a token")
 }
 
+// signInBriefly gives the token, which lasts for seconds. On a busy machine one may run out before it is used, and the next then gets longer.
+func (b *dashboardBed) signInBriefly(t *testing.T) (token string) {
+	lasts := 4 * time.Second
+	testbed.Eventually(t, "the sign-in with a short token", func() error {
+		lasts *= 2
+		token = b.ShortToken(t, b.adminToken(t), lasts)
+		b.tab.SignIn(token)
+		b.tab.Until(`/This is your draft from earlier|Where to get a token/.test(document.body.innerText)`)
+		return lacksPart(testbed.Eval[string](b.tab, "document.body.innerText"), "This is your draft from earlier")
+	})
+	return token
+}
+
 func (b *dashboardBed) keepsADraftPastItsToken(t *testing.T) {
-	b.tab.SignIn("first-0123456789ab")
+	// The draft is typed under a long token, which the tab then loses, so that typing does not race the short one.
+	long := b.adminToken(t)
+	b.tab.SignIn(long)
 	b.tab.Click("Edit nights")
 	b.tab.Fill("max.cpu", "6")
 	b.tab.See("It selects no node")
-	// Kubernetes gives no token for less than ten minutes, so one of the token file ends instead.
-	replaceFile(t, b.tokenFile, "second-0123456789ab,ada,admin\n")
-	t.Setenv("HEADROOM_TOKEN", "second-0123456789ab")
+	testbed.Eval[bool](b.tab, fmt.Sprintf(`sessionStorage.removeItem(Object.keys(sessionStorage).find(key => sessionStorage[key] === %q)), true`, long))
+	b.tab.Go(b.tab.URL())
+
+	t.Setenv("HEADROOM_TOKEN", b.signInBriefly(t))
 	for _, replica := range b.replicas {
-		replica.Await(t, "the new token file", func() error {
-			_, _, err := replica.Try(t, "plan", "--server-ca-file", b.CertFile)
-			return err
+		replica.Await(t, "the token to expire", func() error {
+			_, refusal, _ := replica.Try(t, "plan", "--server-ca-file", b.CertFile)
+			time.Sleep(time.Second) // Commands without a pause would take a core from other tests.
+			return lacksPart(refusal, "the token is wrong or has expired")
 		})
 	}
 	// A preview that was still due may have been refused already, and taken the button away.
 	testbed.Eval[bool](b.tab, `[...document.querySelectorAll("button")].find(b => b.innerText === "Save plan")?.click(), true`)
 	b.tab.See("The token is no longer accepted")
 	b.wantMax(t, "4,8Gi")
-	b.tab.SignIn("second-0123456789ab")
+	b.tab.SignIn(long)
 	b.tab.See("This is your draft from earlier")
 	screenshot(b.tab, "plan-restored")
 }

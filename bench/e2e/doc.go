@@ -23,7 +23,8 @@
 //   - Fleet: work is shared between two member clusters, with a test double for Karmada.
 //   - Dashboard: the pages work in headless Chromium, found on the PATH. Set HEADROOM_SCREENSHOTS to an absolute path to get a picture
 //     of each. One test follows a real agent until it has stopped, through a port forward that stalls and a server that freezes.
-//     Another has two replicas with TLS and SharePlans, Kubernetes' tokens and a sign-in proxy. Repack and Fleet test their own pages.
+//     Another has two replicas with TLS and SharePlans, Kubernetes' tokens, one of which expires, and a sign-in proxy.
+//     A third rolls a Deployment on a real node, whose agent also lends. Repack and Fleet test their own pages.
 //
 // The testbed starts Kubernetes with a real kubelet and containerd, and where needed metrics-server, kube-proxy and CoreDNS. Each test runs
 // in its own namespaces and cgroups, with no route out, and removes them when it ends. Cluster tests that need no quiet CPU run three at a
