@@ -118,7 +118,7 @@ func (d *feeder) propose(ctx context.Context) error {
 		return err
 	}
 	m := wire.Repack(plan)
-	m.Message = "Planned as if the pods' requests had been fitted, which is the assessment's first step."
+	m.Message = "Planned as if the pods' requests had been fitted, as in the assessment. That also weighs forecasts, so it may keep a node more."
 	return d.client.ProposeRepack(ctx, m)
 }
 

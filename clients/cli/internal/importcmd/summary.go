@@ -121,8 +121,8 @@ func (s *importSummary) advise(now time.Time, fromFile, shifted bool) {
 	note(s.warning != "", "The server doubts "+s.warning+".")
 	note(s.Duplicate > 0 && !s.Repeated, `Of two values for one time, the larger stays. To replace a wrong import, run "headroom delete" first.`)
 	note(shifted && !s.DryRun && s.Samples > 0,
-		`No samples follow these, so their nodes soon go stale. The dashboard then shows each node's last forecast. `+
-			`To keep the totals and idle capacity too, start the server with "headroom serve --stale-after 7d".`)
+		`No samples follow these, so their nodes soon go stale. The dashboard then shows the cluster as of its last sample. `+
+			`To keep the commands' answers too, start the server with "headroom serve --stale-after 7d".`)
 	note(s.Repeated, "This data was imported before, so it got the same shift as then.")
 }
 

@@ -29,9 +29,13 @@ const year = formatter({ year: "numeric" });
 const momentThisYear = formatter(momentParts);
 const momentWithYear = formatter({ ...momentParts, year: "numeric" });
 
-/** Gives a date and a time, with the year unless it is the current one. */
-export function moment(time: number | string | undefined): string {
-  return year(time) === year(now()) ? momentThisYear(time) : momentWithYear(time);
+/** Beyond this, "30 Dec" could be the one before or the one to come. */
+const near = 60 * DAY;
+
+/** Gives a date and a time, with the year unless it is near and in the current one. */
+export function moment(time: number | string | undefined, present = now()): string {
+  const at = typeof time === "number" ? time : seconds(time);
+  return Math.abs(at - present) < near && year(at) === year(present) ? momentThisYear(at) : momentWithYear(at);
 }
 
 /** Gives seconds in the largest unit of which there are at least two. */

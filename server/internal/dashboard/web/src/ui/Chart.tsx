@@ -13,10 +13,12 @@ interface Props {
   lines: Line[];
   resource: Resource;
   height?: number;
+  /** The last sample, if the forecast starts there and not now. */
+  asOf?: string;
 }
 
 /** A chart over time. The pointer or the arrow keys read its values, and the legend hides lines. */
-export function Chart({ label, lines, resource, height = 280 }: Props) {
+export function Chart({ label, lines, resource, height = 280, asOf }: Props) {
   const box = useRef<HTMLDivElement>(null);
   const chart = useRef<uPlot>(null);
   const [hidden, setHidden] = useState<string[]>([]);
@@ -30,7 +32,7 @@ export function Chart({ label, lines, resource, height = 280 }: Props) {
   useLayoutEffect(() => {
     const element = box.current;
     if (!element) return;
-    const { options, data } = plot(shown, table, resource, setCursor);
+    const { options, data } = plot(shown, table, resource, asOf, setCursor);
     const u = new uPlot({ ...options, width: element.clientWidth, height }, data, element);
     const observer = new ResizeObserver(() => u.setSize({ width: element.clientWidth, height }));
     observer.observe(element);
@@ -39,7 +41,7 @@ export function Chart({ label, lines, resource, height = 280 }: Props) {
       observer.disconnect();
       u.destroy();
     };
-  }, [table, resource, height]);
+  }, [table, resource, height, asOf]);
 
   function onKeyDown(event: KeyboardEvent) {
     const time = table.times[movedBy(event, cursor, table.times.length) ?? -1];

@@ -3,7 +3,7 @@ import uPlot from "uplot";
 
 import { inUnit, type Resource, unitFor } from "../lib/resources";
 import type { align, Span } from "../lib/series";
-import { clock, now, weekday } from "../lib/time";
+import { clock, now, seconds, weekday } from "../lib/time";
 import type { Tone } from "./layout";
 
 export interface Line {
@@ -45,9 +45,9 @@ function seriesOf({ look, stepped }: Line, colour: string): uPlot.Series {
   };
 }
 
-/** Shades the future, so that no forecast is taken for a measurement. */
-function shadeFuture({ ctx, bbox, valToPos }: uPlot, colour: string) {
-  const [x, right] = [valToPos(now(), "x", true), bbox.left + bbox.width];
+/** Shades the future, or all after the last sample, so that no forecast is taken for a measurement. */
+function shadeFuture({ ctx, bbox, valToPos }: uPlot, colour: string, asOf: string | undefined) {
+  const [x, right] = [valToPos(asOf ? seconds(asOf) : now(), "x", true), bbox.left + bbox.width];
   if (!(x > bbox.left && right - x > bbox.width / 20)) return;
   ctx.save();
   ctx.fillStyle = `${colour}14`;
@@ -56,7 +56,7 @@ function shadeFuture({ ctx, bbox, valToPos }: uPlot, colour: string) {
   ctx.font = font.replace("12", String(12 * devicePixelRatio));
   ctx.textAlign = "center";
   ctx.textBaseline = "bottom";
-  ctx.fillText("now", x, bbox.top - 2);
+  ctx.fillText(asOf ? "last sample" : "now", x, bbox.top - 2);
   ctx.restore();
 }
 
@@ -64,6 +64,7 @@ export function plot(
   lines: Line[],
   { times, columns }: ReturnType<typeof align>,
   resource: Resource,
+  asOf: string | undefined,
   onCursor: (index: number | undefined) => void,
 ): { options: Omit<uPlot.Options, "width" | "height">; data: uPlot.AlignedData } {
   const colour = palette();
@@ -102,7 +103,10 @@ export function plot(
           values: (_, ticks) => ticks.map((tick) => (tick ? inUnit(tick, unit) : "0")),
         },
       ],
-      hooks: { drawClear: [(u) => shadeFuture(u, colour("soft"))], setCursor: [(u) => onCursor(u.cursor.idx ?? undefined)] },
+      hooks: {
+        drawClear: [(u) => shadeFuture(u, colour("soft"), asOf)],
+        setCursor: [(u) => onCursor(u.cursor.idx ?? undefined)],
+      },
     },
   };
 }

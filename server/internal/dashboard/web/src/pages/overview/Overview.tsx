@@ -94,7 +94,7 @@ function Trend({ data: { hours, forecast, forecastPending, asOf }, resource }: P
       note={forecastPending ? "The forecast is being worked out…" : "Hourly means, and the sum of the nodes' bounds"}
     >
       {lines.some((line) => line.spans.length > 0) ? (
-        <Chart label={title} lines={lines} resource={resource} height={250} />
+        <Chart label={title} lines={lines} resource={resource} height={250} asOf={asOf} />
       ) : (
         <Empty title="No samples in this range">Choose a longer one, or check that the agents run.</Empty>
       )}

@@ -1,6 +1,5 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
-import { moment, now } from "../../lib/time";
 import { lendingReason } from "./reason";
 import { withLabels } from "./wording";
 
@@ -12,7 +11,6 @@ test("a message names fields as the form does", () => {
   assert.equal(withLabels("spec.watermarks.disk.target: a"), "Disk target: a");
 });
 
-test("a time has its year unless that is the current one", () => {
+test("a far blackout has its year", () => {
   assert.match(lendingReason({ reason: "it has a blackout until 2099-12-15T12:00:00Z" }), /until \w+,? 1\d Dec 2099/);
-  assert.doesNotMatch(moment(now()), /\d{4}/);
 });

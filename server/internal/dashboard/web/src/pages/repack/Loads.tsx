@@ -47,6 +47,7 @@ export function Loads({ repack }: { repack: V1Repack }) {
       note={`The nodes in its plan. A bar is the fullest resource's requests${hasBounds ? ", and its tick the bound" : ""}.`}
     >
       <PagedTable label="Before and after" param="nodes" size={10} rows={nodes} columns={columns} />
+      {states && <p class="soft">This goes by the steps that are done. A pod of a step that was under way may have moved too.</p>}
     </Card>
   );
 }

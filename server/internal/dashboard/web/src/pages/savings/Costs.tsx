@@ -6,7 +6,7 @@ import { daysToChart } from "./days";
 import { measureOf } from "./measure";
 
 function describe({ firstDay, lastDay, chosen, nodes }: V1Baseline) {
-  const size = nodes === undefined ? "" : `, with a mean of ${number(nodes, 1)} nodes`;
+  const size = nodes === undefined ? "" : `, with a mean of ${number(nodes, 1)} ${number(nodes, 1) === "1" ? "node" : "nodes"}`;
   return `The baseline is ${firstDay} to ${lastDay}, ${chosen ? "as an admin chose" : "the first days of history"}${size}.`;
 }
 

@@ -79,7 +79,7 @@ export function Usage({ subject, note, requests, capacity, pastBounds, staleSinc
               Choose a longer range or another resource, or check that its agent runs.
             </Empty>
           ) : (
-            <Chart label={`${resource.label} history and forecast`} lines={lines} resource={resource} />
+            <Chart label={`${resource.label} history and forecast`} lines={lines} resource={resource} asOf={staleSince} />
           )
         }
       </Loaded>
