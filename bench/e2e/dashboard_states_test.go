@@ -126,7 +126,7 @@ func TestDashboardFollowsARepack(t *testing.T) {
 	tab.See("Succeeded", "1 node freed", "Freed")
 }
 
-// A real miss takes an hour to come about, so a proxy plays the past bounds.
+// The server has no bounds of the hours before it started, so a proxy plays them.
 func TestDashboardMarksMissesAndStaleNodes(t *testing.T) {
 	testbed.RunBesideOthers(t, 4*time.Second)
 	hour := time.Now().Truncate(time.Hour).Add(-5 * time.Hour).UTC()
@@ -158,4 +158,21 @@ func TestDashboardMarksMissesAndStaleNodes(t *testing.T) {
 	tab.Click("a")
 	tab.See("This node is stale", "Over the bound")
 	screenshot(tab, "stale-node")
+}
+
+// The server records a node's first bound at once, at whatever minute of the hour that is.
+func TestDashboardMarksARealMiss(t *testing.T) {
+	testbed.RunBesideOthers(t, 4*time.Second)
+	server := testbed.StartServer(t)
+	server.Write(t, testbed.Daily{Node: "a", Cores: 2}.Samples(4*24*time.Hour, 5*time.Minute))
+	testbed.Eventually(t, "the first bound", func() error {
+		_, body := server.Get(t, "/v1/score?node=a")
+		return lacksPart(body, "cpuCores")
+	})
+	server.Write(t, []*headroomv1.Sample{{Time: timestamppb.Now(), Node: "a", Usage: &headroomv1.Resources{CpuCores: new(12.0)}}})
+	tab := testbed.OpenTab(t, "about:blank")
+	reloadUntil(t, tab, dashboardOf(server), `document.querySelector(".heat .miss")?.title.endsWith("75%, over the bound")`)
+	tab.Click("a")
+	tab.Until(`document.querySelector(".chart .legend")?.innerText.includes("Over the bound")`)
+	screenshot(tab, "real-miss")
 }
