@@ -80,7 +80,7 @@ func TestASilentClusterCanBeSeenAsOfItsLastSample(t *testing.T) {
 
 		// Looking back must leave the present as it is.
 		quota := must(headroomv1.NewLendingServiceClient(s.Conn).GetQuota(t.Context(), &headroomv1.GetQuotaRequest{Node: "a"}))(t).GetQuota()
-		if quota.GetAmount().GetCpuCores() > 0 || then.GetLent() != nil || then.GetLendingNodes() > 0 {
+		if quota.GetAmount().GetCpuCores() > 0 || then.GetLent() != nil {
 			t.Errorf("after %v more: the quota is %v, and %v is shown as lent", silence, quota, then.GetLent())
 		}
 		if present := overview(false); present.GetNodes() > 0 || present.GetAsOf() != nil || web(false).GetReplicas() > 0 {

@@ -150,6 +150,10 @@ func (b plansBed) badPlans(t *testing.T) {
 	if _, err := b.TryKubectl(t, sharePlan("typo", "slot: []"), "create", "--filename", "-"); !strings.Contains(fmt.Sprint(err), `unknown field "spec.slot"`) {
 		t.Errorf("a misspelt field gave %v", err)
 	}
+	bytes := sharePlan("bytes", `max: {memory: 1048576}, pageCacheReserve: "0", ioLimit: {bytesPerSecond: "4096"}`)
+	if _, err := b.TryKubectl(t, bytes, "create", "--dry-run=server", "--filename", "-"); err != nil {
+		t.Errorf("numbers that need no unit gave %v", err)
+	}
 	if left := b.Kubectl(t, "get", "shareplans", "--output=name"); left != "" {
 		t.Errorf("the API server took %s", left)
 	}
