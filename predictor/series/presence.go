@@ -110,12 +110,31 @@ func (s span) presentUntil(c *Raw) int64 {
 	return lastLone + firstHold
 }
 
+// lastSeen gives the times of Seen, with the last one spaced from the container's previous point in any column.
+// An agent sends Seen only as a container starts and ends, so its own spacing is a lifetime and no interval.
+func (s span) lastSeen(c *Raw) Points {
+	_, end := s.within(c.Seen)
+	if end == 0 || !c.Seen.hasSpacing(end-1) {
+		return c.Seen
+	}
+	previous, last := c.Seen.Times[end-2], c.Seen.Times[end-1]
+	for _, points := range c.Usage {
+		before, _ := slices.BinarySearch(points.Times, last)
+		if before > 0 {
+			previous = max(previous, points.Times[before-1])
+		}
+	}
+	return Points{Times: []int64{previous, last}}
+}
+
 // placement describes a pod as of its last sample in the span, if it has one.
 func (s span) placement(containers []*Raw) (Placement, bool) {
 	var p Placement
 	first, last, until := s.to, int64(0), make([]int64, len(containers))
 	for i, c := range containers {
-		until[i] = s.presentUntil(c)
+		spaced := *c
+		spaced.Seen = s.lastSeen(c)
+		until[i] = s.presentUntil(&spaced)
 		for kind, points := range c.columns() {
 			from, end := s.within(points)
 			if from == end {

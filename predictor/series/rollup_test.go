@@ -83,6 +83,17 @@ func TestASampleWithoutUsageDoesNotProlongAStay(t *testing.T) {
 	}
 }
 
+func TestAYoungPodsLifetimeIsNotItsInterval(t *testing.T) {
+	// Without usage, the two points are all that says how often samples come.
+	for samples, want := range map[int]int64{19: 330, 20: 330, 0: 750} {
+		web := every(Identity{Pod: "web"}, 15, samples, steady(500))
+		web.Seen = Points{Times: []int64{noon.Unix(), noon.Unix() + 300}, Values: []units.Steps{0, 0}}
+		if got := Presence([]Raw{web}, first, first+3).Pods[0].Until.Unix() - noon.Unix(); got != want {
+			t.Errorf("with %d samples of usage, it stays until %d s, want %d", samples, got, want)
+		}
+	}
+}
+
 func TestAGapIsNotZero(t *testing.T) {
 	raw := Raw{Usage: [3]Points{{Times: []int64{noon.Unix(), noon.Unix() + 3600}, Values: []units.Steps{0, 700}}}}
 	got := RollUp([]Raw{raw}, first, first+24).Protected
