@@ -7,6 +7,11 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/golang-jwt/jwt/v5"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 func TestAMemoRidesOutAShortOutageOnly(t *testing.T) {
@@ -65,6 +70,45 @@ func TestAMemoAsksAgainOnceAnApprovalHasEnded(t *testing.T) {
 	}
 	if !slices.Equal(asked, []int{0, 31, 41}) {
 		t.Errorf("it asked in the seconds %v", asked)
+	}
+}
+
+// A reviewer stands for an API server that gives every token the same verdict.
+type reviewer struct {
+	client.Client
+	approves bool
+}
+
+func (r reviewer) Create(_ context.Context, object client.Object, _ ...client.CreateOption) error {
+	review := object.(*authenticationv1.TokenReview)
+	review.Status.Authenticated = r.approves
+	review.Status.User.Username = "ada"
+	return nil
+}
+
+func TestATokenIsReviewedAgainOnceItHasExpired(t *testing.T) {
+	// Nothing is sent to this address, since a reviewer takes the client's place.
+	k, err := newCluster(&rest.Config{Host: "https://cluster.invalid"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	start := time.Now()
+	expiry := jwt.RegisteredClaims{ExpiresAt: jwt.NewNumericDate(start.Add(30 * time.Second))}
+	token, err := jwt.NewWithClaims(jwt.SigningMethodHS256, expiry).SignedString([]byte("key"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []struct {
+		after    time.Duration
+		approves bool
+		want     string
+	}{{0, true, "ada"}, {20 * time.Second, false, "ada"}, {31 * time.Second, false, ""}} {
+		k.api = reviewer{approves: step.approves}
+		k.callers.clock = func() time.Time { return start.Add(step.after) }
+		got, err := k.review(t.Context(), token)
+		if err != nil || got.Username != step.want {
+			t.Errorf("after %v: got %q, %v, want %q", step.after, got.Username, err, step.want)
+		}
 	}
 }
 
