@@ -11,6 +11,7 @@ import (
 )
 
 // The plan lends however busy the machine is with other tests.
+// The borrower is a Deployment, so that it comes back if the offer lapses before the kubelet admits it.
 const rolloutObjects = `
 apiVersion: headroom.dev/v1alpha1
 kind: SharePlan
@@ -29,14 +30,18 @@ spec:
     metadata: {labels: {app: web}}
     spec: {containers: [{name: app, image: %[1]s, resources: {requests: {cpu: 200m}}}]}
 ---
-apiVersion: v1
-kind: Pod
+apiVersion: apps/v1
+kind: Deployment
 metadata: {name: borrower}
 spec:
-  containers:
-    - name: app
-      image: %[1]s
-      resources: {limits: {headroom.dev/batch-cpu: 100, headroom.dev/batch-memory: 32Mi}}
+  selector: {matchLabels: {app: borrower}}
+  template:
+    metadata: {labels: {app: borrower}}
+    spec:
+      containers:
+        - name: app
+          image: %[1]s
+          resources: {limits: {headroom.dev/batch-cpu: 100, headroom.dev/batch-memory: 32Mi}}
 `
 
 // A rolloutBed has a real node, whose agent samples at its default interval.
@@ -52,10 +57,11 @@ func TestDashboardFollowsARealRollout(t *testing.T) {
 		old := b.awaitReplicas(t, nil)
 		b.StartAgent(t)
 		b.awaitTwoSamples(t, old)
+		sampled := b.lastSample(t)
 
 		c.Kubectl(t, "rollout", "restart", "deployment/web")
 		pods := b.awaitReplicas(t, old)
-		b.awaitCountAfterRollout(t, pods)
+		b.awaitCountAfterRollout(t, pods, sampled)
 
 		home := dashboardOf(b.Server)
 		tab := testbed.OpenTab(t, home)
@@ -129,13 +135,17 @@ func (b rolloutBed) awaitTwoSamples(t *testing.T, pods []string) {
 }
 
 // awaitCountAfterRollout allows a minute. That goes by the samples' times, since a busy machine may be late to show them.
-func (b rolloutBed) awaitCountAfterRollout(t *testing.T, pods []string) {
-	ended := time.Now()
+// A pod is held for longer after the agent has stalled, so the limit grows with the largest gap since the previous sample.
+func (b rolloutBed) awaitCountAfterRollout(t *testing.T, pods []string, previous time.Time) {
+	ended, limit := time.Now(), time.Minute
 	testbed.Eventually(t, "the old pods to stop counting", func() error {
 		sampled := b.lastSample(t)
+		// One gap until the pod's last sample, and a hold of one and a half.
+		limit = max(limit, sampled.Sub(previous)*5/2)
+		previous = sampled
 		err := b.countsOnly(t, pods)
-		if err != nil && sampled.Sub(ended) >= time.Minute {
-			t.Fatalf("a minute after the rollout, %v", err)
+		if err != nil && sampled.Sub(ended) >= limit {
+			t.Fatalf("%v after the rollout, %v", limit, err)
 		}
 		return err
 	})
