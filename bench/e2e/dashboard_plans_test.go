@@ -139,9 +139,12 @@ func dashboardDisablesAndDeletes(t *testing.T, tab *testbed.Tab, server *testbed
 	tab.DoubleClick("Disable nights", "Enable nights")
 	tab.See("Disabled nights")
 	wantSpec(t, server, "nights", want)
-	tab.Click("Delete nights")
+	// The second click lands on the dialog's button, and must not confirm.
+	tab.DoubleClick("Delete nights", "Delete plan")
+	tab.See("Delete nights?")
 	screenshot(tab, "plan-delete")
 	tab.Click("Cancel")
+	wantSpec(t, server, "nights", want)
 	tab.Click("Enable nights")
 	tab.See("Enabled nights")
 	tab.Click("Delete nights")

@@ -42,7 +42,8 @@ var demoPages = []struct {
 
 func startDemo(t *testing.T) (url string) {
 	t.Helper()
-	demo := testbed.Start(t, testbed.Headroom(t), "demo")
+	grpcAddress, httpAddress := testbed.FreeAddress(t), testbed.FreeAddress(t)
+	demo := testbed.Start(t, testbed.Headroom(t), "demo", "--grpc-listen", grpcAddress, "--http-listen", httpAddress)
 	demo.Await(t, "the demo's address", func() error {
 		url = regexp.MustCompile(`http://127\.0\.0\.1:\d+/`).FindString(demo.Log())
 		if url == "" {
@@ -52,6 +53,9 @@ func startDemo(t *testing.T) (url string) {
 	})
 	// Only a demo that ends by itself removes its data.
 	t.Cleanup(func() { demo.Stop(t) })
+	if url != "http://"+httpAddress+"/" || !strings.Contains(demo.Log(), "--server "+grpcAddress) {
+		t.Fatalf("the demo is not at %s and %s:\n%s", grpcAddress, httpAddress, demo.Log())
+	}
 	return url
 }
 
@@ -87,6 +91,8 @@ func TestDashboardShowsTheDemo(t *testing.T) {
 	tab := testbed.OpenTab(t, url)
 	tab.Prefer("light")
 	tab.Until(chartIsDrawn)
+	tab.Go(url + "#/repack/%40proposal")
+	tab.Until(`[...document.querySelectorAll("strong")].some(s => /^(Frees|Relieves) [1-9].*: \d+ moves? in \d+ steps?/.test(s.innerText))`)
 	for _, page := range demoPages {
 		tab.Resize(1280, 900)
 		tab.Go(url + page.link)
