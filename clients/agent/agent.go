@@ -103,13 +103,19 @@ func (a *Agent) Run(ctx context.Context) (err error) {
 		}
 		defer listener.Close()
 	}
-	a.quotas, err = sdk.New(sdk.Options{Servers: a.opts.Servers, Credentials: a.opts.Credentials})
-	if err != nil {
-		return fmt.Errorf("--server: %w", err)
-	}
-	defer func() { err = errors.Join(err, a.quotas.Close(), a.sender.close()) }()
+	defer func() { err = errors.Join(err, a.sender.close()) }()
 	if err := a.sender.connect(a.opts.Servers, a.opts.Credentials); err != nil {
 		return fmt.Errorf("--server: %w", err)
+	}
+	// Each connection takes memory in the server, so with only one server, quotas come the way that samples go.
+	if len(a.sender.outboxes) == 1 {
+		a.quotas = a.sender.outboxes[0].client
+	} else {
+		a.quotas, err = sdk.New(sdk.Options{Servers: a.opts.Servers, Credentials: a.opts.Credentials})
+		if err != nil {
+			return fmt.Errorf("--server: %w", err)
+		}
+		defer func() { err = errors.Join(err, a.quotas.Close()) }()
 	}
 	// The workers outlive ctx for a moment, to deliver what the loop does last.
 	work, stop := context.WithCancel(logr.NewContextWithSlogLogger(context.WithoutCancel(ctx), a.opts.Logger))
