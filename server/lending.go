@@ -49,6 +49,7 @@ func (s *Server) clusterPlanStore() (plans.Store, error) {
 		return nil, err
 	}
 	s.lender.Cluster = nodes
+	s.state.Cluster = nodes
 	s.lender.Autoscalers = s.autoscalers.Facts
 	reporter := &lending.Reporter{Lender: s.lender, Store: store, Ready: s.ready}
 	noteSilence := func(ctx context.Context) error {

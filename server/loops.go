@@ -13,8 +13,8 @@ const (
 	refreshEvery = 10 * time.Second
 	// Between refreshes the loop rests, and for longer after a slow one, up to a limit.
 	minRest    = 500 * time.Millisecond
-	restFactor = 10
-	maxRest    = 2 * time.Minute
+	restFactor = 20
+	maxRest    = 30 * time.Second
 
 	maintainEvery = time.Minute
 	// clockJump is the difference between the clock and the time that passed, from which the clock counts as having been set.
@@ -22,24 +22,35 @@ const (
 )
 
 func (s *Server) refreshLoop(ctx context.Context) {
-	for {
-		start, first := time.Now(), s.state.Latest() == nil
-		s.refreshes.record(ctx, s.opts.Logger, "refresh", s.state.Refresh(ctx))
-		rest := min(max(restFactor*time.Since(start), minRest), maxRest)
-		if first {
-			// It may have left work for the next.
-			rest = minRest
-		}
-		if !wait(ctx, rest, nil) || !wait(ctx, refreshEvery, s.state.RefreshWanted()) {
-			return
+	s.refreshes.record(ctx, s.opts.Logger, "refresh", s.state.Load(ctx))
+	for rest := minRest; wait(ctx, rest, nil); {
+		if s.state.Large() {
+			rest = s.makeRound(ctx)
+		} else if wait(ctx, refreshEvery, s.state.RefreshWanted()) {
+			rest = s.refresh(ctx)
 		}
 	}
+}
+
+func (s *Server) makeRound(ctx context.Context) (rest time.Duration) {
+	err := s.state.Round(ctx, func(d time.Duration) bool { return wait(ctx, d, nil) })
+	s.refreshes.record(ctx, s.opts.Logger, "refresh", err)
+	if err != nil {
+		return refreshEvery
+	}
+	return 0
+}
+
+func (s *Server) refresh(ctx context.Context) (rest time.Duration) {
+	start := time.Now()
+	s.refreshes.record(ctx, s.opts.Logger, "refresh", s.state.Refresh(ctx))
+	return min(max(restFactor*time.Since(start), minRest), maxRest)
 }
 
 func (s *Server) maintenanceLoop(ctx context.Context) {
 	lastClock, lastUptime := s.startedAt, s.startedUptime
 	// Loading the history comes first. If that fails, the refresh says so.
-	_, _ = s.state.Recent(ctx)
+	_ = s.state.Load(ctx)
 	for {
 		now, uptime := s.opts.Clock(), s.opts.Uptime()
 		passed := uptime - lastUptime
@@ -69,12 +80,18 @@ func wallTime(t time.Time) time.Time { return t.Round(0) }
 func (s *Server) awaitMaintenance(ctx context.Context, last time.Time) bool {
 	// A short retention is checked as often as it takes to keep it.
 	due := time.Now().Add(min(maintainEvery, max(s.opts.RawRetention, time.Second)))
-	for time.Now().Before(due) && wallTime(s.opts.Clock()).Sub(wallTime(last)).Abs() < clockJump {
+	for (time.Now().Before(due) || s.isRollingUp()) && wallTime(s.opts.Clock()).Sub(wallTime(last)).Abs() < clockJump {
 		if !wait(ctx, minRest, nil) {
 			return false
 		}
 	}
 	return ctx.Err() == nil
+}
+
+// isRollingUp is true in the first minutes of each bucket, when a large cluster's round has the most to do.
+func (s *Server) isRollingUp() bool {
+	now := s.opts.Clock()
+	return s.state.Large() && now.Sub(series.BucketOf(now).Time()) < 2*time.Minute
 }
 
 // wait returns after a time or a wake-up, and reports false if ctx ends first.

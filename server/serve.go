@@ -40,6 +40,8 @@ const (
 	shutdownGrace = 5 * time.Second
 	// pipeBytes is how much may be under way from the gRPC server to the gateway.
 	pipeBytes = 256 << 10
+	// windowBytes is how much a client may send ahead. It lets an import through a port forward keep the server busy.
+	windowBytes = 1 << 20
 )
 
 // serve answers gRPC and HTTP until ctx ends, and returns when no call is left.
@@ -103,8 +105,11 @@ func (s *Server) grpcServer(ctx context.Context, counting []grpc.ServerOption) *
 	server := grpc.NewServer(append(checks,
 		grpc.MaxRecvMsgSize(wire.MaxMessageBytes),
 		grpc.WaitForHandlers(true),
-		// Each agent has two connections, which are idle most of the time.
-		grpc.ReadBufferSize(4<<10),
+		// Each agent has a connection, which is idle most of the time. Large frames are read past the buffer.
+		grpc.ReadBufferSize(512),
+		// To find a window's size, gRPC would answer nearly every message with a ping.
+		grpc.StaticStreamWindowSize(windowBytes),
+		grpc.StaticConnWindowSize(windowBytes),
 		// By default gRPC hangs up on clients that ping as often as the SDK does.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: wire.PingAfter / 2}),
 	)...)

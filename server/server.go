@@ -107,6 +107,9 @@ func New(opts Options) (_ *Server, err error) {
 	}
 	policy := live.Policy{Zone: zone, StaleAfter: opts.StaleAfter, Risk: opts.Risk, Target: opts.TargetUtilisation}
 	s.state = live.New(s.store, policy, opts.Clock, s.registry, opts.Logger)
+	if s.poller != nil {
+		s.state.Cluster = s.poller
+	}
 	if err := errors.Join(s.prepareLending(), s.prepareSavings()); err != nil {
 		return nil, err
 	}

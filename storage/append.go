@@ -70,23 +70,28 @@ func (s *Store) append(samples []series.Sample, now time.Time, toSend bool) (Rec
 	if err := s.CheckDiskSpace(); err != nil {
 		return Receipt{}, err
 	}
-	a := appender{Store: s, now: now, toSend: toSend, scratch: scratches.Get().(*scratch)}
-	defer scratches.Put(a.scratch)
-	groups := a.group(samples)
-
-	// Nodes are locked in order, and stay locked until the one commit for them all.
-	var locked []*node
-	var err error
-	for i := 0; i < len(groups) && err == nil; i++ {
-		if i == 0 || groups[i].node != groups[i-1].node {
-			locked = append(locked, s.lock(groups[i].node))
-		}
-		err = a.appendShard(locked[len(locked)-1], groups[i])
-	}
+	a := appender{Store: s, now: now, toSend: toSend, batch: disk.Batch{Patient: true}}
+	locked, err := a.prepare(samples)
 	if err = s.commit(&a.batch, locked, err); err == nil {
 		s.outbox.count(a.unsent, 1)
 	}
 	return a.receipt, err
+}
+
+// prepare fills the batch. It locks nodes in order, and they stay locked until the one commit for them all.
+func (a *appender) prepare(samples []series.Sample) (locked []*node, err error) {
+	a.preparing <- struct{}{}
+	defer func() { <-a.preparing }()
+	a.scratch = scratches.Get().(*scratch)
+	defer scratches.Put(a.scratch)
+	groups := a.group(samples)
+	for i := 0; i < len(groups) && err == nil; i++ {
+		if i == 0 || groups[i].node != groups[i-1].node {
+			locked = append(locked, a.lock(groups[i].node))
+		}
+		err = a.appendShard(locked[len(locked)-1], groups[i])
+	}
+	return locked, err
 }
 
 // commit ends a change to some nodes, unless that has failed, and unlocks them.
@@ -110,8 +115,9 @@ const batchSamples = 50_000
 // A scratch is working memory that calls reuse.
 type scratch struct {
 	news, stored chunk.Table
-	columns      []chunk.Column
 	rows         []chunk.Row
+	entries      []chunk.Series
+	cells        []series.Cell
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

@@ -41,17 +41,24 @@ func (s *Store) noteDay(d day) error {
 	return s.saveDay(d, chunk.Day{})
 }
 
-// EachBound calls f with the bounds of all nodes, each node's oldest first. f must not use the store.
-func (s *Store) EachBound(f func(node string, bound PastBound)) error {
+// Bounds gives a node's on the UTC days of a period, oldest first.
+func (s *Store) Bounds(node string, p Period) ([]PastBound, error) {
+	var bounds []PastBound
+	err := s.scanBounds(p, func(d day) key { return dayKey(tagBound, d).name(node) }, func(b PastBound) { bounds = append(bounds, b) })
+	return bounds, err
+}
+
+// EachBound calls f with the bounds of all nodes on the UTC days of a period. f must not use the store.
+func (s *Store) EachBound(p Period, f func(PastBound)) error {
+	return s.scanBounds(p, func(d day) key { return dayKey(tagBound, d) }, f)
+}
+
+func (s *Store) scanBounds(p Period, prefix func(day) key, f func(PastBound)) error {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
-	var name string
-	return s.db.Scan(key{tagBound}, func(k, value []byte) error {
-		if _, rest := key(k).cutDay(); string(rest[:len(rest)-5]) != name {
-			name = rest.firstName()
-		}
+	return s.db.ScanEach(key{tagBound}, s.prefixesIn(p, prefix), func(_, value []byte) error {
 		bound, err := chunk.DecodePastBound(value)
-		f(name, PastBound(bound))
+		f(PastBound(bound))
 		return err
 	})
 }

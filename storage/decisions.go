@@ -74,6 +74,18 @@ type DecisionQuery struct {
 	Since time.Time
 }
 
+// HasDecisions reports whether there are any on the UTC days of a period.
+func (s *Store) HasDecisions(p Period) (bool, error) {
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	prefixes := s.prefixesIn(p, func(d day) key { return dayKey(tagDecision, d) })
+	err := s.db.ScanEach(key{tagDecision}, prefixes, func(_, _ []byte) error { return errEnough })
+	if errors.Is(err, errEnough) {
+		return true, nil
+	}
+	return false, err
+}
+
 var errEnough = errors.New("enough")
 
 // Decisions calls more for each decision, newest first and then by node, until it returns false. It must not use the store.

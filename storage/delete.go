@@ -3,6 +3,7 @@ package storage
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"slices"
 	"time"
@@ -47,6 +48,12 @@ func (s *Store) Delete(ctx context.Context, order series.Deletion, dryRun bool, 
 	if d.isRecorded() {
 		return d.result, nil
 	}
+	if !dryRun {
+		// The cached files hold history too.
+		if err := s.db.RemoveCaches("*"); err != nil {
+			return d.result, err
+		}
+	}
 	nodes := slices.DeleteFunc(s.Nodes(), func(name string) bool { return !order.HasNode(name) })
 	for _, day := range s.daysIn(series.BucketOf(order.Start), series.BucketOf(order.End)) {
 		if err := d.deleteDay(ctx, day, nodes); err != nil {
@@ -56,7 +63,8 @@ func (s *Store) Delete(ctx context.Context, order series.Deletion, dryRun bool, 
 	if dryRun {
 		return d.result, nil
 	}
-	return d.result, d.locked(d.finish)
+	// A checkpoint may have been written meanwhile.
+	return d.result, errors.Join(d.locked(d.finish), s.RemoveCheckpoint())
 }
 
 // A deleter is one run of Delete.

@@ -49,12 +49,13 @@ func (d *deleter) deleteFromNode(name string, day day) (lost bool, _ error) {
 	if err != nil {
 		return false, err
 	}
-	kept, cut := d.cut(all, h.series)
+	entries := h.appendSeries(nil)
+	kept, cut := d.cut(all, entries)
 	if len(cut) == 0 {
 		return false, nil
 	}
 	for id, points := range cut {
-		d.noteLoss(day, name, h.series[id.Series].Owner())
+		d.noteLoss(day, name, entries[id.Series].Owner())
 		if id.IsUsage() {
 			d.result.Values += points
 		}
@@ -142,7 +143,7 @@ func (d *deleter) forgetRequests(b *disk.Batch, h *head, kept []chunk.Column) {
 	for _, c := range kept {
 		hasPoints[c.Series] = true
 	}
-	for number, entry := range h.series {
+	for number, entry := range h.appendSeries(nil) {
 		if !d.order.HasWorkload(entry.Owner()) || !d.order.Overlaps(entry.AsOf, entry.AsOf.Add(time.Second)) {
 			continue
 		}
@@ -188,7 +189,7 @@ func (d *deleter) deleteUnsent(day day, nodes []string) error {
 		}
 		t.Reset()
 		err := t.Decode(value, len(entries))
-		kept, lost := d.cut(t.Sort(nil), entries)
+		kept, lost := d.cut(t.Columns(), entries)
 		if err != nil || len(lost) == 0 {
 			return err
 		}

@@ -16,6 +16,7 @@
 //   - WITNESS holds the last commit's number (8 bytes) and its CRC-32 (4 bytes). Without it, Badger would mistake a damaged log for a short
 //     one.
 //   - badger/ is a Badger v4 database.
+//   - cache/ holds files that are made from the database, and are made again if they are missing, damaged or out of date.
 //
 // # Keys
 //
@@ -52,6 +53,7 @@
 //   - w (day, namespace, workload, node, generation): the rollups of a batch workload's replicas on that node. The container named NUL is
 //     their total, in millicore-seconds and MiB-seconds.
 //   - x (ID): an exclusion's start, end, node, namespace, workload and reason.
+//   - y (day, the tag g or u): a random value, which each commit to that day's keys of that tag replaces. The cache goes by it.
 //
 // An hour's rows (v) are pooled in memory until 10 minutes after its end, so that a refresh rewrites one key for each node and none for a
 // workload.
@@ -77,6 +79,6 @@
 //
 // # Format 3
 //
-// Format 3 lacks the keys f, j, k and S, the totals in w, and the last four kinds of columns. It also lacks the limits, kills, restarts and
+// Format 3 lacks the keys f, j, k, y and S, the totals in w, and the last four kinds of columns. It also lacks the limits, kills, restarts and
 // throttling at the end of c and u.
 package storage

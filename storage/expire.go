@@ -38,6 +38,9 @@ func (s *Store) expire(ctx context.Context, raw, all []day, now time.Time) error
 			return err
 		}
 	}
+	if err := s.noteExpiry(all); err != nil {
+		return err
+	}
 	if err := s.db.Drop(s.expired(all)...); err != nil {
 		return err
 	}
@@ -83,6 +86,9 @@ func (s *Store) removeDays(days []day) error {
 	}
 	for _, d := range days {
 		b.Delete(dayKey(tagDay, d))
+		if err := s.db.RemoveCaches(wholePodsFile(d)); err != nil {
+			return err
+		}
 	}
 	if err := s.db.Commit(&b); err != nil {
 		return err
@@ -95,7 +101,22 @@ func (s *Store) removeDays(days []day) error {
 	return nil
 }
 
-// removeEmptyNodes also marks every node as changed. It needs s.mu, and the gate exclusively.
+// noteExpiry marks the nodes that have history on some days as changed. It needs s.mu.
+func (s *Store) noteExpiry(days []day) error {
+	for _, d := range days {
+		err := s.db.Scan(dayKey(tagHistory, d), func(k, _ []byte) error {
+			_, rest := key(k).cutDay()
+			s.noteChange(rest.firstName(), 0)
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// removeEmptyNodes needs s.mu, and the gate exclusively.
 func (s *Store) removeEmptyNodes() error {
 	empty, err := s.emptyNodes()
 	if err != nil {
@@ -104,12 +125,10 @@ func (s *Store) removeEmptyNodes() error {
 	var b disk.Batch
 	for name := range empty {
 		b.Delete(nodeKey(name))
+		s.noteChange(name, 0)
 	}
 	if err := s.db.Commit(&b); err != nil {
 		return err
-	}
-	for name := range s.nodes {
-		s.noteChange(name, 0)
 	}
 	maps.DeleteFunc(s.nodes, func(name string, _ *node) bool { return empty[name] != nil })
 	return nil
@@ -125,7 +144,7 @@ func (s *Store) expired(whole []day) (prefixes [][]byte) {
 		}
 	}
 	for _, d := range whole {
-		for _, tag := range append([]byte{tagAlignment, tagBound, tagDecision, tagPodIndex, tagHistory, tagProfile, tagBatch}, rawTags...) {
+		for _, tag := range append([]byte{tagAlignment, tagBound, tagDecision, tagPodIndex, tagHistory, tagProfile, tagBatch, tagStamp}, rawTags...) {
 			prefixes = append(prefixes, dayKey(tag, d))
 		}
 	}

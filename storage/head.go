@@ -15,7 +15,7 @@ import (
 type head struct {
 	shard
 	// series is indexed by series number. The node itself is the first.
-	series []chunk.Series
+	series []packedSeries
 	// numbers finds them by a hash of their identity. After a collision, the next hash is used.
 	numbers map[uint32]uint32
 	// last is the latest time of any point.
@@ -40,11 +40,7 @@ func lookupID(id series.Identity) series.Identity {
 var seed = maphash.MakeSeed()
 
 func (h *head) is(number uint32, id *series.Identity) bool {
-	if int(number) >= len(h.series) {
-		return false
-	}
-	s := &h.series[number]
-	return s.Pod == id.Pod && s.Container == id.Container && s.Namespace == id.Namespace && s.Batch == id.Batch
+	return int(number) < len(h.series) && h.series[number].is(id)
 }
 
 // find gives a series' number, or else the hash that is free for it.
@@ -57,13 +53,27 @@ func (h *head) find(id *series.Identity) (number, hash uint32, found bool) {
 	}
 }
 
-// owned copies the names into one piece of memory.
-func owned(id series.Identity) series.Identity {
-	text := strings.Clone(id.Namespace + id.Pod + id.Container + id.Workload)
-	for _, name := range [...]*string{&id.Namespace, &id.Pod, &id.Container, &id.Workload} {
-		*name, text = text[:len(*name)], text[len(*name):]
+// add gives a new series its number.
+func (h *head) add(described chunk.Series) uint32 {
+	number := uint32(len(h.series))
+	_, hash, _ := h.find(&described.Identity)
+	h.numbers[hash] = number
+	// The containers of a pod come one after the other, and share its name.
+	if number > 0 && h.series[number-1].pod == described.Pod {
+		described.Pod = h.series[number-1].pod
+	} else {
+		described.Pod = strings.Clone(described.Pod)
 	}
-	return id
+	h.series = append(h.series, packSeries(described))
+	return number
+}
+
+// appendSeries unpacks the shard's series, in the order of their numbers.
+func (h *head) appendSeries(all []chunk.Series) []chunk.Series {
+	for i := range h.series {
+		all = append(all, h.series[i].unpack())
+	}
+	return all
 }
 
 // head needs the node's lock.
@@ -72,14 +82,13 @@ func (s *Store) head(n *node, d day) (*head, error) {
 		return h, nil
 	}
 	h := &head{shard: s.shard(n.record.Name, d), numbers: map[uint32]uint32{}, pending: series.Latest}
-	var err error
-	h.series, err = s.readSeries(h.shard)
+	stored, err := s.readSeries(h.shard)
 	if err != nil {
 		return nil, err
 	}
-	for i := range h.series {
-		_, hash, _ := h.find(&h.series[i].Identity)
-		h.numbers[hash] = uint32(i)
+	h.series = make([]packedSeries, 0, len(stored))
+	for _, described := range stored {
+		h.add(described)
 	}
 	err = s.db.Scan(h.rawKey(tagSegment), func(k, _ []byte) error {
 		id := parseSegmentKey(k)
@@ -148,8 +157,12 @@ func (h *head) isFinal(r int, b series.Bucket) bool {
 	return h.final.Protected[r].At(b).Known() || h.final.Batch[r].At(b).Known()
 }
 
-func (s *Store) readSeries(sh shard) (all []chunk.Series, err error) {
-	err = s.db.Scan(sh.rawKey(tagSeries), func(k, value []byte) error {
+func (s *Store) readSeries(sh shard) ([]chunk.Series, error) { return s.readSeriesInto(nil, sh) }
+
+// readSeriesInto reuses the memory of a list.
+func (s *Store) readSeriesInto(all []chunk.Series, sh shard) ([]chunk.Series, error) {
+	all = all[:0]
+	err := s.db.Scan(sh.rawKey(tagSeries), func(k, value []byte) error {
 		if int(key(k).lastNumber()) != len(all) {
 			return chunk.ErrCorrupt
 		}

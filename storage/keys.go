@@ -36,6 +36,7 @@ const (
 	tagRows       = 'v' // day, generation, hour, node
 	tagBatch      = 'w' // day, namespace, workload, node, generation
 	tagExclusion  = 'x' // ID
+	tagStamp      = 'y' // day, tag
 )
 
 const (

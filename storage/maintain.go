@@ -36,6 +36,7 @@ func (s *Store) Maintain(ctx context.Context, now time.Time, passed time.Duratio
 			finished = append(finished, d)
 		}
 	}
+	s.forgetHeads(now)
 	// Expiry comes first, since it makes room.
 	if len(raw)+len(all) > 0 || !s.swept {
 		if err := s.expire(ctx, raw, all, now); err != nil {
@@ -47,7 +48,6 @@ func (s *Store) Maintain(ctx context.Context, now time.Time, passed time.Duratio
 			return err
 		}
 	}
-	s.forgetHeads(now)
 	return s.db.Scrub()
 }
 
@@ -63,7 +63,9 @@ func (s *Store) pack(ctx context.Context, d day) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		err := s.update(part, func(b *disk.Batch, _ *node, h *head, buffers *scratch) error {
+		err := s.update(part, func(b *disk.Batch, n *node, h *head, buffers *scratch) error {
+			// Nothing more is likely to come for the day.
+			delete(n.heads, d)
 			return s.merge(b, h, &buffers.stored, math.MaxInt64)
 		})
 		if err != nil {

@@ -231,7 +231,7 @@ func (s *Store) parcel(sh shard, segments [][]byte) (Parcel, error) {
 			return Parcel{}, err
 		}
 	}
-	return Parcel{n.record.Node, rawsOf(t.Sort(nil), h.series, 0)}, nil
+	return Parcel{n.record.Node, t.Raws(t.Columns(), h.appendSeries(nil), 0)}, nil
 }
 
 // Refill is Append for samples that were sent before, and so do not go into the outbox. It leaves out those that Append would refuse,

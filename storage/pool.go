@@ -26,15 +26,14 @@ type pool struct {
 	sums  sums
 }
 
-type sums map[series.Workload][]sum
+// sums holds each workload's rows, encoded.
+type sums map[series.Workload][]byte
 
 type sum struct {
 	container string
-	cells     [3][chunk.Hour]series.Tally
+	// cells is nil for a resource without usage.
+	cells [3]*[chunk.Hour]series.Tally
 }
-
-// hours holds some of one day.
-type hours map[hour]sums
 
 func unpooledKey(h hour) key { return key{tagUnpooled}.number(uint32(h)) }
 
@@ -89,6 +88,7 @@ func (s *Store) poolHours(ctx context.Context, now time.Time) error {
 			}
 			s.mu.Lock()
 			*pools[h] = pool{sums: all}
+			s.noteProfilesChange(h.day())
 			s.mu.Unlock()
 		}
 	}
@@ -125,7 +125,7 @@ func (s *Store) closeHours(ctx context.Context, sorted []hour) error {
 }
 
 func (s *Store) sumRows(h hour) (_ sums, rows int, _ error) {
-	all := sums{}
+	all := map[series.Workload][]sum{}
 	err := s.db.Scan(rowsKey(h, s.shard("", h.day()).generation), func(_, value []byte) error {
 		return chunk.DecodeRows(value, func(row *chunk.Row) {
 			list := all[row.Workload]
@@ -138,14 +138,41 @@ func (s *Store) sumRows(h hour) (_ sums, rows int, _ error) {
 				rows++
 				all[series.Workload{Namespace: strings.Clone(row.Workload.Namespace), Name: strings.Clone(row.Workload.Name)}] = list
 			}
-			for r := range row.Cells {
-				for at, cell := range &row.Cells[r] {
-					list[i].cells[r][at].Add(cell)
-				}
-			}
+			list[i].add(row)
 		})
 	})
-	return all, rows, err
+	encoded := make(sums, len(all))
+	for w, list := range all {
+		encoded[w] = encodeSums(list)
+	}
+	return encoded, rows, err
+}
+
+func (s *sum) add(row *chunk.Row) {
+	for r := range row.Cells {
+		if row.Cells[r] == noCells[r] {
+			continue
+		}
+		if s.cells[r] == nil {
+			s.cells[r] = new([chunk.Hour]series.Tally)
+		}
+		for at, cell := range &row.Cells[r] {
+			s.cells[r][at].Add(cell)
+		}
+	}
+}
+
+func encodeSums(list []sum) []byte {
+	rows := make([]*chunk.Row, len(list))
+	for i, s := range list {
+		rows[i] = &chunk.Row{Container: s.container}
+		for r, tallies := range s.cells {
+			for at := 0; tallies != nil && at < chunk.Hour; at++ {
+				rows[i].Cells[r][at] = tallies[at].Cell()
+			}
+		}
+	}
+	return slices.Clone(chunk.EncodeRows(rows, false))
 }
 
 // storeHours goes through all of the day's workloads, since one may have lost its pods to another.
@@ -154,7 +181,7 @@ func (s *Store) storeHours(d day, some hours) error {
 	generation, unstored := s.shard("", d).generation, some.workloads()
 	put := func(w series.Workload, old series.Profile) error {
 		var value []byte
-		if profile := some.over(old, w, false); len(profile) > 0 {
+		if profile := some.over(old, w); len(profile) > 0 {
 			value = chunk.EncodeProfile(profile)
 		}
 		b.Set(workloadKey(tagProfile, d, w).number(generation), value)
@@ -194,70 +221,4 @@ func (s *Store) storeHours(d day, some hours) error {
 	s.noteProfilesChange(d)
 	maps.DeleteFunc(s.unpooled, func(h hour, _ *pool) bool { return some[h] != nil })
 	return nil
-}
-
-func (hs hours) workloads() map[series.Workload]bool {
-	all := map[series.Workload]bool{}
-	for _, sums := range hs {
-		for w := range sums {
-			all[w] = true
-		}
-	}
-	return all
-}
-
-func (hs hours) overlap(p series.Profile) bool {
-	for h := range hs {
-		if !p[series.WholePod].Slice(h.start(), h.end()).Empty() {
-			return true
-		}
-	}
-	return false
-}
-
-// over gives a workload's profile of the day with these hours in place of its own.
-func (hs hours) over(old series.Profile, w series.Workload, onlyWhole bool) series.Profile {
-	type dayCells [3][bucketsPerDay]series.Cell
-	var start series.Bucket
-	for h := range hs {
-		start = h.day().start()
-	}
-	all := map[string]*dayCells{}
-	for name, curves := range old {
-		all[name] = new(dayCells)
-		for r, c := range curves.Slice(start, start+bucketsPerDay) {
-			copy(all[name][r][max(c.Start-start, 0):], c.Cells)
-			for h := range hs {
-				clear(all[name][r][h.start()-start:][:chunk.Hour])
-			}
-		}
-	}
-	for h, sums := range hs {
-		for i := range sums[w] {
-			sum := &sums[w][i]
-			if all[sum.container] == nil && !onlyWhole {
-				all[sum.container] = new(dayCells)
-			}
-			if cells := all[sum.container]; cells != nil {
-				sum.copyTo(cells[0][h.start()-start:], cells[1][h.start()-start:], cells[2][h.start()-start:])
-			}
-		}
-	}
-	profile := series.Profile{}
-	for name, cells := range all {
-		curves := series.Curves{{Start: start, Cells: cells[0][:]}, {Start: start, Cells: cells[1][:]}, {Start: start, Cells: cells[2][:]}}
-		curves = curves.Slice(start, series.Latest)
-		if !curves.Empty() {
-			profile[name] = curves
-		}
-	}
-	return profile
-}
-
-func (s *sum) copyTo(resources ...[]series.Cell) {
-	for r, cells := range resources {
-		for at := range s.cells[r] {
-			cells[at] = s.cells[r][at].Cell()
-		}
-	}
 }

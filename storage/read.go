@@ -1,11 +1,9 @@
 package storage
 
 import (
-	"cmp"
-	"context"
 	"maps"
 	"slices"
-	"strings"
+	"sync"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -25,35 +23,106 @@ func (s *Store) daysIn(from, to series.Bucket) []day {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(s.days)), func(d day) bool { return d.end() <= from || d.start() >= to })
 }
 
+// prefixesIn gives a prefix for each day that has data and overlaps the period.
+func (s *Store) prefixesIn(p Period, prefix func(day) key) (all [][]byte) {
+	for _, d := range s.daysIn(p.From, p.To) {
+		all = append(all, prefix(d))
+	}
+	return all
+}
+
 // Node describes a node, if there is one of that name. Its labels must not be changed.
 func (s *Store) Node(name string) (series.Node, bool) {
+	record, stored := s.nodeRecord(name)
+	return record.Node, stored
+}
+
+func (s *Store) nodeRecord(name string) (_ chunk.Node, stored bool) {
 	s.mu.Lock()
 	n := s.nodes[name]
 	s.mu.Unlock()
 	if n == nil {
-		return series.Node{}, false
+		return chunk.Node{}, false
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.record.Node, n.stored
+	return n.record, n.stored
 }
 
 // NodeHistory reads a node's rollups, as of the last RollUp.
 func (s *Store) NodeHistory(name string, p Period) (series.NodeHistory, error) {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
-	var days []series.NodeHistory
-	for _, d := range s.daysIn(p.From, p.To) {
-		h, err := s.readHistory(s.shard(name, d), p.OnlyFinal)
-		if err != nil {
-			return series.NodeHistory{}, err
+	decoder := decoders.Get().(*chunk.HistoryDecoder)
+	defer decoders.Put(decoder)
+	decoder.Reset()
+	var parts []series.NodeHistory
+	err := s.scanHistory(name, p, func(value []byte) error {
+		h, err := decoder.Decode(value)
+		parts = append(parts, h)
+		return err
+	})
+	if len(parts) == 0 {
+		return series.NodeHistory{}, err
+	}
+	h := parts[0]
+	if len(parts) > 1 {
+		h = series.Join(parts...)
+	}
+	h = h.Slice(p.From, p.To)
+	// The decoder will use its memory again.
+	for r := range h.Protected {
+		h.Protected[r].Cells = slices.Clone(h.Protected[r].Cells)
+		h.Batch[r].Cells = slices.Clone(h.Batch[r].Cells)
+	}
+	for i := range h.Pods {
+		h.Pods[i].Containers = slices.Clone(h.Pods[i].Containers)
+	}
+	return h, err
+}
+
+var decoders = sync.Pool{New: func() any { return new(chunk.HistoryDecoder) }}
+
+// scanHistory calls f with the value of each of a node's days and generations.
+func (s *Store) scanHistory(name string, p Period, f func(value []byte) error) error {
+	prefixes := s.prefixesIn(p, func(d day) key { return dayKey(tagHistory, d).name(name) })
+	return s.db.ScanEach(key{tagHistory}, prefixes, func(k, value []byte) error {
+		d, _ := key(k).cutDay()
+		if p.OnlyFinal && key(k).lastNumber() == s.shard(name, d).generation {
+			return nil
 		}
-		days = append(days, h)
+		return f(value)
+	})
+}
+
+// CopyProtected sets the cells of some curves that the node's protected usage has. They must be gaps before.
+// It is several times as quick as NodeHistory.
+func (s *Store) CopyProtected(name string, into series.Curves) error {
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
+	from, to := series.Latest, series.Earliest
+	for _, c := range into {
+		if len(c.Cells) > 0 {
+			from = min(from, c.Start)
+			to = max(to, c.End())
+		}
 	}
-	if len(days) == 1 {
-		return days[0].Slice(p.From, p.To), nil
-	}
-	return series.Join(days...).Slice(p.From, p.To), nil
+	return s.scanHistory(name, Period{From: from, To: to}, func(value []byte) error {
+		buffers.cells = buffers.cells[:0]
+		stored, err := chunk.DecodeProtected(value, &buffers.cells)
+		for r, c := range into {
+			stored[r].AddTo(c)
+		}
+		return err
+	})
+}
+
+// Shifted reports whether no sample of the present has described a node, as when it comes from a trace that was moved in time.
+func (s *Store) Shifted(name string) bool {
+	record, _ := s.nodeRecord(name)
+	return !record.AsOf.After(doubtfulAsOf)
 }
 
 // readGenerations calls f with the value of each generation that a key has. Those are few, and a seek costs more than they do.
@@ -129,59 +198,5 @@ func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Pro
 	if err == nil {
 		err = s.db.Read(prefix.number(s.shard("", d).generation), func(value []byte) (err error) { current, err = chunk.DecodeProfile(value); return err })
 	}
-	return series.CombineProfiles(final, open.over(current, w, false)), err
-}
-
-// WholePods calls f with the rollups of each workload's whole pods, a UTC day at a time, from the day of some bucket on.
-// It is far quicker than Profile for each. f must not use the store, nor keep the curves.
-func (s *Store) WholePods(ctx context.Context, from series.Bucket, f func(w series.Workload, dayEnd series.Bucket, usage series.Curves)) error {
-	for _, d := range s.daysIn(from, series.Latest) {
-		if err := cmp.Or(ctx.Err(), s.wholePodsOf(d, func(w series.Workload, usage series.Curves) { f(w, d.end(), usage) })); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (s *Store) wholePodsOf(d day, f func(series.Workload, series.Curves)) error {
-	s.gate.RLock()
-	defer s.gate.RUnlock()
-	open, generation := s.openHours(d), s.shard("", d).generation
-	unstored := open.workloads()
-	var last series.Workload
-	var current, final series.Curves
-	var cells []series.Cell
-	finish := func(w series.Workload) {
-		delete(unstored, w)
-		if len(open) > 0 {
-			current = open.over(series.Profile{series.WholePod: current}, w, true)[series.WholePod]
-		}
-		if usage := series.Combine(final, current); !usage.Empty() {
-			f(w, usage)
-		}
-		current = series.Curves{}
-		final = series.Curves{}
-		cells = cells[:0]
-	}
-	err := s.db.Scan(dayKey(tagProfile, d), func(k, value []byte) error {
-		if w := key(k).workload(); w != last {
-			finish(last)
-			last = w
-		}
-		curves, err := chunk.DecodeWholePod(value, &cells)
-		if key(k).lastNumber() == generation {
-			current = curves
-		} else {
-			final = series.Combine(final, curves)
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	finish(last)
-	for w := range unstored {
-		finish(series.Workload{Namespace: strings.Clone(w.Namespace), Name: strings.Clone(w.Name)})
-	}
-	return nil
+	return series.CombineProfiles(final, open.over(current, w)), err
 }

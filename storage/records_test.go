@@ -55,11 +55,5 @@ func TestExclusionsHaveALimit(t *testing.T) {
 }
 
 func boundsOf(s *storage.Store, node string) ([]storage.PastBound, error) {
-	var bounds []storage.PastBound
-	err := s.EachBound(func(name string, bound storage.PastBound) {
-		if name == node {
-			bounds = append(bounds, bound)
-		}
-	})
-	return bounds, err
+	return s.Bounds(node, storage.Period{To: series.Latest})
 }

@@ -56,7 +56,7 @@ func (r *restore) mergeShard(described chunk.Node, all []chunk.Series, entries [
 	if err := r.describe(described); err != nil {
 		return err
 	}
-	for sample := range interleave(series.Node{Name: described.Name}, rawsOf(t.Sort(nil), all, max(from, r.day.unix()))) {
+	for sample := range interleave(series.Node{Name: described.Name}, t.Raws(t.Columns(), all, max(from, r.day.unix()))) {
 		if dayOf(sample.Time.Unix()) != r.day {
 			return chunk.ErrCorrupt
 		}
@@ -93,6 +93,7 @@ func (r *restore) copyShard(described chunk.Node, count int, entries []entry) (c
 		delete(n.heads, r.day)
 		r.mu.Lock()
 		r.noteChange(h.node, r.day)
+		r.noteProfilesChange(r.day)
 		r.mu.Unlock()
 		return r.rekey(b, h.shard, entries)
 	})

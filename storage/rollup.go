@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"hash/maphash"
-	"maps"
 	"runtime"
 	"slices"
 	"time"
@@ -19,53 +18,19 @@ import (
 // RollUp brings the rollups up to date with every Append that has returned. Samples after series.Present(now) wait
 // until their time has come. It leaves half of the cores to other work.
 func (s *Store) RollUp(ctx context.Context, now time.Time) error {
-	s.rolling.Lock()
-	defer s.rolling.Unlock()
-	return s.rollUpPending(ctx, max(runtime.GOMAXPROCS(0)/2, 1), now)
+	return s.RollUpOn(ctx, max(runtime.GOMAXPROCS(0)/2, 1), now)
 }
 
-// Changes is for the one reader that keeps a copy of the rollups. It rolls up on so many cores. Then, for each node that has changed
-// or expired since its last call, it gives a bucket before which nothing did. With ErrFull, it still gives what has changed so far.
-func (s *Store) Changes(ctx context.Context, cores int, now time.Time) (map[string]series.Bucket, error) {
+// RollUpOn is RollUp on so many cores.
+func (s *Store) RollUpOn(ctx context.Context, cores int, now time.Time) error {
 	s.rolling.Lock()
 	defer s.rolling.Unlock()
-	err := s.rollUpPending(ctx, cores, now)
-	if err != nil && !errors.Is(err, ErrFull) {
-		return nil, err
-	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	changes := make(map[string]series.Bucket, len(s.changed))
-	for name, d := range s.changed {
-		changes[name] = d.start()
-	}
-	clear(s.changed)
-	return changes, err
-}
-
-// rollUpPending needs s.rolling.
-func (s *Store) rollUpPending(ctx context.Context, cores int, now time.Time) error {
 	pending, err := s.pending()
 	if err != nil {
 		return err
 	}
 	// The hours in memory are summed up even if the disk is full or ctx has ended.
 	return errors.Join(s.rollUpShards(ctx, cores, pending, series.Present(now)), s.poolHours(ctx, now))
-}
-
-// noteChange needs s.mu.
-func (s *Store) noteChange(name string, d day) {
-	if first, ok := s.changed[name]; !ok || d < first {
-		s.changed[name] = d
-	}
-}
-
-// noteProfilesChange reports a change of workloads as one of any node, since Changes can only name nodes. It needs s.mu.
-func (s *Store) noteProfilesChange(d day) {
-	for name := range s.nodes {
-		s.noteChange(name, d)
-		return
-	}
 }
 
 // pending lists the shards whose rollups are out of date, by day and node.
@@ -235,30 +200,38 @@ func (s *Store) spliceBatch(b *disk.Batch, h *head, w series.Workload, from seri
 // readWithLookback reads what the buckets from some point on depend on, which may start in the day before.
 func (s *Store) readWithLookback(h *head, from series.Bucket, buffers *scratch) ([]series.Raw, error) {
 	start := from.Time().Add(-series.Lookback).Unix()
-	raws, err := s.readRaw(&buffers.stored, h.shard, h.series, start)
+	buffers.entries = h.appendSeries(buffers.entries[:0])
+	raws, err := s.readRaw(&buffers.stored, h.shard, buffers.entries, start)
 	if err != nil || start >= h.day.unix() {
 		return raws, err
 	}
 	before := s.shard(h.node, h.day-1)
-	entries, err := s.readSeries(before)
+	buffers.entries, err = s.readSeriesInto(buffers.entries, before)
 	if err != nil {
 		return nil, err
 	}
-	earlier, err := s.readRaw(&buffers.news, before, entries, start)
+	earlier, err := s.readRaw(&buffers.news, before, buffers.entries, start)
 	if err != nil {
 		return nil, err
 	}
-	byID := map[series.Identity]series.Raw{}
-	for _, raw := range append(earlier, raws...) {
-		if old, ok := byID[lookupID(raw.Identity)]; ok {
-			raw.Requests = raw.Requests.Or(old.Requests)
-			for kind, p := range raw.Columns() {
-				prefix := old.Columns()[kind]
-				p.Times = slices.Concat(prefix.Times, p.Times)
-				p.Values = slices.Concat(prefix.Values, p.Values)
-			}
+	places := make(map[series.Identity]int, len(earlier))
+	for i := range earlier {
+		places[lookupID(earlier[i].Identity)] = i
+	}
+	for _, raw := range raws {
+		at, ok := places[lookupID(raw.Identity)]
+		if !ok {
+			earlier = append(earlier, raw)
+			continue
 		}
-		byID[lookupID(raw.Identity)] = raw
+		raw.Requests = raw.Requests.Or(earlier[at].Requests)
+		for kind, p := range raw.Columns() {
+			// The table has room after its points as a rule, and no other use for it.
+			prefix := earlier[at].Columns()[kind]
+			p.Times = append(prefix.Times, p.Times...)
+			p.Values = append(prefix.Values, p.Values...)
+		}
+		earlier[at] = raw
 	}
-	return slices.Collect(maps.Values(byID)), nil
+	return earlier, nil
 }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"iter"
 	"math"
-	"slices"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -68,7 +67,7 @@ func (s *Store) readColumns(t *chunk.Table, sh shard, known int, from int64, fil
 		}
 		return t.Decode(value, known)
 	})
-	return t.Sort(nil), keys, err
+	return t.Columns(), keys, err
 }
 
 // segments encodes sorted columns as the shard's next.
@@ -119,22 +118,5 @@ func (s *Store) merge(b *disk.Batch, h *head, t *chunk.Table, before int64) erro
 // readRaw gives the points of a shard from some time on, by series. They are the table's.
 func (s *Store) readRaw(t *chunk.Table, sh shard, entries []chunk.Series, from int64) ([]series.Raw, error) {
 	all, _, err := s.readColumns(t, sh, len(entries), from, nil)
-	return rawsOf(all, entries, from), err
-}
-
-func rawsOf(sorted []chunk.Column, entries []chunk.Series, from int64) []series.Raw {
-	raws, last := make([]series.Raw, 0, min(len(sorted)/2+1, len(entries))), -1
-	for _, c := range sorted {
-		first, _ := slices.BinarySearch(c.Times, from)
-		if first == len(c.Times) {
-			continue
-		}
-		if int(c.Series) != last {
-			entry := &entries[c.Series]
-			raws = append(raws, series.Raw{Identity: entry.Identity, Requests: entry.Requests, Limits: entry.Limits, Restarts: entry.Restarts})
-			last = int(c.Series)
-		}
-		*raws[len(raws)-1].Columns()[c.Kind] = series.Points{Times: c.Times[first:], Values: c.Values[first:]}
-	}
-	return raws
+	return t.Raws(all, entries, from), err
 }

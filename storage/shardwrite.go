@@ -3,7 +3,6 @@ package storage
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
@@ -17,7 +16,8 @@ type shardWrite struct {
 	node *node
 	h    *head
 	// next is the series that is likely to come next, since sources keep to an order.
-	next uint32
+	next    uint32
+	columns []chunk.Column
 	// described holds the series that are new or changed.
 	described []uint32
 	// from is the first bucket that changes.
@@ -104,10 +104,7 @@ func (w *shardWrite) number(sample *series.Sample) (uint32, bool, error) {
 	if ok, err := w.addSeries(w.h.day, 1); !ok {
 		return 0, false, err
 	}
-	number := uint32(len(w.h.series))
-	_, hash, _ := w.h.find(&id)
-	w.h.series = append(w.h.series, chunk.Series{Identity: owned(id)})
-	w.h.numbers[hash] = number
+	number := w.h.add(chunk.Series{Identity: id})
 	w.described = append(w.described, number)
 	return number, true, nil
 }
@@ -121,13 +118,14 @@ func (w *shardWrite) describe(number uint32, sample *series.Sample, bucket serie
 	if !describesContainer(sample) {
 		return
 	}
-	entry := &w.h.series[number]
+	packed := &w.h.series[number]
 	asOf := describedAt(sample, w.now)
 	// Nearly every sample says what the one before did.
-	if sample.Requests == entry.Requests && sample.Limits == entry.Limits && sample.Restarts == entry.Restarts && sample.Workload == entry.Workload {
-		entry.AsOf = later(entry.AsOf, asOf)
+	if packed.repeatedBy(sample) {
+		packed.asOf = max(packed.asOf, uint32(asOf.Unix()))
 		return
 	}
+	entry := packed.unpack()
 	requests, limits, restarts := entry.Requests, entry.Limits, entry.Restarts
 	renamed := false
 	if asOf.Before(entry.AsOf) {
@@ -143,9 +141,10 @@ func (w *shardWrite) describe(number uint32, sample *series.Sample, bucket serie
 	}
 	if renamed {
 		// The whole day's usage moves to the other workload.
-		entry.Workload = strings.Clone(sample.Workload)
+		entry.Workload = sample.Workload
 		bucket = w.h.day.start()
 	}
+	*packed = packSeries(entry)
 	if renamed || entry.Requests != requests || entry.Limits != limits || entry.Restarts != restarts {
 		w.described = append(w.described, number)
 		w.from = min(w.from, bucket)
@@ -154,7 +153,7 @@ func (w *shardWrite) describe(number uint32, sample *series.Sample, bucket serie
 
 // dropDuplicates reads the shard only if the new points do not all come after it.
 func (w *shardWrite) dropDuplicates() error {
-	w.columns = w.news.Sort(w.columns[:0])
+	w.columns = w.news.Columns()
 	first, last := spanOf(w.columns)
 	overlaps := first <= w.h.last
 	if overlaps {
@@ -220,7 +219,7 @@ func (w *shardWrite) write() error {
 	}
 	slices.Sort(w.described)
 	for _, number := range slices.Compact(w.described) {
-		w.batch.Set(w.h.rawKey(tagSeries).number(number), w.h.series[number].Encode())
+		w.batch.Set(w.h.rawKey(tagSeries).number(number), w.h.series[number].unpack().Encode())
 	}
 	for id, value := range w.h.segments(w.columns, levelFresh) {
 		if w.toSend {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -58,12 +59,15 @@ type Store struct {
 	// ages belong to Maintain.
 	ages   ages
 	outbox outbox
+	// preparing has a place for each append that may use the CPU and working memory at one time.
+	preparing chan struct{}
 
 	mu    sync.Mutex
 	days  map[day]*dayState
 	nodes map[string]*node
-	// changed holds the first day of each node whose rollups changed since Changes last returned.
-	changed map[string]day
+	// changed holds the first bucket of each node whose rollups have changed, and workloadsChanged that of any workload, until a reader takes them.
+	changed          map[string]series.Bucket
+	workloadsChanged series.Bucket
 	// unpooled has the hours whose rows are not in the stored profiles yet.
 	unpooled   map[hour]*pool
 	exclusions map[string]series.Exclusion
@@ -83,11 +87,14 @@ func Open(dir string, opts Options) (*Store, error) {
 	opts.MaxSeries = cmp.Or(opts.MaxSeries, DefaultMaxSeries)
 	opts.MaxOutboxBytes = cmp.Or(opts.MaxOutboxBytes, DefaultMaxOutboxBytes)
 	opts.Logger = cmp.Or(opts.Logger, slog.Default())
-	db, err := disk.Open(dir, opts.Logger)
+	db, err := disk.Open(dir, opts.Logger, stampOf)
 	if err != nil {
 		return nil, fmt.Errorf("data directory %s: %w", dir, err)
 	}
-	s := &Store{db: db, opts: opts, days: map[day]*dayState{}, nodes: map[string]*node{}, changed: map[string]day{}, unpooled: map[hour]*pool{}}
+	s := &Store{
+		db: db, opts: opts, days: map[day]*dayState{}, nodes: map[string]*node{}, unpooled: map[hour]*pool{},
+		changed: map[string]series.Bucket{}, workloadsChanged: series.Latest, preparing: make(chan struct{}, 4*runtime.GOMAXPROCS(0)),
+	}
 	if err := s.load(); err != nil {
 		return nil, errors.Join(fmt.Errorf("data directory %s: %w: %w", dir, ErrDamaged, err), db.Close())
 	}

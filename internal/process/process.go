@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"os/signal"
+	"runtime/debug"
 	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -31,6 +33,14 @@ func Run(root *cobra.Command) {
 	case err != nil:
 		fmt.Fprintf(os.Stderr, "%s: %v\n", root.Name(), err)
 		os.Exit(1)
+	}
+}
+
+// CollectEarly lets the heap grow to 1.4 times the live data, and not to twice, unless GOGC or a memory limit says otherwise.
+// It suits the server, whose data mostly has no pointers and so is cheap to collect.
+func CollectEarly() {
+	if os.Getenv("GOGC") == "" && debug.SetMemoryLimit(-1) == math.MaxInt64 {
+		debug.SetGCPercent(40)
 	}
 }
 

@@ -52,6 +52,15 @@ func (o Options) Stale(measured time.Time) bool {
 	return o.Now.Sub(measured) > cmp.Or(o.StaleAfter, DefaultStaleAfter)
 }
 
+// Gone reports whether a node that was last heard of then has been silent for so long that nothing about it can be relied on.
+func (o Options) Gone(heard time.Time) bool {
+	return !heard.IsZero() && o.Now.Sub(heard) > max(goneAfter, o.StaleAfter)
+}
+
+// HasPassed reports whether a pod's stay is a thing of the past at some time. A workload that has only such stays has no effect
+// on the forecast of a node that is measured as a whole, unless it is excluded.
+func HasPassed(first, until, at time.Time) bool { return restate.HasPassed(first, until, at) }
+
 // A Window is the period [Start, End).
 type Window struct{ Start, End time.Time }
 
@@ -100,7 +109,7 @@ func ForNode(node series.Node, h series.NodeHistory, profiles Profiles, r units.
 	f.correction = opts.Correction
 	heard := h.LastHeard()
 	switch {
-	case !heard.IsZero() && opts.Now.Sub(heard) > max(goneAfter, opts.StaleAfter):
+	case opts.Gone(heard):
 		f.floor = requestsOf(node, h, r)
 		f.evidence.Basis = BasisNone
 		f.note("nothing has been heard of the node since %s", heard.UTC().Format(time.RFC3339))

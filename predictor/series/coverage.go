@@ -53,3 +53,13 @@ const MaxSilence = 24 * time.Hour
 func (p *Placement) Resumes(before *Placement) bool {
 	return p.Pod == before.Pod && p.Workload == before.Workload && p.Batch == before.Batch && p.First.Sub(before.Until) <= MaxSilence
 }
+
+// SumsPods is false for the usage of a node that was always measured as a whole. A source does not change often, so one look an hour is enough.
+func (c Curve) SumsPods() bool {
+	for i := len(c.Cells) - 1; i >= 0; i -= int(time.Hour / BucketLength) {
+		if c.Cells[i].Pods() > 0 {
+			return true
+		}
+	}
+	return false
+}

@@ -152,6 +152,24 @@ func combine(curves []Curve) Curve {
 	return Curve{start, cells}
 }
 
+// AddTo combines the curve into the cells that another one spans, as Combine would. That one must not be shared yet.
+func (c Curve) AddTo(into Curve) {
+	c = c.Slice(into.Start, into.End())
+	if len(c.Cells) == 0 {
+		return
+	}
+	cells := into.Cells[c.Start-into.Start:][:len(c.Cells)]
+	for i, cell := range c.Cells {
+		if cells[i].Known() {
+			var t Tally
+			t.Add(cells[i])
+			t.Add(cell)
+			cell = t.Cell()
+		}
+		cells[i] = cell
+	}
+}
+
 // A Tally sums cells exactly, so that rounding happens once.
 type Tally struct {
 	sum   int64

@@ -1,9 +1,9 @@
 package series
 
 import (
-	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"headroom.dev/headroom/predictor/units"
@@ -65,7 +65,10 @@ type podKey struct {
 }
 
 func (a podKey) compare(b podKey) int {
-	if c := cmp.Or(cmp.Compare(a.namespace, b.namespace), cmp.Compare(a.pod, b.pod)); c != 0 || a.batch == b.batch {
+	if c := strings.Compare(a.namespace, b.namespace); c != 0 {
+		return c
+	}
+	if c := strings.Compare(a.pod, b.pod); c != 0 || a.batch == b.batch {
 		return c
 	}
 	if a.batch {

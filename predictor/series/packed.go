@@ -17,6 +17,8 @@ const bucketsPerDay = Bucket(24 * 60 * 60 / bucketSeconds)
 type Packed struct {
 	// blocks has one for each UTC day that is not all gaps, oldest first.
 	blocks []block
+	// memory keeps blocks valid that are not on the heap.
+	memory any
 }
 
 // A block is a header, and then each cell as three numbers of fixed widths: its mean, its peak above that, and its count,
@@ -148,7 +150,7 @@ func (p Packed) With(from, to Bucket, c Curve) Packed {
 			blocks = append(blocks, append(make(block, 0, len(b)), b...))
 		}
 	}
-	return Packed{append(blocks, p.blocks[end:]...)}
+	return Packed{append(blocks, p.blocks[end:]...), p.memory}
 }
 
 // find gives the first block that ends after a bucket. It guesses first, since each block that it looks at is a cache miss.

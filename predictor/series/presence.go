@@ -25,7 +25,9 @@ func Presence(raws []Raw, from, to Bucket) NodeHistory {
 			}
 		}
 	}
-	for _, containers := range podsOf(raws) {
+	pods := podsOf(raws)
+	h.Pods = slices.Grow(h.Pods, len(pods))
+	for _, containers := range pods {
 		for _, stay := range s.stays(containers) {
 			if p, ok := stay.placement(containers); ok {
 				h.Pods = append(h.Pods, p)
@@ -37,15 +39,20 @@ func Presence(raws []Raw, from, to Bucket) NodeHistory {
 
 // podsOf groups containers by pod, both in order.
 func podsOf(raws []Raw) [][]*Raw {
-	var containers []*Raw
+	containers := make([]*Raw, 0, len(raws))
 	for i := range raws {
 		if !raws[i].IsNode() {
 			containers = append(containers, &raws[i])
 		}
 	}
 	key := func(raw *Raw) podKey { return podKey{raw.Namespace, raw.Pod, raw.Batch} }
-	slices.SortFunc(containers, func(a, b *Raw) int { return cmp.Or(key(a).compare(key(b)), cmp.Compare(a.Container, b.Container)) })
-	var pods [][]*Raw
+	slices.SortFunc(containers, func(a, b *Raw) int {
+		if c := key(a).compare(key(b)); c != 0 {
+			return c
+		}
+		return cmp.Compare(a.Container, b.Container)
+	})
+	pods := make([][]*Raw, 0, len(containers))
 	for from, i := 0, 1; i <= len(containers); i++ {
 		if i == len(containers) || key(containers[i]) != key(containers[from]) {
 			pods = append(pods, containers[from:i])
@@ -152,6 +159,7 @@ func (s span) placement(containers []*Raw) (Placement, bool) {
 			}
 		}
 	}
+	p.Containers = make([]Container, 0, len(containers))
 	for i, c := range containers {
 		container := s.container(c)
 		if until[i] > last {

@@ -97,8 +97,9 @@ func RollUpWorkloads(raws []Raw, from, to Bucket) map[Workload]Profile {
 // NodeUsage is the part of RollUp that says what the node used in [from, to). It has only the curves.
 func NodeUsage(raws []Raw, from, to Bucket) (h NodeHistory) {
 	s := span{from.unix(), to.unix()}
+	scratch := make([]Points, 0, len(raws)+1)
 	for _, r := range units.Resources() {
-		total, protected, batch := split(raws, r)
+		total, protected, batch := split(raws, r, scratch)
 		h.Protected[r] = s.protected(total, protected, batch).Curve()
 		h.Batch[r] = s.sum(batch...)
 	}
@@ -122,8 +123,9 @@ func (s span) within(p Points) (first, end int) {
 	return first, end
 }
 
-func split(raws []Raw, r units.Resource) (total Points, protected, batch []Points) {
-	protected = make([]Points, 0, len(raws)+1)
+// split puts the protected series in the memory of scratch.
+func split(raws []Raw, r units.Resource, scratch []Points) (total Points, protected, batch []Points) {
+	protected = scratch[:0]
 	for i := range raws {
 		switch raw := &raws[i]; {
 		case raw.IsNode():
@@ -140,7 +142,7 @@ func split(raws []Raw, r units.Resource) (total Points, protected, batch []Point
 // Protected gives a node's protected usage at each tick in [from, to) that has a sample. It is the larger of two
 // measures: the node's total less batch, which includes what runs outside pods, and the sum of the other containers.
 func Protected(raws []Raw, r units.Resource, from, to Bucket) Points {
-	total, protected, batch := split(raws, r)
+	total, protected, batch := split(raws, r, nil)
 	return span{from.unix(), to.unix()}.protected(total, protected, batch)
 }
 

@@ -16,7 +16,9 @@
 package series
 
 import (
+	"cmp"
 	"math"
+	"strings"
 	"time"
 
 	"headroom.dev/headroom/predictor/units"
@@ -97,5 +99,21 @@ type Workload struct {
 
 func (w Workload) String() string { return w.Namespace + "/" + w.Name }
 
+// Compare orders workloads by namespace and name.
+func (w Workload) Compare(o Workload) int {
+	return cmp.Or(cmp.Compare(w.Namespace, o.Namespace), cmp.Compare(w.Name, o.Name))
+}
+
 // Owner is the workload that the container belongs to.
 func (id Identity) Owner() Workload { return Workload{id.Namespace, id.Workload} }
+
+// IsOneOff reports whether a pod's workload is a single Job, or the pod itself. Such a workload seldom comes back once it has ended.
+func (w Workload) IsOneOff(pod string) bool {
+	return strings.HasPrefix(w.Name, "job/") || strings.TrimPrefix(w.Name, "pod/") == pod
+}
+
+// MayBeOneOff is true for each workload that IsOneOff for some pod.
+func (w Workload) MayBeOneOff() bool {
+	kind, _, hasKind := strings.Cut(w.Name, "/")
+	return !hasKind || kind == "job" || kind == "pod"
+}

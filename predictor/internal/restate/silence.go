@@ -14,7 +14,7 @@ const edge = 3
 // withSilentPods adds, wherever a node's usage is the sum of fewer pods than it had, as much as it fell when they went silent.
 // The node's own fall is a better measure than the pods' profiles, since replicas may be unlike.
 func withSilentPods(own series.Curve, tenants []tenant) series.Curve {
-	if !isSumOfPods(own) {
+	if !own.SumsPods() {
 		return own
 	}
 	silent := silentPods(own, tenants)
@@ -49,16 +49,6 @@ func withSilentPods(own series.Curve, tenants []tenant) series.Curve {
 		cells[i].Max = units.ClampSteps(int64(cells[i].Max) + missing)
 	}
 	return series.Curve{Start: own.Start, Cells: cells}
-}
-
-// isSumOfPods is false for a node that was always measured as a whole. A source does not change often, so one look an hour is enough.
-func isSumOfPods(own series.Curve) bool {
-	for i := len(own.Cells) - 1; i >= 0; i -= int(hour) {
-		if own.Cells[i].Pods() > 0 {
-			return true
-		}
-	}
-	return false
 }
 
 // unseenRise is how much more the node's usage rose on the day before, between the start of a silence and cell i, than its measured pods

@@ -167,6 +167,15 @@ func (n *Node) patience(pod life) time.Duration {
 	}
 }
 
+// HasPassed reports whether a stay was short, and ended so long before some time that the pod cannot be merely silent.
+func HasPassed(first, until, at time.Time) bool {
+	patience := series.Absence
+	if until.Sub(first) >= MinHistory {
+		patience = series.MaxSilence
+	}
+	return until.Sub(first) < passing && at.Sub(until) > patience
+}
+
 // A run is a period with a constant number of a workload's pods.
 type run struct {
 	model.Period

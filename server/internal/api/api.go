@@ -50,7 +50,7 @@ type Parts struct {
 
 // Register adds every service to a server.
 func Register(server grpc.ServiceRegistrar, p Parts) {
-	model := readModel{state: p.State, profiles: p.Store, adviser: new(live.Adviser), listings: new(listings), stopping: p.Stopping}
+	model := readModel{state: p.State, profiles: p.Store, listings: new(listings), stopping: p.Stopping}
 	retention := p.Info.GetRollupRetention().AsDuration()
 	headroomv1.RegisterIngestServiceServer(server, ingestService{
 		ingester: p.Ingester, store: p.Store, notifier: p.Notifier, clock: p.Clock, stopping: p.Stopping,

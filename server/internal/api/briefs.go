@@ -59,11 +59,10 @@ type keptBrief struct {
 }
 
 func (c *briefs) current(ctx context.Context, s *live.Snapshot, w *live.Workload) (*brief, error) {
-	advised := c.model.adviser.At(s)
-	if !advised.Covers(w) {
+	if !s.GetsAdvice(w) {
 		return nil, nil
 	}
-	m, err := c.model.recommend(ctx, advised, w, advice.DefaultHorizon, 0)
+	m, err := c.model.recommend(ctx, s, w, advice.DefaultHorizon, 0)
 	if err != nil {
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"errors"
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
@@ -119,7 +120,11 @@ func (s forecastService) GetIdleCapacity(ctx context.Context, req *headroomv1.Ge
 	if err != nil {
 		return nil, err
 	}
-	return &headroomv1.GetIdleCapacityResponse{IdleCapacity: snapshot.IdleCapacity(n, w, req.GetRisk()).Message()}, nil
+	capacity, err := snapshot.IdleCapacity(n, w, req.GetRisk())
+	if err != nil {
+		return nil, failed(err)
+	}
+	return &headroomv1.GetIdleCapacityResponse{IdleCapacity: capacity.Message()}, nil
 }
 
 func (s forecastService) GetScore(ctx context.Context, req *headroomv1.GetScoreRequest) (*headroomv1.GetScoreResponse, error) {
@@ -135,8 +140,12 @@ func (s forecastService) GetScore(ctx context.Context, req *headroomv1.GetScoreR
 		return nil, err
 	}
 	resp := &headroomv1.GetScoreResponse{Scores: n.Summary().Scores.Messages()}
-	usage := series.UnpackCurves(n.Protected, series.Earliest, series.Latest)
-	for b := range n.Bounds() {
+	usage, usageErr := snapshot.Usage(n, series.Earliest, new(series.Curves))
+	bounds, boundsErr := snapshot.Bounds(n, time.Time{})
+	if err := errors.Join(usageErr, boundsErr); err != nil {
+		return nil, failed(err)
+	}
+	for _, b := range bounds {
 		resp.Bounds = append(resp.Bounds, describeBound(b, usage))
 	}
 	return resp, nil

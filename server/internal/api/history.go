@@ -3,6 +3,7 @@ package api
 import (
 	"context"
 	"iter"
+	"maps"
 	"slices"
 	"time"
 
@@ -161,17 +162,16 @@ func (s historyService) rollupSubjects(ctx context.Context, req *headroomv1.Read
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, n := range snapshot.Nodes {
+	for _, n := range snapshot.NodesWithDeleted {
 		if (req.GetNode() == "" || n.Name == req.GetNode()) && selects(req, series.Workload{}) {
 			nodes = append(nodes, n.Name)
 		}
 	}
-	for _, w := range snapshot.Workloads {
-		if req.GetNode() == "" && selects(req, w.Workload) {
-			workloads = append(workloads, w.Workload)
-		}
+	if req.GetNode() != "" {
+		return nodes, nil, nil
 	}
-	return nodes, workloads, nil
+	stored, err := snapshot.StoredWorkloads(ctx, req.GetNamespace(), func(w series.Workload) bool { return selects(req, w) })
+	return nodes, slices.SortedFunc(maps.Keys(stored), series.Workload.Compare), failed(err)
 }
 
 func sendRollups(stream headroomv1.HistoryService_ReadRollupsServer, node string, w series.Workload, points []*headroomv1.HistoryPoint) error {

@@ -66,6 +66,7 @@ func (s ingestService) StreamSamples(stream headroomv1.IngestService_StreamSampl
 				return recvErr
 			}
 			receipt, err := s.ingester.WriteMessages(req.GetSamples(), s.clock())
+			ingest.Recycle(req.GetSamples())
 			if err != nil {
 				return failed(err)
 			}

@@ -27,7 +27,7 @@ func (s inventoryService) GetNode(ctx context.Context, req *headroomv1.GetNodeRe
 	if err != nil {
 		return nil, err
 	}
-	return &headroomv1.GetNodeResponse{Node: n.Summary().Message, AsOf: asOf(snapshot)}, nil
+	return &headroomv1.GetNodeResponse{Node: n.Message(), AsOf: asOf(snapshot)}, nil
 }
 
 func (s inventoryService) GetServerInfo(context.Context, *headroomv1.GetServerInfoRequest) (*headroomv1.GetServerInfoResponse, error) {

@@ -10,6 +10,7 @@ import (
 
 	"headroom.dev/headroom/internal/labelselector"
 	"headroom.dev/headroom/internal/wire"
+	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/live"
 )
@@ -64,7 +65,7 @@ func (s inventoryService) ListNodes(ctx context.Context, req *headroomv1.ListNod
 	if err != nil {
 		return nil, err
 	}
-	nodes, next, err := page(req, snapshot, l, func(i int) (*headroomv1.Node, error) { return snapshot.Nodes[i].Summary().Message, nil })
+	nodes, next, err := page(req, snapshot, l, func(i int) (*headroomv1.Node, error) { return snapshot.Nodes[i].Message(), nil })
 	return &headroomv1.ListNodesResponse{Nodes: nodes, NextPageToken: next, TotalSize: int32(len(l.entries)), AsOf: asOf(snapshot)}, err
 }
 
@@ -83,32 +84,32 @@ func nodeValue(n *live.Node, o order, asShare bool) float64 {
 	if o.field == byName {
 		return 0
 	}
-	m := n.Summary().Message
-	amount := func(of *headroomv1.Resources) float64 { return sortValue(wire.Value(of, o.resource)) }
+	summary := n.Summary()
+	amount := func(of units.Amounts) float64 { return sortValue(wire.Value(wire.Resources(of), o.resource)) }
 	switch o.field {
 	case "pods":
-		return float64(m.GetPods())
+		return float64(summary.Pods)
 	case "capacity":
-		return amount(m.GetCapacity())
+		return amount(n.Capacity)
 	case "idle":
-		return amount(m.GetIdleCapacity().GetIdle())
+		return amount(summary.NextHour.Idle)
 	}
-	load := amount(loadOf(m, o.field))
+	load := amount(loadOf(summary, o.field))
 	switch {
 	case !asShare:
 		return load
 	case n.Capacity.Get(o.resource) <= 0:
 		return math.NaN()
 	}
-	return load / amount(m.GetCapacity())
+	return load / amount(n.Capacity)
 }
 
-func loadOf(m *headroomv1.Node, field string) *headroomv1.Resources {
+func loadOf(summary *live.Summary, field string) units.Amounts {
 	switch field {
 	case "requested":
-		return m.GetRequests()
+		return summary.Requests
 	case "used":
-		return m.GetUsage()
+		return summary.Usage
 	}
-	return m.GetIdleCapacity().GetBound()
+	return summary.NextHour.Bound
 }

@@ -57,13 +57,17 @@ func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOve
 	if snapshot.Rewound {
 		trend = s.rewound
 	}
+	hours, err := trend.past.Hours(snapshot, past)
+	if err != nil {
+		return nil, failed(err)
+	}
 	t := overview.Sum(snapshot, s.lender)
 	cost := overview.CostOf(snapshot, s.prices)
 	resp := &headroomv1.GetOverviewResponse{
 		Nodes: t.Nodes, StaleNodes: t.StaleNodes, RemovedNodes: t.RemovedNodes, LendingNodes: t.LendingNodes,
 		Capacity: wire.Resources(t.Capacity), Requested: wire.Resources(t.Requested), Used: wire.Resources(t.Used), Bound: wire.Resources(t.Bound),
 		Idle: wire.Resources(t.Idle), Lent: wire.Resources(t.Lent), BatchUsed: wire.Resources(t.BatchUsed),
-		Scores: snapshot.Scores().Messages(), Hours: trend.past.Hours(snapshot, past), Comparable: overview.Comparable(snapshot),
+		Scores: snapshot.Scores().Messages(), Hours: hours, Comparable: overview.Comparable(snapshot),
 		MonthlyCost: cost.Monthly, Currency: s.prices.Currency, UnpricedNodes: cost.Unpriced, Assessment: assessment.GetSummary(),
 		UnsizedNodes: t.UnsizedNodes, AsOf: asOf(snapshot),
 	}
@@ -93,7 +97,10 @@ func (s overviewService) GetHeatMap(ctx context.Context, req *headroomv1.GetHeat
 		return nil, err
 	}
 	nodes := slices.DeleteFunc(slices.Clone(snapshot.Nodes), func(n *live.Node) bool { return !matches(n) })
-	resp := overview.HeatMap(snapshot, nodes, q)
+	resp, err := overview.HeatMap(snapshot, nodes, q)
+	if err != nil {
+		return nil, failed(err)
+	}
 	resp.AsOf = asOf(snapshot)
 	return resp, nil
 }

@@ -30,14 +30,13 @@ func (s forecastService) ListRecommendations(
 	if err != nil {
 		return nil, err
 	}
-	advised := s.model.adviser.At(snapshot)
-	l, err := s.model.listings.workloadsByName(snapshot, "recommendations", req, advised.Covers)
+	l, err := s.model.listings.workloadsByName(snapshot, "recommendations", req, snapshot.GetsAdvice)
 	if err != nil {
 		return nil, err
 	}
 	resp := &headroomv1.ListRecommendationsResponse{TotalSize: int32(len(l.entries)), AsOf: asOf(snapshot)}
 	resp.Recommendations, resp.NextPageToken, err = page(req, snapshot, l, func(i int) (*headroomv1.Recommendation, error) {
-		m, err := s.model.recommend(ctx, advised, snapshot.Workloads[i], horizon, req.GetRisk())
+		m, err := s.model.recommend(ctx, snapshot, snapshot.Workloads[i], horizon, req.GetRisk())
 		if err == nil && req.GetWithFitting() {
 			addFitting(m)
 		}
@@ -47,14 +46,14 @@ func (s forecastService) ListRecommendations(
 }
 
 func (m readModel) recommend(
-	ctx context.Context, advised live.Advice, w *live.Workload, horizon time.Duration, risk float64,
+	ctx context.Context, snapshot *live.Snapshot, w *live.Workload, horizon time.Duration, risk float64,
 ) (*headroomv1.Recommendation, error) {
 	profile, err := m.profiles.Profile(w.Workload, storage.Period{To: series.Latest})
 	if err = cmp.Or(err, ctx.Err()); err != nil {
 		return nil, failed(err)
 	}
 	r := &headroomv1.Recommendation{Namespace: w.Namespace, Workload: w.Name, Replicas: uint32(w.Replicas)}
-	describeAdvice(r, advised.For(w.Workload, profile, horizon, risk), risk)
+	describeAdvice(r, snapshot.Advice(w, profile, horizon, risk), risk)
 	return r, nil
 }
 

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"headroom.dev/headroom/internal/wire"
-	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/live"
@@ -35,25 +34,15 @@ func (s scalingService) ListTotals(ctx context.Context, req *headroomv1.ListTota
 	if err != nil {
 		return nil, err
 	}
+	risk := cmp.Or(req.GetRisk(), snapshot.Risk[units.CPU])
 	totals, next, err := page(req, snapshot, l, func(i int) (*headroomv1.Total, error) {
 		w := snapshot.Workloads[i]
-		return &headroomv1.Total{Namespace: w.Namespace, Workload: w.Name, Replicas: uint32(w.Replicas)}, nil
+		f := snapshot.Total(w, lead, risk)
+		return &headroomv1.Total{
+			Namespace: w.Namespace, Workload: w.Name, Replicas: uint32(w.Replicas),
+			Usage: wire.Resources(units.Amounts{}.With(units.CPU, f.Usage)), Bound: wire.Resources(units.Amounts{}.With(units.CPU, f.Bound)),
+			Start: timestamppb.New(f.Window.Start), End: timestamppb.New(f.Window.End), Evidence: live.Evidence(f.Evidence, units.CPU, risk),
+		}, nil
 	})
-	if err != nil {
-		return nil, err
-	}
-	workloads := make([]series.Workload, len(totals))
-	for i, m := range totals {
-		workloads[i] = series.Workload{Namespace: m.GetNamespace(), Name: m.GetWorkload()}
-	}
-	risk := cmp.Or(req.GetRisk(), snapshot.Risk[units.CPU])
-	for i, f := range snapshot.Totals(workloads, lead, risk) {
-		m := totals[i]
-		m.Usage = wire.Resources(units.Amounts{}.With(units.CPU, f.Usage))
-		m.Bound = wire.Resources(units.Amounts{}.With(units.CPU, f.Bound))
-		m.Start = timestamppb.New(f.Window.Start)
-		m.End = timestamppb.New(f.Window.End)
-		m.Evidence = live.Evidence(f.Evidence, units.CPU, risk)
-	}
-	return &headroomv1.ListTotalsResponse{Totals: totals, NextPageToken: next, TotalSize: int32(len(l.entries))}, nil
+	return &headroomv1.ListTotalsResponse{Totals: totals, NextPageToken: next, TotalSize: int32(len(l.entries))}, err
 }

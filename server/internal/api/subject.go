@@ -4,7 +4,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -21,7 +20,6 @@ import (
 type readModel struct {
 	state    *live.State
 	profiles profileReader
-	adviser  *live.Adviser
 	listings *listings
 	// stopping is closed when the server shuts down.
 	stopping <-chan struct{}
@@ -59,9 +57,9 @@ func (m readModel) subject(ctx context.Context, req subjectRequest) (*subject, e
 		return nil, err
 	}
 	if n == nil {
-		return m.workloadSubject(snapshot, req)
+		return m.workloadSubject(ctx, snapshot, req)
 	}
-	return nodeSubject(snapshot, n, snapshot.Now), nil
+	return nodeSubject(snapshot, n, snapshot.Now)
 }
 
 // subjectAtLastSample is a node as it was when it was last measured, or a workload as it was when the cluster went silent.
@@ -72,13 +70,13 @@ func (m readModel) subjectAtLastSample(ctx context.Context, req subjectRequest) 
 	}
 	snapshot = snapshot.AtLastSample()
 	if n == nil {
-		return m.workloadSubject(snapshot, req)
+		return m.workloadSubject(ctx, snapshot, req)
 	}
 	start := n.LastMeasured.Truncate(time.Minute)
 	if start.IsZero() || start.After(snapshot.Now) {
 		start = snapshot.Now
 	}
-	return nodeSubject(snapshot, n, start), nil
+	return nodeSubject(snapshot, n, start)
 }
 
 // subjectNode finds the node that a request names. It is nil if the request names a workload.
@@ -95,16 +93,16 @@ func (m readModel) subjectNode(ctx context.Context, req subjectRequest) (*live.S
 	return snapshot, n, err
 }
 
-func nodeSubject(snapshot *live.Snapshot, n *live.Node, start time.Time) *subject {
-	history := n.Unpacked()
+func nodeSubject(snapshot *live.Snapshot, n *live.Node, start time.Time) (*subject, error) {
+	history, err := snapshot.History(n, series.Earliest)
 	return &subject{
-		Snapshot: snapshot, usage: history.Protected, batch: series.UnpackCurves(n.Batch, series.Earliest, series.Latest), start: start,
+		Snapshot: snapshot, usage: history.Protected, batch: history.Batch, start: start,
 		forecast: func(r units.Resource) *forecast.Forecast { return snapshot.ForecastAt(n, history, r, start) },
-	}
+	}, failed(err)
 }
 
-func (m readModel) workloadSubject(snapshot *live.Snapshot, req subjectRequest) (*subject, error) {
-	w, err := findWorkload(snapshot, req.GetNamespace(), req.GetWorkload())
+func (m readModel) workloadSubject(ctx context.Context, snapshot *live.Snapshot, req subjectRequest) (*subject, error) {
+	w, err := findWorkload(ctx, snapshot, req.GetNamespace(), req.GetWorkload())
 	if err != nil {
 		return nil, err
 	}
@@ -129,57 +127,4 @@ func (m readModel) workloadSubject(snapshot *live.Snapshot, req subjectRequest) 
 	return &subject{Snapshot: snapshot, usage: profile[container], start: snapshot.Now, forecast: func(r units.Resource) *forecast.Forecast {
 		return forecast.ForWorkload(w.Workload, profile[container][r], requests[container].Get(r), r, snapshot.ForecastOptions())
 	}}, nil
-}
-
-// resolve refuses a node or a workload that is misspelt, and completes the workload's name. Either may be empty.
-func (m readModel) resolve(ctx context.Context, node string, w series.Workload) (series.Workload, error) {
-	snapshot, err := m.snapshot(ctx)
-	if err == nil && node != "" {
-		_, err = findNode(snapshot, node)
-	}
-	if err != nil || w.Name == "" {
-		return w, err
-	}
-	found, err := findWorkload(snapshot, w.Namespace, w.Name)
-	if err != nil {
-		return w, err
-	}
-	return found.Workload, nil
-}
-
-func findNode(snapshot *live.Snapshot, name string) (*live.Node, error) {
-	if name == "" {
-		return nil, invalid("name a node")
-	}
-	if n := snapshot.Node(name); n != nil {
-		return n, nil
-	}
-	return nil, status.Errorf(codes.NotFound, `there is no node %.80q; "headroom nodes" lists them`, name)
-}
-
-// isWorkload matches a workload's name with or without its kind.
-func isWorkload(name, wanted string) bool {
-	_, bare, hasKind := strings.Cut(name, "/")
-	return name == wanted || hasKind && bare == wanted
-}
-
-func findWorkload(snapshot *live.Snapshot, namespace, name string) (*live.Workload, error) {
-	var matches []*live.Workload
-	for _, w := range snapshot.Workloads {
-		if w.Namespace == namespace && w.Name == name {
-			return w, nil
-		}
-		if (namespace == "" || w.Namespace == namespace) && isWorkload(w.Name, name) {
-			matches = append(matches, w)
-		}
-	}
-	switch len(matches) {
-	case 0:
-		return nil, status.Errorf(codes.NotFound, `there is no workload %.80q; "headroom workloads" lists them`, name)
-	case 1:
-		return matches[0], nil
-	default:
-		return nil, invalid("%d workloads match, such as %s in namespace %s and %s in namespace %s; give the kind and the namespace",
-			len(matches), matches[0].Name, matches[0].Namespace, matches[1].Name, matches[1].Namespace)
-	}
 }

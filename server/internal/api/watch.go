@@ -1,6 +1,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,10 +27,10 @@ func (s inventoryService) WatchNodes(req *headroomv1.WatchNodesRequest, stream h
 				nodes = append(nodes, snapshot.Node(req.GetName()))
 			}
 		}
-		var matches []*headroomv1.Node
+		matches := map[string]watched{}
 		for _, n := range nodes {
 			if selector.Matches(labels.Set(n.Labels)) {
-				matches = append(matches, n.Summary().Message)
+				matches[n.Name] = w.see(n)
 			}
 		}
 		return func() error { return w.update(matches) }
@@ -59,22 +60,40 @@ func (m readModel) follow(ctx context.Context, prepare func(*live.Snapshot) (sen
 
 type watcher struct {
 	stream headroomv1.InventoryService_WatchNodesServer
-	sent   map[string]*headroomv1.Node
+	sent   map[string]watched
 	synced bool
 }
 
-func (w *watcher) update(nodes []*headroomv1.Node) error {
+// A watched is a node's message, with the summary that it was last found to match.
+type watched struct {
+	summary *live.Summary
+	message *headroomv1.Node
+}
+
+// see keeps the message that was sent if nothing in it has changed.
+func (w *watcher) see(n *live.Node) watched {
+	sent := w.sent[n.Name]
+	if sent.summary == n.Summary() {
+		return sent
+	}
+	message := n.Message()
+	if proto.Equal(message, sent.message) {
+		message = sent.message
+	}
+	return watched{n.Summary(), message}
+}
+
+func (w *watcher) update(next map[string]watched) error {
 	var changed []*headroomv1.Node
-	next := make(map[string]*headroomv1.Node, len(nodes))
-	for _, n := range nodes {
-		next[n.GetName()] = n
-		if w.sent[n.GetName()] != n {
-			changed = append(changed, n)
+	for name, n := range next {
+		if w.sent[name].message != n.message {
+			changed = append(changed, n.message)
 		}
 	}
+	slices.SortFunc(changed, func(a, b *headroomv1.Node) int { return cmp.Compare(a.GetName(), b.GetName()) })
 	var removed []string
 	for name := range w.sent {
-		if next[name] == nil {
+		if next[name].message == nil {
 			removed = append(removed, name)
 		}
 	}

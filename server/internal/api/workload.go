@@ -43,11 +43,11 @@ func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWo
 	if err != nil {
 		return nil, err
 	}
-	w, err := findWorkload(snapshot, req.GetNamespace(), req.GetWorkload())
+	w, err := findWorkload(ctx, snapshot, req.GetNamespace(), req.GetWorkload())
 	if err != nil {
 		return nil, err
 	}
-	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(snapshot, w), Pods: staysOf(snapshot, w), AsOf: asOf(snapshot)}
+	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(snapshot, w), Pods: staysOf(w), AsOf: asOf(snapshot)}
 	resp.Decisions, err = s.decisionsAbout(w.Namespace, resp.Pods)
 	if access.AsTeam(ctx) {
 		for i, d := range resp.GetDecisions() {
@@ -71,15 +71,13 @@ func partIn(namespace string, d *headroomv1.Decision) *headroomv1.Decision {
 	return part
 }
 
-func staysOf(snapshot *live.Snapshot, w *live.Workload) (stays []*headroomv1.WorkloadPod) {
-	for _, n := range snapshot.Nodes {
-		for _, p := range n.PodsOf(w.Workload) {
-			stay := &headroomv1.WorkloadPod{Name: p.Pod, Node: n.Name, Batch: p.Batch, Start: timestamppb.New(p.First), Containers: wire.Containers(p.Containers)}
-			if n.Stale || !n.Runs(&p) {
-				stay.End = timestamppb.New(p.Until)
-			}
-			stays = append(stays, stay)
+func staysOf(w *live.Workload) (stays []*headroomv1.WorkloadPod) {
+	for _, p := range w.Stays() {
+		stay := &headroomv1.WorkloadPod{Name: p.Pod, Node: p.Node.Name, Batch: p.Batch, Start: timestamppb.New(p.First), Containers: wire.Containers(p.Containers)}
+		if p.Node.Stale || !p.Node.Runs(&p.Placement) {
+			stay.End = timestamppb.New(p.Until)
 		}
+		stays = append(stays, stay)
 	}
 	slices.SortStableFunc(stays, func(a, b *headroomv1.WorkloadPod) int { return b.GetStart().AsTime().Compare(a.GetStart().AsTime()) })
 	return stays[:min(len(stays), latest)]

@@ -119,6 +119,15 @@ func (p *Poller) Ready() error {
 	return p.problem
 }
 
+// HasNode reports whether the cluster has a node. That is not known while the cache does not follow the cluster.
+func (p *Poller) HasNode(name string) (has, known bool) {
+	if p.cache.Problem() != nil {
+		return false, false
+	}
+	_, has = kubeclient.Find[*node](p.cache, &corev1.Node{}, "", name)
+	return has, true
+}
+
 // poll writes what it can even without metrics, since requests and capacity are evidence too.
 func (p *Poller) poll(ctx context.Context, now time.Time) error {
 	used, problem := p.usage(ctx, now)

@@ -49,8 +49,12 @@ func decodeBatch(data []byte) ([]*headroomv1.Sample, error) {
 		err := proto.Unmarshal(data, &batch)
 		return batch.GetSamples(), err
 	}
-	samples, pointers, d := make([]headroomv1.Sample, count), make([]*headroomv1.Sample, count), decoder{size: count + 2}
-	for i := range samples {
+	if count == 0 {
+		return nil, nil
+	}
+	d := decoder{memory: lend(count)}
+	samples, pointers := d.samples.items, make([]*headroomv1.Sample, count)
+	for i := range pointers {
 		var body []byte
 		_, body, data = cut(data)
 		if !d.sample(&samples[i], body) {
@@ -83,22 +87,10 @@ func cut(data []byte) (tag byte, body, rest []byte) {
 
 // A decoder reads what the usual encoders write. Its methods report false for anything else, which is then left to the library.
 type decoder struct {
-	size      int
-	resources []headroomv1.Resources
-	values    []float64
-	counts    []uint32
+	*memory
 	// The samples of a node mostly have one time.
 	time     *timestamppb.Timestamp
 	timeBody []byte
-}
-
-func take[T any](slab *[]T, size int) *T {
-	if len(*slab) == 0 {
-		*slab = make([]T, size)
-	}
-	one := &(*slab)[0]
-	*slab = (*slab)[1:]
-	return one
 }
 
 func text(to *string, body []byte) bool {
@@ -153,7 +145,7 @@ func (d *decoder) wholeNumber(s *headroomv1.Sample, data []byte) int {
 	if data[0]>>3 == 7 {
 		s.Batch = value != 0
 	} else {
-		s.Restarts = take(&d.counts, d.size)
+		s.Restarts = d.counts.take()
 		*s.Restarts = uint32(value)
 	}
 	return 1 + size
@@ -189,12 +181,12 @@ func (d *decoder) timestamp(s *headroomv1.Sample, body []byte) bool {
 
 func (d *decoder) amounts(to **headroomv1.Resources, body []byte) bool {
 	if *to == nil {
-		*to = take(&d.resources, d.size)
+		*to = d.resources.take()
 	}
 	fields := [...]**float64{&(*to).CpuCores, &(*to).MemoryBytes, &(*to).DiskBytes}
 	for ; len(body) >= 9 && body[0]&7 == fixed64 && body[0]>>3-1 < 3; body = body[9:] {
 		bits, _ := protowire.ConsumeFixed64(body[1:])
-		v := take(&d.values, 4*d.size)
+		v := d.values.take()
 		*v, *fields[body[0]>>3-1] = math.Float64frombits(bits), v
 	}
 	return len(body) == 0

@@ -2,6 +2,7 @@ package ingest
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 	"time"
 
@@ -50,6 +51,20 @@ func FuzzTheCodecAgreesWithTheLibrary(f *testing.F) {
 			t.Fatalf("got  %v\nwant %v", got, &want)
 		}
 	})
+}
+
+func TestRecycledMemoryLeavesNothingInTheNextBatch(t *testing.T) {
+	full := &headroomv1.Sample{Node: "a", Pod: "p", Batch: true, Restarts: new(uint32(2)), Usage: &headroomv1.Resources{CpuCores: new(1.0), DiskBytes: new(2.0)}}
+	bare := &headroomv1.Sample{Node: "b", Usage: &headroomv1.Resources{MemoryBytes: new(3.0)}}
+	for i := range 200 {
+		sent := &headroomv1.WriteSamplesRequest{Samples: slices.Repeat([]*headroomv1.Sample{[]*headroomv1.Sample{full, bare}[i%2]}, 1+i*3)}
+		data, _ := proto.Marshal(sent)
+		got, err := decodeBatch(data)
+		if err != nil || !proto.Equal(&headroomv1.WriteSamplesRequest{Samples: got}, sent) {
+			t.Fatalf("batch %d is %v, with %v", i, got, err)
+		}
+		Recycle(got)
+	}
 }
 
 func TestAUsualBatchTakesTheQuickWay(t *testing.T) {

@@ -36,10 +36,11 @@ func karpenterCluster(t *testing.T, specs ...v1alpha1.SharePlanSpec) (*Lender, *
 			},
 		}
 	}
-	snapshot := &live.Snapshot{Policy: policy, Nodes: []*live.Node{
+	snapshot := &live.Snapshot{Nodes: []*live.Node{
 		node("busy", share.Occupied), node("drifted", share.Occupied), node("empty", share.Empty),
 		node("podless", share.NoPodsKnown), node("silent", share.Empty),
 	}}
+	snapshot.Policy = policy
 	set := &plans.Set{}
 	for _, spec := range specs {
 		plan, err := plans.NewService(nil, Defaults(policy.Risk, policy.Target)).Draft(spec)

@@ -34,7 +34,11 @@ func Preview(ctx context.Context, s *live.Snapshot, p *plans.Plan) (*headroomv1.
 	scale := capacityRatio(selected, replayed)
 	var histories []series.NodeHistory
 	for _, n := range replayed {
-		histories = append(histories, n.Unpacked())
+		h, err := s.History(n, series.Earliest)
+		if err != nil {
+			return nil, err
+		}
+		histories = append(histories, h)
 	}
 	rules := *p.Rules
 	rules.Enabled = true

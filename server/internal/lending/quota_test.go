@@ -31,7 +31,8 @@ func TestAQuotaLendsOnlyOnEvidenceAndEvictsOnlyByAPlan(t *testing.T) {
 			},
 		}
 	}
-	snapshot := &live.Snapshot{Policy: policy, Nodes: []*live.Node{node("chosen", "lends", false), node("other", "db", false), node("silent", "lends", true)}}
+	snapshot := &live.Snapshot{Nodes: []*live.Node{node("chosen", "lends", false), node("other", "db", false), node("silent", "lends", true)}}
+	snapshot.Policy = policy
 	plan, err := plans.NewService(nil, Defaults(policy.Risk, policy.Target)).Draft(v1alpha1.SharePlanSpec{
 		NodeSelector: metav1.LabelSelector{MatchLabels: map[string]string{"pool": "lends"}},
 	})

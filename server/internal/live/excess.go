@@ -2,7 +2,6 @@ package live
 
 import (
 	"context"
-	"maps"
 	"slices"
 
 	"headroom.dev/headroom/predictor/series"
@@ -20,38 +19,16 @@ func (n *Node) needsWholeHistory(capacity units.Amounts, from series.Bucket, tai
 }
 
 // logExcesses names the latest of a node's excesses, unless that has been done.
-func (s *State) logExcesses(ctx context.Context, n *Node, excesses []series.Excess) {
+func (b *basis) logExcesses(ctx context.Context, n *Node, excesses []series.Excess) {
 	if len(excesses) > len(n.excesses) {
 		latest := slices.MaxFunc(excesses, func(a, b series.Excess) int { return int(a.From - b.From) })
-		s.logger.WarnContext(ctx, "impossible usage", "node", n.Name, "detail", latest.String(), "periods", len(excesses))
-	}
-}
-
-// correctWorkloads takes the nodes' brief excesses out of the usage of the workloads that ran there.
-func (s *Snapshot) correctWorkloads() {
-	s.excesses = series.WorkloadExcesses{}
-	for _, n := range s.Nodes {
-		if len(n.excesses) > 0 {
-			s.excesses.Add(n.excesses, n.Presence().Pods)
-		}
-	}
-	s.usage = s.storedUsage
-	if len(s.excesses) == 0 {
-		return
-	}
-	s.usage = maps.Clone(s.storedUsage)
-	for w, excesses := range s.excesses {
-		packed := s.storedUsage[w]
-		for _, r := range units.Resources() {
-			packed[r] = packed[r].Without(r, excesses)
-		}
-		s.usage[w] = packed
+		b.logger.WarnContext(ctx, "impossible usage", "node", n.Name, "detail", latest.String(), "periods", len(excesses))
 	}
 }
 
 // Corrected gives a workload's stored profile without the samples that cannot be true.
 func (s *Snapshot) Corrected(w series.Workload, stored series.Profile) series.Profile {
-	return stored.Without(s.excesses[w])
+	return stored.Without(s.usage.excesses[w])
 }
 
 // excessNotes explain a node's latest excesses of one resource.

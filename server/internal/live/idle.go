@@ -24,37 +24,48 @@ type IdleCapacity struct {
 }
 
 // IdleCapacity works out what a node can lend. A risk of zero stands for the server's.
-func (s *Snapshot) IdleCapacity(n *Node, w forecast.Window, risk float64) *IdleCapacity {
+func (s *Snapshot) IdleCapacity(n *Node, w forecast.Window, risk float64) (c *IdleCapacity, _ error) {
 	risks := [...]float64{risk, risk, risk}
 	if risk == 0 {
 		risks = s.Risk
 	}
-	if next := s.nextHour(); risk == 0 && w.Start.Equal(next.Start) && w.End.Equal(next.End) {
-		return n.Summary().NextHour
+	if next := s.nextHour(); risk == 0 && !n.Gone && w.Start.Equal(next.Start) && w.End.Equal(next.End) {
+		return n.Summary().NextHour, nil
 	}
-	h, done := n.borrowed()
-	defer done()
-	return s.idleCapacity(n, h, w, risks, s.Target)
+	err := s.WithHistory(n, func(h series.NodeHistory) { c = s.idleCapacity(n, h, w, settings{risks, s.Target}) })
+	return c, err
 }
 
-type nextHourKey struct {
-	node         string
-	risk, target [3]float64
-}
+// settings are a risk and a target for each resource.
+type settings struct{ risk, target [3]float64 }
 
 // NextHour is the idle capacity in a node's summary, at any risk and target.
 func (s *Snapshot) NextHour(n *Node, risk, target [3]float64) *IdleCapacity {
-	if risk == s.Risk && target == s.Target {
-		return n.Summary().NextHour
+	summary := n.Summary()
+	if n.Gone || risk == s.Risk && target == s.Target {
+		return summary.NextHour
 	}
-	key := nextHourKey{n.Name, risk, target}
-	c, ok := s.nextHours.Load(key)
-	if !ok {
-		h, done := n.borrowed()
-		defer done()
-		c, _ = s.nextHours.LoadOrStore(key, s.idleCapacity(n, h, s.nextHour(), risk, target))
+	wanted := settings{risk, target}
+	others := n.prediction.Load().others
+	if c := others.use(wanted); c != nil {
+		return c
 	}
-	return c.(*IdleCapacity)
+	c := unknownIdleCapacity(n, s.nextHour())
+	s.logUnreadable(n, s.WithHistory(n, func(h series.NodeHistory) { c = s.idleCapacity(n, h, s.nextHour(), wanted) }))
+	others.add(planVariant{wanted, c, s.Now})
+	return c
+}
+
+// unknownIdleCapacity is that of a node whose history cannot be read.
+func unknownIdleCapacity(n *Node, w forecast.Window) *IdleCapacity {
+	unreadable := forecast.Evidence{Notes: []string{"the node's history cannot be read"}}
+	return &IdleCapacity{Window: w, Capacity: n.Capacity, Evidence: [...]forecast.Evidence{unreadable, unreadable, unreadable}}
+}
+
+func (b *basis) logUnreadable(n *Node, err error) {
+	if err != nil {
+		b.logger.Error("a node's history cannot be read, so it lends nothing", "node", n.Name, "error", err)
+	}
 }
 
 // IdleAt is the idle CPU and memory that a node had in a past hour, by its own samples before that. It is unknown if they were stale.
@@ -75,14 +86,15 @@ func (s *Snapshot) IdleAt(n *Node, unpacked series.NodeHistory, hour time.Time, 
 	return free
 }
 
-func (s *Snapshot) nextHour() forecast.Window {
-	return forecast.Window{Start: s.Now, End: s.Now.Add(idle.DefaultWindow)}
+func (b *basis) nextHour() forecast.Window {
+	return forecast.Window{Start: b.Now, End: b.Now.Add(idle.DefaultWindow)}
 }
 
-func (s *Snapshot) idleCapacity(n *Node, h series.NodeHistory, w forecast.Window, risks, target [3]float64) *IdleCapacity {
+func (b *basis) idleCapacity(n *Node, h series.NodeHistory, w forecast.Window, at settings) *IdleCapacity {
+	risks, target := at.risk, at.target
 	c := &IdleCapacity{Window: w, Capacity: n.Capacity, Risk: risks}
 	for _, r := range units.Resources() {
-		f := s.Forecast(n, h, r)
+		f := b.Forecast(n, h, r)
 		terms := idle.Capacity(n.Capacity.Get(r), f, idle.Options{Window: w, Risk: risks[r], Target: target[r]})
 		// Its agent gets no quota, so nothing on a stale node may look idle.
 		if !n.Stale {

@@ -1,57 +1,109 @@
 package live
 
 import (
-	"cmp"
-	"slices"
+	"context"
 	"sync/atomic"
 	"time"
 
 	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
-	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+	"headroom.dev/headroom/storage"
 )
 
-// A Node is all that is known of one node.
+// A Node is what is kept in memory of one node.
 type Node struct {
 	series.Node
 	history
-	// Stale says that its last sample is too old to trust.
-	Stale bool
+	// Stale says that its last sample is too old to trust, and Gone that it has been silent for hours.
+	Stale, Gone bool
 	// Summary is worked out once, when it is first asked for.
 	Summary func() *Summary
 
-	// excesses have been corrected in its history.
+	// asOf is the time of the basis that it was renewed with.
+	asOf time.Time
+	// excesses are corrected wherever its usage is read.
 	excesses []series.Excess
-	gone     bool
+	// forgotten says that the store no longer has it.
+	forgotten bool
 	// replaced are the pods that count as current only because their samples may be late, and that have a successor.
 	replaced []podName
-	// message is the summary as the API gives it, once it has been made. earlierMessage is that of the snapshot before.
-	message        atomic.Pointer[headroomv1.Node]
-	earlierMessage *headroomv1.Node
-	// bounds are those that it was given, one an hour.
-	bounds []bound
+	// prediction is the costly part of the summary, once that has been made.
+	prediction atomic.Pointer[prediction]
 }
 
-func byName(n *Node, name string) int { return cmp.Compare(n.Name, name) }
+func newNode(name string) *Node { return &Node{Node: series.Node{Name: name}} }
 
-// Node finds a node, or returns nil.
-func (s *Snapshot) Node(name string) *Node {
-	i, ok := slices.BinarySearchFunc(s.Nodes, name, byName)
-	if !ok {
-		return nil
-	}
-	return s.Nodes[i]
-}
+// copy leaves out what follows from the rest.
+func (n *Node) copy() *Node { return &Node{Node: n.Node, history: n.history, excesses: n.excesses} }
 
-// Forecast forecasts a node's protected usage, from its unpacked history.
-func (s *Snapshot) Forecast(n *Node, h series.NodeHistory, r units.Resource) *forecast.Forecast {
-	return s.ForecastAt(n, h, r, s.Now)
+// Forecast forecasts a node's protected usage, from its history.
+func (b *basis) Forecast(n *Node, h series.NodeHistory, r units.Resource) *forecast.Forecast {
+	return b.ForecastAt(n, h, r, b.Now)
 }
 
 // ForecastAt is Forecast as of an earlier time, but with the snapshot's profiles and correction.
-func (s *Snapshot) ForecastAt(n *Node, h series.NodeHistory, r units.Resource, at time.Time) *forecast.Forecast {
-	opts := s.ForecastOptions()
+func (b *basis) ForecastAt(n *Node, h series.NodeHistory, r units.Resource, at time.Time) *forecast.Forecast {
+	opts := b.ForecastOptions()
 	opts.Now = at
-	return forecast.ForNode(n.Node, h, s.profiles, r, opts).WithNotes(n.excessNotes(r))
+	return forecast.ForNode(n.Node, h, b.profiles, r, opts).WithNotes(n.excessNotes(r))
+}
+
+// date places a node at the basis' time.
+func (b *basis) date(n *Node) {
+	n.asOf = b.Now
+	n.Stale = b.ForecastOptions().Stale(n.LastMeasured)
+	n.Gone = b.ForecastOptions().Gone(n.LastHeard)
+}
+
+// A nodeReader brings nodes that are not shared yet up to date.
+type nodeReader struct {
+	*basis
+	// running reports whether a one-off workload is still going on somewhere.
+	running func(series.Workload) bool
+}
+
+var nothingUnstored = storage.Advance{UnstoredFrom: series.Latest}
+
+// read takes in the stored rollups from some bucket on, and after them those that are not stored yet.
+func (r nodeReader) read(ctx context.Context, n *Node, from series.Bucket, advance storage.Advance) error {
+	defer r.date(n)
+	described, stored := r.store.Node(n.Name)
+	from = min(from, advance.UnstoredFrom)
+	tail, err := r.tail(n.Name, from, advance)
+	if err == nil && from > series.Earliest && from < series.Latest && n.needsWholeHistory(described.Capacity, from, tail) {
+		from = series.Earliest
+		tail, err = r.tail(n.Name, from, advance)
+	}
+	if err != nil {
+		return err
+	}
+	if from == series.Earliest {
+		excesses := tail.Excesses(described.Capacity)
+		r.logExcesses(ctx, n, excesses)
+		n.excesses = excesses
+		tail = tail.Corrected(excesses)
+	}
+	if from < series.Latest {
+		n.Node = described
+	}
+	n.splice(n.Name, from, tail, r)
+	n.forgotten = !stored
+	return nil
+}
+
+func (r nodeReader) tail(name string, from series.Bucket, advance storage.Advance) (series.NodeHistory, error) {
+	if from == advance.UnstoredFrom {
+		return advance.Unstored, nil
+	}
+	stored, err := r.store.NodeHistory(name, storage.Period{From: from, To: min(presentEnd(r.Now), advance.UnstoredFrom)})
+	if advance.UnstoredFrom == series.Latest {
+		return stored, err
+	}
+	return series.Join(stored, advance.Unstored), err
+}
+
+// presentEnd is where the history of some minute stops, since a clock that ran ahead may have left more.
+func presentEnd(minute time.Time) series.Bucket {
+	return series.BucketOf(series.Present(minute.Add(roundLength+time.Minute))) + 1
 }

@@ -26,16 +26,20 @@ func (s *Snapshot) rewind() *Snapshot {
 	if last.IsZero() {
 		return nil
 	}
-	// Caches tell snapshots apart by Replaced, so this one has its own. It is never closed.
-	past := &Snapshot{
-		Policy: s.Policy, Now: last.Truncate(time.Minute), Replaced: make(chan struct{}), Rewound: true,
-		exclusions: s.exclusions, correction: s.correction, usage: s.usage, storedUsage: s.storedUsage, excesses: s.excesses,
-	}
+	d := draft{basis: s.basis, usage: s.usage}
+	d.Now = last.Truncate(time.Minute)
 	for _, n := range s.Nodes {
-		then := &Node{Node: n.Node, history: n.history, excesses: n.excesses, bounds: n.bounds}
-		past.prepare(then)
-		past.Nodes = append(past.Nodes, then)
+		then := n.copy()
+		d.date(then)
+		d.nodes = append(d.nodes, then)
 	}
-	past.addWorkloads()
+	d.catalog = d.newCatalog(d.nodes)
+	d.profiles = d.newProfiles()
+	for _, n := range d.nodes {
+		d.prepare(n, nil)
+	}
+	// Caches tell snapshots apart by Replaced, so this one has its own. It is never closed.
+	past := d.snapshot()
+	past.Rewound = true
 	return past
 }

@@ -17,11 +17,24 @@ const replacedWithin = 10 * time.Minute
 
 type podName struct{ namespace, name string }
 
-func (s *stay) overdue(heard time.Time) bool { return s.until <= heard.Unix() }
+func (s *stay) overdue(heard time.Time) bool { return int64(s.until) <= heard.Unix() }
 
 // replacedBy says whether a pod of the same workload that started at a Unix time can be this one's successor.
-func (s *stay) replacedBy(started int64) bool {
-	return started > s.first && started >= s.until-int64(replacedWithin/time.Second)
+func (s *stay) replacedBy(started uint32) bool {
+	return started > s.first && timeOf(s.until).Sub(timeOf(started)) <= replacedWithin
+}
+
+// replacedOn finds a node's overdue pods that have a successor.
+func (c *catalog) replacedOn(n *Node) (replaced []podName) {
+	for s := range n.stays.all {
+		if n.Stale || !s.current(n.LastHeard) || !s.overdue(n.LastHeard) {
+			continue
+		}
+		if w := c.find(s.kind.Value().workload); w != nil && s.replacedBy(w.started) {
+			replaced = append(replaced, podName{w.Namespace, s.pod()})
+		}
+	}
+	return replaced
 }
 
 // Runs reports whether a pod was on the node when that was last heard of, and has not been replaced.

@@ -1,8 +1,7 @@
 package live
 
 import (
-	"cmp"
-	"iter"
+	"context"
 	"slices"
 	"time"
 
@@ -18,14 +17,6 @@ import (
 // scoredFor is how long a past bound counts.
 const scoredFor = 28 * 24 * time.Hour
 
-// A bound is a storage.PastBound in less memory.
-type bound struct {
-	amounts units.Amounts
-	start   uint32
-	// atRisk says for each resource whether it was made at the server's present risk.
-	atRisk [3]bool
-}
-
 // A PastBound is a bound that a node was given for the hour from Start.
 type PastBound struct {
 	Start  time.Time
@@ -33,36 +24,48 @@ type PastBound struct {
 	atRisk [3]bool
 }
 
-func (s *Snapshot) readBounds(store Store) error {
-	all := map[string]*[]bound{}
-	var last string
-	var list *[]bound
-	err := store.EachBound(func(node string, b storage.PastBound) {
-		if node != last {
-			last = node
-			list = cmp.Or(all[node], new([]bound))
-			all[node] = list
-		}
-		if s.Now.Sub(b.Start) <= scoredFor {
-			*list = append(*list, bound{b.Bound, uint32(b.Start.Unix()), [...]bool{b.Risk[0] == s.Risk[0], b.Risk[1] == s.Risk[1], b.Risk[2] == s.Risk[2]}})
-		}
-	})
-	for _, n := range s.Nodes {
-		n.bounds = nil
-		if list := all[n.Name]; list != nil {
-			n.bounds = slices.Clone(*list)
+// Bounds reads those that a node was given since some time, one an hour, oldest first.
+func (b *basis) Bounds(n *Node, since time.Time) ([]PastBound, error) {
+	if oldest := b.Now.Add(-scoredFor); since.Before(oldest) {
+		since = oldest
+	}
+	stored, err := b.store.Bounds(n.Name, storage.Period{From: max(series.BucketOf(since), slices.Min(n.starts[:2])), To: presentEnd(n.asOf)})
+	bounds := make([]PastBound, 0, len(stored))
+	for _, past := range stored {
+		if !past.Start.Before(since) {
+			bounds = append(bounds, PastBound{past.Start, past.Bound, [...]bool{past.Risk[0] == b.Risk[0], past.Risk[1] == b.Risk[1], past.Risk[2] == b.Risk[2]}})
 		}
 	}
-	return err
+	return bounds, err
 }
 
-// record notes the node's bound if it has none in this hour yet. It is called before the snapshot is shared.
-func (s *Snapshot) record(n *Node) (storage.PastBound, bool) {
-	past := storage.PastBound{Start: s.Now.UTC(), Risk: s.Risk}
-	terms := n.Summary().NextHour
-	if len(n.bounds) > 0 && int64(n.bounds[len(n.bounds)-1].start) >= s.Now.Truncate(time.Hour).Unix() {
-		return past, false
+// EachBound calls f with the bounds that all nodes were given, from the UTC day of some time on.
+func (s *Snapshot) EachBound(since time.Time, f func(start time.Time, bound units.Amounts)) error {
+	return s.store.EachBound(storage.Period{From: series.BucketOf(since), To: series.Latest}, func(b storage.PastBound) { f(b.Start, b.Bound) })
+}
+
+// A recorder collects the first bound that each node is given in an hour.
+type recorder struct {
+	hour time.Time
+	// recorded has the nodes with a bound in that hour, and unsaved the bounds that the store has yet to get.
+	recorded map[string]bool
+	unsaved  map[string]storage.PastBound
+}
+
+func (rec *recorder) add(n *Node, risk [3]float64) {
+	if n.Gone {
+		return
 	}
+	terms := n.Summary().NextHour
+	hour := terms.Window.Start.Truncate(time.Hour)
+	if !hour.Equal(rec.hour) {
+		rec.hour = hour
+		rec.recorded = map[string]bool{}
+	}
+	if rec.recorded[n.Name] || !n.prediction.Load().scoring.lastBound.Before(hour) {
+		return
+	}
+	past := storage.PastBound{Start: terms.Window.Start.UTC(), Risk: risk}
 	for r, e := range terms.Evidence {
 		// A bound that only repeats the requests is not scored: it would make the forecasts look better than they are.
 		if e.Basis >= forecast.BasisWorkload {
@@ -70,22 +73,21 @@ func (s *Snapshot) record(n *Node) (storage.PastBound, bool) {
 		}
 	}
 	if past.Bound.Count() == 0 {
-		return past, false
+		return
 	}
-	kept := slices.DeleteFunc(slices.Clone(n.bounds), func(b bound) bool { return int64(b.start) < s.Now.Add(-scoredFor).Unix() })
-	n.bounds = slices.Concat(kept, []bound{{past.Bound, uint32(s.Now.Unix()), [...]bool{true, true, true}}})
-	return past, true
+	if rec.unsaved == nil {
+		rec.unsaved = map[string]storage.PastBound{}
+	}
+	rec.recorded[n.Name] = true
+	rec.unsaved[n.Name] = past
 }
 
-// Bounds are those that the node was given, one an hour, oldest first.
-func (n *Node) Bounds() iter.Seq[PastBound] {
-	return func(yield func(PastBound) bool) {
-		for _, b := range n.bounds {
-			if !yield(PastBound{time.Unix(int64(b.start), 0).UTC(), b.amounts, b.atRisk}) {
-				return
-			}
-		}
+func (s *State) saveBounds(ctx context.Context) {
+	// A full disk must not stop the forecasts.
+	if err := s.store.SaveBounds(s.recorder.unsaved); err != nil {
+		s.logger.WarnContext(ctx, "this hour's bounds will not be scored", "error", err)
 	}
+	s.recorder.unsaved = nil
 }
 
 // end is the first bucket after the bound's hour.
@@ -107,14 +109,13 @@ func (b PastBound) Miss(usage series.Curve, r units.Resource) (at series.Bucket,
 	return at, missed
 }
 
-// outcome compares a bound with the node's usage as it is known now, so samples that came late count too.
-func (s *Snapshot) outcome(usage series.Curve, past PastBound, r units.Resource) (scored, missed bool) {
-	bound, start := past.Bound.Get(r), past.Start.Unix()
-	end := past.end()
-	if !bound.Known() || !past.atRisk[r] || end > series.BucketOf(s.Now) || s.Now.Unix()-start > int64(scoredFor/time.Second) {
+// outcome compares the bound with the node's usage as it is known now, so samples that came late count too.
+func (b PastBound) outcome(usage series.Curve, r units.Resource, now time.Time) (scored, missed bool) {
+	bound, end := b.Bound.Get(r), b.end()
+	if !bound.Known() || !b.atRisk[r] || end > series.BucketOf(now) {
 		return false, false
 	}
-	peak := usage.Summary(series.BucketOf(past.Start), end)
+	peak := usage.Summary(series.BucketOf(b.Start), end)
 	return peak.Known(), peak.Known() && r.FromSteps(peak.Max) > bound
 }
 
@@ -142,20 +143,30 @@ func (all Scores) Messages() []*headroomv1.Score {
 	return messages
 }
 
-func (s *Snapshot) scores(n *Node, usage series.Curves) (scores Scores) {
+// A scoring is a node's scores as of some hour.
+type scoring struct {
+	scores Scores
+	// lastBound is the start of the newest bound that the store had.
+	hour, lastBound time.Time
+}
+
+func (b *basis) score(n *Node, usage series.Curves) (scoring, error) {
+	s := scoring{hour: b.Now.Truncate(time.Hour)}
+	bounds, err := b.Bounds(n, time.Time{})
 	for _, r := range units.Resources() {
-		scores[r].Risk = s.Risk[r]
-		for past := range n.Bounds() {
-			scored, missed := s.outcome(usage[r], past, r)
+		s.scores[r].Risk = b.Risk[r]
+		for _, past := range bounds {
+			s.lastBound = past.Start
+			scored, missed := past.outcome(usage[r], r, b.Now)
 			if scored {
-				scores[r].Windows++
+				s.scores[r].Windows++
 			}
 			if missed {
-				scores[r].Misses++
+				s.scores[r].Misses++
 			}
 		}
 	}
-	return scores
+	return s, err
 }
 
 // Scores sums the scores of all nodes.

@@ -52,7 +52,14 @@ func (o origin) holds(now origin, life time.Duration) bool {
 }
 
 // extent grows by a bucket for each resource as time passes, and by more with an import. It shrinks with a deletion.
-func extent(curves [3]series.Packed) (n int) {
+func (h *history) extent() (n int) {
+	for r, c := range h.recent {
+		n += int(c.End() - h.starts[r])
+	}
+	return n
+}
+
+func extentOf(curves [3]series.Packed) (n int) {
 	for _, c := range curves {
 		from, to := c.Span()
 		n += int(to - from)
@@ -72,16 +79,19 @@ func (s *Shaper) Latest(ctx context.Context, state *State) (Shapes, error) {
 	next := Shapes{map[string]*headroomv1.NodeShape{}, map[series.Workload]*headroomv1.WorkloadShape{}}
 	nodes, workloads := map[string]origin{}, map[series.Workload]origin{}
 	for _, n := range snapshot.Nodes {
-		o := origin{snapshot.Now, extent(n.Protected), n.Stale, n.Capacity, n.podsHash}
+		o := origin{n.asOf, n.extent(), n.Stale, n.Capacity, n.podsHash}
 		if old := s.nodes[n.Name]; !all && old.holds(o, nodeShapeLife) {
 			nodes[n.Name], next.Nodes[n.Name] = old, s.shapes.Nodes[n.Name]
 		} else if ctx.Err() == nil {
 			nodes[n.Name] = o
-			next.Nodes[n.Name] = snapshot.nodeShape(n)
+			err := snapshot.WithHistory(n, func(h series.NodeHistory) { next.Nodes[n.Name] = snapshot.nodeShape(n, h) })
+			if err != nil {
+				return next, err
+			}
 		}
 	}
 	for _, w := range snapshot.Workloads {
-		o := origin{made: snapshot.Now, extent: extent(snapshot.usage[w.Workload]), amounts: w.Newest.Requests()}
+		o := origin{made: snapshot.Now, extent: extentOf(snapshot.usage.corrected[w.Workload]), amounts: w.Newest.Requests()}
 		if old := s.workloads[w.Workload]; !all && old.holds(o, workloadShapeLife) {
 			workloads[w.Workload], next.Workloads[w.Workload] = old, s.shapes.Workloads[w.Workload]
 		} else if ctx.Err() == nil && !w.Newest.Batch {
@@ -98,9 +108,7 @@ func (s *Shaper) Latest(ctx context.Context, state *State) (Shapes, error) {
 	return next, ctx.Err()
 }
 
-func (s *Snapshot) nodeShape(n *Node) *headroomv1.NodeShape {
-	h, done := n.borrowed()
-	defer done()
+func (s *Snapshot) nodeShape(n *Node, h series.NodeHistory) *headroomv1.NodeShape {
 	var shape forecast.Shape
 	for _, r := range units.Resources() {
 		shape[r] = s.Forecast(n, h, r).Daily(s.Risk[r])
@@ -117,7 +125,7 @@ func (s *Snapshot) nodeShape(n *Node) *headroomv1.NodeShape {
 
 func (s *Snapshot) workloadShape(w *Workload) *headroomv1.WorkloadShape {
 	var shape forecast.Shape
-	usage := series.UnpackCurves(s.usage[w.Workload], series.Earliest, series.Latest)
+	usage := series.UnpackCurves(s.usage.corrected[w.Workload], series.Earliest, series.Latest)
 	for _, r := range units.Resources() {
 		shape[r] = forecast.ForWorkload(w.Workload, usage[r], w.Newest.Requests().Get(r), r, s.ForecastOptions()).Daily(s.Risk[r])
 		// Where history is short, the requests that count are those of the pod to be placed.

@@ -1,14 +1,15 @@
-// Package live keeps each node's history and forecast in memory, and up to date with the store.
+// Package live keeps each node's forecast in memory, and up to date with the store.
+//
+// A refresh renews everything at once. A large cluster has one only at its start, and when a read waits for a write such as an import.
+// At other times it has rounds, which visit one node after the other, so that calls never wait for a busy core.
+//
+// The pods' stays and the workloads' usage are in memory, since every forecast needs those of many nodes.
+// A node's own usage and bounds are read from the store.
 package live
 
 import (
-	"cmp"
 	"context"
-	"errors"
 	"log/slog"
-	"runtime"
-	"slices"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -20,62 +21,15 @@ import (
 	"headroom.dev/headroom/storage"
 )
 
-// Policy holds the server's settings for forecasts and idle capacity.
-type Policy struct {
-	Zone       *time.Location
-	StaleAfter time.Duration
-	// Risk and Target are indexed by resource.
-	Risk, Target [3]float64
-}
-
-// A Snapshot is the state as of one refresh. It is never changed.
-type Snapshot struct {
-	Policy
-	// Now is a whole minute, so that the same samples give the same answers all through it.
-	Now time.Time
-	// Nodes and Workloads are sorted by name.
-	Nodes     []*Node
-	Workloads []*Workload
-	// Replaced is closed when there is a newer snapshot.
-	Replaced chan struct{}
-	// Rewound says that AtLastSample has made it, so that Now is in the past.
-	Rewound bool
-
-	exclusions []series.Exclusion
-	correction forecast.Correction
-	// usage is each workload's, per whole pod. It is storedUsage without the excesses.
-	usage, storedUsage usage
-	excesses           series.WorkloadExcesses
-	profiles           forecast.Profiles
-	// nextHours holds the answers of NextHour, by nextHourKey.
-	nextHours sync.Map
-	// rewound is the answer of AtLastSample.
-	rewound    *Snapshot
-	rewindOnce sync.Once
-}
-
-// ForecastOptions place a forecast at the snapshot's time.
-func (s *Snapshot) ForecastOptions() forecast.Options {
-	return forecast.Options{Now: s.Now, Zone: s.Zone, StaleAfter: s.StaleAfter, Exclusions: s.exclusions, Correction: s.correction}
-}
-
-// A Store is what the state needs of the storage.
-type Store interface {
-	Changes(ctx context.Context, cores int, now time.Time) (map[string]series.Bucket, error)
-	Nodes() []string
-	Node(name string) (series.Node, bool)
-	NodeHistory(name string, p storage.Period) (series.NodeHistory, error)
-	WholePods(ctx context.Context, from series.Bucket, f func(w series.Workload, dayEnd series.Bucket, usage series.Curves)) error
-	Exclusions() []series.Exclusion
-	EachBound(f func(node string, bound storage.PastBound)) error
-	SaveBounds(bounds map[string]storage.PastBound) error
-}
-
-// State is the latest snapshot, and the means to refresh it.
+// State is the latest snapshot, and the means to renew it.
 type State struct {
-	store  Store
+	// Cluster, if it is set before the first refresh, tells deleted nodes from silent ones.
+	Cluster Cluster
+
+	store  *storage.Store
 	policy Policy
 	clock  func() time.Time
+	logger *slog.Logger
 
 	latest atomic.Pointer[Snapshot]
 	// awaited counts the writes that reads must reflect, and reflected those that the latest snapshot does.
@@ -83,23 +37,28 @@ type State struct {
 	wanted             chan struct{}
 	refreshSeconds     prometheus.Histogram
 
-	// refreshing is a lock that can be waited for with a context. It guards behind, boundsRead and reviewer.
-	refreshing chan struct{}
-	// behind holds the bucket from which each node has to be read again.
-	behind     map[string]series.Bucket
-	boundsRead bool
-	reviewer   forecast.Reviewer
-	logger     *slog.Logger
+	// renewing is a lock that can be waited for with a context. It guards the fields below.
+	renewing chan struct{}
+	draft
+	// behind holds the bucket from which each node has to be read again, and usageBehind that of the workloads' usage.
+	behind      map[string]series.Bucket
+	usageBehind series.Bucket
+	reviewer    forecast.Reviewer
+	recorder    recorder
+	// deletions are those that the store had when everything was last forgotten.
+	deletions []series.Deletion
+	saved     checkpointHead
 }
 
 // New makes the state. It has no snapshot until the first refresh.
-func New(store Store, policy Policy, clock func() time.Time, registry prometheus.Registerer, logger *slog.Logger) *State {
+func New(store *storage.Store, policy Policy, clock func() time.Time, registry prometheus.Registerer, logger *slog.Logger) *State {
 	s := &State{
 		store: store, policy: policy, clock: clock, logger: logger,
-		wanted: make(chan struct{}, 1), refreshing: make(chan struct{}, 1), behind: map[string]series.Bucket{},
+		wanted: make(chan struct{}, 1), renewing: make(chan struct{}, 1), behind: map[string]series.Bucket{},
+		draft: draft{catalog: &catalog{}},
 		refreshSeconds: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name: "headroom_refresh_duration_seconds",
-			Help: "Time taken to roll up new samples and renew the forecasts.",
+			Help: "Time taken to roll up new samples and renew the forecasts, without the pauses of a round.",
 		}),
 	}
 	s.forgetAll()
@@ -136,6 +95,9 @@ func (s *State) Current(ctx context.Context) (*Snapshot, error) {
 	return s.refreshUnless(ctx, func() bool { return s.reflected.Load() >= awaited })
 }
 
+// maxAge keeps old answers from being served as new ones when refreshes fail.
+const maxAge = 5 * time.Minute
+
 // Recent is for callers that come too often to cause refreshes. It waits only if the latest snapshot is too old to serve.
 func (s *State) Recent(ctx context.Context) (*Snapshot, error) {
 	return s.refreshUnless(ctx, func() bool { return s.Latest() != nil && s.clock().Sub(s.Latest().Now).Abs() < maxAge })
@@ -143,102 +105,71 @@ func (s *State) Recent(ctx context.Context) (*Snapshot, error) {
 
 // refreshUnless gives the latest snapshot, after one refresh unless it is good enough.
 func (s *State) refreshUnless(ctx context.Context, good func() bool) (*Snapshot, error) {
-	if !good() {
-		if err := s.refresh(ctx, good, true); err != nil {
-			return nil, err
+	if good() {
+		return s.Latest(), nil
+	}
+	err := s.locked(ctx, func() error {
+		if good() {
+			return nil
 		}
+		return s.refresh(ctx, allCores())
+	})
+	if err != nil {
+		return nil, err
 	}
 	return s.Latest(), nil
 }
 
-// maxAge keeps old answers from being served as new ones when refreshes fail.
-const maxAge = 5 * time.Minute
-
 // Refresh rolls up new samples and renews the forecasts. After the first time, it leaves half of the cores to calls.
 func (s *State) Refresh(ctx context.Context) error {
-	return s.refresh(ctx, func() bool { return false }, s.Latest() == nil)
+	return s.locked(ctx, func() error {
+		if s.Latest() == nil {
+			return s.refresh(ctx, allCores())
+		}
+		return s.refresh(ctx, max(allCores()/2, 1))
+	})
 }
 
 // Reload has the next refresh read everything again, and every later call of Current wait for that.
 func (s *State) Reload() {
-	s.refreshing <- struct{}{}
-	defer func() { <-s.refreshing }()
+	s.renewing <- struct{}{}
+	defer func() { <-s.renewing }()
 	s.forgetAll()
 	s.RefreshBeforeReads()
 }
 
-// forgetAll has the next refresh read everything again. It needs s.refreshing.
+func (s *State) locked(ctx context.Context, f func() error) error {
+	select {
+	case s.renewing <- struct{}{}:
+		defer func() { <-s.renewing }()
+		return f()
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// forgetAll has everything read again.
 func (s *State) forgetAll() {
 	for _, name := range s.store.Nodes() {
 		s.behind[name] = series.Earliest
 	}
-	s.boundsRead = false
+	for _, n := range s.nodes {
+		s.behind[n.Name] = series.Earliest
+	}
+	s.usageBehind = series.Earliest
+	s.deletions = s.store.Deletions()
 }
 
-func coresFor(waiting bool) int {
-	if waiting {
-		return runtime.GOMAXPROCS(0)
+// noteBehind has a node read again from some bucket on, unless that is series.Latest.
+func (s *State) noteBehind(name string, from series.Bucket) {
+	if from < s.behindFrom(name) {
+		s.behind[name] = from
 	}
-	return max(runtime.GOMAXPROCS(0)/2, 1)
 }
 
-// takeChanges rolls new samples up, and notes which nodes have to be read again.
-func (s *State) takeChanges(ctx context.Context, cores int) error {
-	changes, err := s.store.Changes(ctx, cores, s.clock())
-	for name, from := range changes {
-		if earlier, ok := s.behind[name]; !ok || from < earlier {
-			s.behind[name] = from
-		}
+func (s *State) behindFrom(name string) series.Bucket {
+	if from, ok := s.behind[name]; ok {
+		return from
 	}
-	return err
-}
-
-func (s *State) refresh(ctx context.Context, done func() bool, waiting bool) error {
-	select {
-	case s.refreshing <- struct{}{}:
-		defer func() { <-s.refreshing }()
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-	if done() {
-		return nil
-	}
-	return s.renew(ctx, coresFor(waiting))
-}
-
-func (s *State) renew(ctx context.Context, cores int) error {
-	defer prometheus.NewTimer(s.refreshSeconds).ObserveDuration()
-	awaited := s.awaited.Load()
-	rolling := ctx
-	first := s.Latest() == nil
-	if first {
-		var cancel context.CancelFunc
-		rolling, cancel = context.WithTimeout(ctx, firstWait)
-		defer cancel()
-	}
-	switch err := s.takeChanges(rolling, cores); {
-	case first && errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		// Quotas go by the rollups that there were before the restart, and other calls wait for the rest.
-		s.RefreshBeforeReads()
-	case err != nil && !errors.Is(err, storage.ErrFull):
-		// On a full disk, forecasts go on from the rollups that there are.
-		return err
-	}
-	old := cmp.Or(s.Latest(), &Snapshot{Replaced: make(chan struct{})})
-	next := &Snapshot{Policy: s.policy, Now: s.clock().Truncate(time.Minute), Replaced: make(chan struct{}), exclusions: s.store.Exclusions()}
-	if next.Now.Before(old.Now) || next.Now.Sub(old.Now) > time.Hour {
-		// The clock has been set, and the histories end where it stood before.
-		s.forgetAll()
-	}
-	if len(s.behind) > 0 || !next.Now.Equal(old.Now) || !slices.Equal(next.exclusions, old.exclusions) {
-		if err := s.fill(ctx, next, old, cores); err != nil {
-			return err
-		}
-		clear(s.behind)
-		s.boundsRead = true
-		s.latest.Store(next)
-		close(old.Replaced)
-	}
-	s.reflected.Store(awaited)
-	return nil
+	return series.Latest
 }

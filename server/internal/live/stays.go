@@ -2,167 +2,169 @@ package live
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"time"
-	"unique"
 
+	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/series"
-	"headroom.dev/headroom/predictor/units"
 )
 
-// A stay is a series.Placement in a ninth of the memory. Weeks of them add up to millions.
-type stay struct {
-	kind unique.Handle[kind]
-	// text is the pod's name and, if any of its containers has strain, a NUL and that of each. Few pods have the same, so it is not in the kind.
-	text         string
-	first, until int64
+// stays are those of one node, in two sorted lists that are never changed. New samples replace only the latest,
+// so the many snapshots of a day share the weeks before it.
+type stays struct {
+	// The earlier ones ended before split.
+	earlier, latest []stay
+	split           time.Time
+	// incomplete says that some have been dropped.
+	incomplete bool
 }
 
-// A kind is what the pods of a workload mostly share.
-type kind struct {
-	workload   series.Workload
-	batch      bool
-	measured   [3]bool
-	count      int
-	containers unique.Handle[container]
-}
-
-// A container leads to the pod's next, since a list could not be shared this way.
-type container struct {
-	name             string
-	requests, limits units.Amounts
-	ended            bool
-	next             unique.Handle[container]
-}
-
-func packStay(p *series.Placement) stay {
-	k := kind{workload: p.Workload, batch: p.Batch, measured: p.Measured, count: len(p.Containers)}
-	strained := false
-	for _, c := range slices.Backward(p.Containers) {
-		k.containers = unique.Make(container{c.Name, c.Requests, c.Limits, c.Ended, k.containers})
-		strained = strained || c.Strained()
+// compareStays gives the same order however the stays came together, so that sums repeat exactly.
+func compareStays(a, b *stay) int {
+	if c := strings.Compare(a.kind.Value().workload.Namespace, b.kind.Value().workload.Namespace); c != 0 {
+		return c
 	}
-	s := stay{unique.Make(k), p.Pod, p.First.Unix(), p.Until.Unix()}
-	if strained {
-		text := append([]byte(p.Pod), 0)
-		for i := range p.Containers {
-			text = p.Containers[i].AppendStrain(text)
+	return cmp.Or(strings.Compare(a.pod(), b.pod()), cmp.Compare(a.first, b.first))
+}
+
+// all yields them in no particular order.
+func (s *stays) all(yield func(*stay) bool) {
+	for i := range len(s.earlier) + len(s.latest) {
+		if !yield(s.at(i)) {
+			return
 		}
-		s.text = string(text)
 	}
-	return s
 }
 
-func (s *stay) pod() string {
-	name, _, _ := strings.Cut(s.text, "\x00")
-	return name
-}
-
-// resumes reports whether this is the same pod as in the stay before it, after a time without samples.
-func (s *stay) resumes(before *stay) bool {
-	if s.pod() != before.pod() {
-		return false
+// at gives one by its place in all.
+func (s *stays) at(i int) *stay {
+	if i < len(s.earlier) {
+		return &s.earlier[i]
 	}
-	pods := unpackWithoutStrain([]stay{*before, *s})
-	return pods[1].Resumes(&pods[0])
+	return &s.latest[i-len(s.earlier)]
 }
 
-func (s *stay) current(at time.Time) bool {
-	return series.Placement{Until: time.Unix(s.until, 0)}.Current(at)
+// inOrder yields them by namespace, pod and time.
+func (s *stays) inOrder(yield func(*stay) bool) {
+	earlier, latest := s.earlier, s.latest
+	for len(earlier)+len(latest) > 0 {
+		list := &earlier
+		if len(earlier) == 0 || len(latest) > 0 && compareStays(&latest[0], &earlier[0]) < 0 {
+			list = &latest
+		}
+		if !yield(&(*list)[0]) {
+			return
+		}
+		*list = (*list)[1:]
+	}
 }
 
-func (k *kind) appendContainers(all []series.Container) []series.Container {
-	c := container{next: k.containers}
-	for range k.count {
-		c = c.next.Value()
-		all = append(all, series.Container{Name: c.name, Requests: c.requests, Limits: c.limits, Ended: c.ended})
+func (s *stays) sorted() []stay {
+	all := make([]stay, 0, len(s.earlier)+len(s.latest))
+	for one := range s.inOrder {
+		all = append(all, *one)
 	}
 	return all
 }
 
-// unpack reverses packStay.
-func unpack(stays []stay) []series.Placement {
-	pods := unpackWithoutStrain(stays)
-	for i := range pods {
-		p := &pods[i]
-		if len(stays[i].text) == len(p.Pod) {
-			continue
-		}
-		p.Containers = slices.Clone(p.Containers)
-		strain := []byte(stays[i].text[len(p.Pod)+1:])
-		for j := range p.Containers {
-			strain, _ = p.Containers[j].ReadStrain(strain) // packStay has written it.
+// withoutPassed is sorted without the workloads that have only had short stays which are over, as most CronJobs on any one node.
+func (s *stays) withoutPassed(heard time.Time) []stay {
+	all := s.sorted()
+	matters := make(map[series.Workload]bool, 64)
+	for i := range all {
+		one := &all[i]
+		if !forecast.HasPassed(timeOf(one.first), timeOf(one.until), heard) || i > 0 && one.resumes(&all[i-1]) {
+			matters[one.kind.Value().workload] = true
 		}
 	}
-	return pods
+	return slices.DeleteFunc(all, func(one stay) bool { return !matters[one.kind.Value().workload] })
 }
 
-// unpackWithoutStrain is enough for a node's forecast. Neighbours with the same containers share one list.
-func unpackWithoutStrain(stays []stay) []series.Placement {
-	// blockSize is how many containers are allocated at a time.
-	const blockSize = 32
-	pods := make([]series.Placement, len(stays))
-	var block, containers []series.Container
-	var previous kind
-	for i := range stays {
-		s := &stays[i]
-		k := s.kind.Value()
-		if k.containers != previous.containers {
-			if cap(block) < k.count {
-				block = make([]series.Container, 0, max(k.count, min(blockSize, 2*(len(stays)-i))))
-			}
-			block = k.appendContainers(block)
-			containers = slices.Clip(block)
-			block = block[k.count:]
-		}
-		previous = k
-		pods[i] = series.Placement{
-			Pod: s.pod(), Workload: k.workload, Batch: k.batch, Measured: k.measured, Containers: containers,
-			First: time.Unix(s.first, 0).UTC(), Until: time.Unix(s.until, 0).UTC(),
+// current gives those that were there when the node was last heard of.
+func (s *stays) current(heard time.Time) []series.Placement {
+	var some []stay
+	for one := range s.all {
+		if one.current(heard) {
+			some = append(some, *one)
 		}
 	}
-	return pods
+	return unpackWithoutStrain(some)
 }
 
-// spliceStays replaces what is known from some time on, as series.Join would.
-func spliceStays(old []stay, from time.Time, tail []series.Placement) []stay {
-	var all, near []stay
-	for _, s := range old {
-		if s.until < from.Add(-series.Absence).Unix() {
-			all = append(all, s)
-		} else if s.first < from.Unix() {
-			near = append(near, s)
-		}
-	}
-	joined := series.Join(series.NodeHistory{Pods: unpack(near)}, series.NodeHistory{Pods: tail}).Pods
-	all = append(make([]stay, 0, len(all)+len(joined)), all...)
-	for i := range joined {
-		all = append(all, packStay(&joined[i]))
-	}
-	// The same order gives the same sums, however the stays came together.
-	slices.SortStableFunc(all, func(a, b stay) int {
-		if a.kind != b.kind {
-			if c := cmp.Compare(a.kind.Value().workload.Namespace, b.kind.Value().workload.Namespace); c != 0 {
-				return c
-			}
-		}
-		return cmp.Or(cmp.Compare(a.pod(), b.pod()), cmp.Compare(a.first, b.first))
-	})
-	ownNames(all)
-	return all
+// splitOf is before all that today's rollups can change. It moves on at another time of day for each node, since that copies all its stays.
+func splitOf(node string, now time.Time) time.Time {
+	const day = 24 * time.Hour
+	delay := time.Duration(maphash.String(seed, node) % uint64(day))
+	return now.Add(-delay).Truncate(day).Add(-series.Absence)
 }
 
-// ownNames moves the names into one piece of memory, which the collector has to look at only once.
-func ownNames(stays []stay) {
+// spliced replaces what is known from some bucket on, as series.Join would, and leaves out the stays that can be dropped.
+func (s stays) spliced(from series.Bucket, tail []series.Placement, split time.Time, drop func(*series.Placement) bool) stays {
+	dropStay := func(one stay) bool { return one.kind.Value().oneOff && drop(new(one.outline())) }
+	// A pod that was silent for less than series.Absence may go on in the tail.
+	joinsFrom := from.Time().Add(-series.Absence)
+	next := stays{split: split, incomplete: s.incomplete}
+	old := s.latest
+	keepsEarlier := next.split.Equal(s.split) && !joinsFrom.Before(s.split) && !slices.ContainsFunc(s.earlier, dropStay)
+	if !keepsEarlier {
+		old = s.sorted()
+	}
+
+	all := make([]stay, 0, len(old)+len(tail))
+	var joining []stay
+	for _, one := range old {
+		switch {
+		case !timeOf(one.first).Before(from.Time()):
+		case !timeOf(one.until).Before(joinsFrom):
+			joining = append(joining, one)
+		case dropStay(one):
+			next.incomplete = true
+		default:
+			all = append(all, one)
+		}
+	}
+	if len(joining) > 0 {
+		tail = series.Join(series.NodeHistory{Pods: unpack(joining)}, series.NodeHistory{Pods: tail}).Pods
+	}
+	for i := range tail {
+		if drop(&tail[i]) {
+			next.incomplete = true
+		} else {
+			all = append(all, packStay(&tail[i]))
+		}
+	}
+	slices.SortStableFunc(all, func(a, b stay) int { return compareStays(&a, &b) })
+
+	if keepsEarlier {
+		next.earlier = s.earlier
+		next.latest = owned(all, func(*stay) bool { return true })
+		return next
+	}
+	next.earlier = owned(all, func(one *stay) bool { return timeOf(one.until).Before(next.split) })
+	next.latest = owned(all, func(one *stay) bool { return !timeOf(one.until).Before(next.split) })
+	return next
+}
+
+// owned copies some of the stays. Their names go into one piece of memory, which the collector has to look at only once.
+func owned(all []stay, wanted func(*stay) bool) []stay {
+	count, size := 0, 0
+	for i := range all {
+		if wanted(&all[i]) {
+			count++
+			size += len(all[i].text)
+		}
+	}
+	some := make([]stay, 0, count)
 	var names strings.Builder
-	size := 0
-	for _, s := range stays {
-		size += len(s.text)
-	}
 	names.Grow(size)
-	for i, s := range stays {
-		names.WriteString(s.text)
-		stays[i].text = names.String()[names.Len()-len(s.text):]
+	for i, one := range all {
+		if wanted(&all[i]) {
+			names.WriteString(one.text)
+			one.text = names.String()[names.Len()-len(one.text):]
+			some = append(some, one)
+		}
 	}
+	return some
 }

@@ -1,11 +1,8 @@
 package live
 
 import (
-	"cmp"
-	"slices"
 	"strings"
 	"time"
-	"unique"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -27,7 +24,9 @@ type Workload struct {
 	KnowsThrottling bool
 
 	// started is the latest start of a pod, in Unix seconds. Samples that resume after a gap are no start.
-	started int64
+	started uint32
+	// catalog is the one that it is in.
+	catalog *catalog
 }
 
 func (w *Workload) addStrain(s *stay, current bool) {
@@ -52,7 +51,7 @@ func (s *Snapshot) MeanUsage(w *Workload) (mean units.Amounts) {
 	to := series.BucketOf(s.Now) + 1
 	from := series.BucketOf(s.Now.Add(-24 * time.Hour))
 	for _, r := range units.Resources() {
-		if day := s.usage[w.Workload][r].Slice(from, to).Summary(from, to); day.Known() {
+		if day := s.usage.corrected[w.Workload][r].Slice(from, to).Summary(from, to); day.Known() {
 			mean = mean.With(r, r.FromSteps(day.Mean))
 		}
 	}
@@ -65,64 +64,4 @@ func (w *Workload) count(s *stay, current bool) {
 		w.Replicas++
 	}
 	w.addStrain(s, current)
-}
-
-// workloadsOf also tells each node which of its pods have been replaced.
-func workloadsOf(nodes []*Node) []*Workload {
-	type tally struct {
-		Workload
-		newest *stay
-	}
-	// Whether an overdue pod counts is known only once all of its workload's starts are.
-	type overduePod struct {
-		node  *Node
-		stay  *stay
-		tally *tally
-	}
-	var overdue []overduePod
-	// Kinds are quicker to look up than names.
-	byKind, byName := map[unique.Handle[kind]]*tally{}, map[series.Workload]*tally{}
-	for _, n := range nodes {
-		for i := range n.stays {
-			s := &n.stays[i]
-			t := byKind[s.kind]
-			if t == nil {
-				w := s.kind.Value().workload
-				t = cmp.Or(byName[w], &tally{newest: s})
-				byKind[s.kind], byName[w] = t, t
-			}
-			if s.first > t.newest.first {
-				t.newest = s
-			}
-			if i == 0 || !s.resumes(&n.stays[i-1]) {
-				t.started = max(t.started, s.first)
-			}
-			current := !n.Stale && s.current(n.LastHeard)
-			if current && s.overdue(n.LastHeard) {
-				overdue = append(overdue, overduePod{n, s, t})
-			} else {
-				t.count(s, current)
-			}
-		}
-	}
-	for _, p := range overdue {
-		replaced := p.stay.replacedBy(p.tally.started)
-		if replaced {
-			p.node.replaced = append(p.node.replaced, podName{p.stay.kind.Value().workload.Namespace, p.stay.pod()})
-		}
-		p.tally.count(p.stay, !replaced)
-	}
-	all := make([]*Workload, 0, len(byName))
-	for w, t := range byName {
-		newest := unpack([]stay{*t.newest})[0]
-		newest.Containers = newest.Running()
-		described := t.Workload
-		described.Workload = w
-		described.Newest = &newest
-		all = append(all, &described)
-	}
-	slices.SortFunc(all, func(a, b *Workload) int {
-		return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-	})
-	return all
 }

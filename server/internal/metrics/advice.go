@@ -52,8 +52,7 @@ type containerAdvice struct {
 }
 
 func adviceOf(ctx context.Context, s *live.Snapshot, profiles ProfileReader, maxContainers int) (prometheus.CollectorFunc, error) {
-	advised := new(live.Adviser).At(s)
-	workloads := slices.DeleteFunc(slices.Clone(s.Workloads), func(w *live.Workload) bool { return !advised.Covers(w) })
+	workloads := slices.DeleteFunc(slices.Clone(s.Workloads), func(w *live.Workload) bool { return !s.GetsAdvice(w) })
 	slices.SortStableFunc(workloads, func(a, b *live.Workload) int { return cmp.Compare(requested(b), requested(a)) })
 	var containers []containerAdvice
 	omitted := len(workloads)
@@ -65,7 +64,7 @@ func adviceOf(ctx context.Context, s *live.Snapshot, profiles ProfileReader, max
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return nil, err
 		}
-		for _, c := range advised.For(w.Workload, profile, advice.DefaultHorizon, 0).Containers {
+		for _, c := range s.Advice(w, profile, advice.DefaultHorizon, 0).Containers {
 			containers = append(containers, containerAdvice{append(workloadLabels(w.Workload), c.Name), c.Requests, c.Recommended, c.Startup})
 		}
 		omitted--

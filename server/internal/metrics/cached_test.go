@@ -47,7 +47,9 @@ func startCounted(t *testing.T, cost time.Duration) *counted {
 
 func (c *counted) refreshAfter(d time.Duration) {
 	time.Sleep(d)
-	c.snapshot.Store(&live.Snapshot{Now: time.Now(), Replaced: make(chan struct{})})
+	snapshot := &live.Snapshot{Replaced: make(chan struct{})}
+	snapshot.Now = time.Now()
+	c.snapshot.Store(snapshot)
 }
 
 func (c *counted) want(t *testing.T, series int, when string) {

@@ -11,8 +11,8 @@ import (
 )
 
 var (
-	nodesDesc     = prometheus.NewDesc("headroom_nodes", "Nodes with history.", nil, nil)
-	workloadsDesc = prometheus.NewDesc("headroom_workloads", "Workloads with history.", nil, nil)
+	nodesDesc     = prometheus.NewDesc("headroom_nodes", "Nodes with history, apart from those that were deleted from Kubernetes.", nil, nil)
+	workloadsDesc = prometheus.NewDesc("headroom_workloads", "Workloads with history, apart from one-offs that are over.", nil, nil)
 	refreshDesc   = prometheus.NewDesc("headroom_forecast_timestamp_seconds", "The time that the forecasts are as of.", nil, nil)
 	staleDesc     = prometheus.NewDesc("headroom_node_stale", "1 if the node's last sample is too old to trust.", []string{"node"}, nil)
 
@@ -77,16 +77,20 @@ func (c nodeCollector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for _, n := range snapshot.Nodes {
-		for r, score := range n.Summary().Scores {
-			if score.Windows > 0 {
-				gauge(nodeMissRateDesc, score.MissRate(), n.Name, units.Resource(r).String())
-			}
-		}
 		stale := 0.0
 		if n.Stale {
 			stale = 1
 		}
 		gauge(staleDesc, stale, n.Name)
+		// Its last figures would count in every sum for weeks.
+		if n.Gone {
+			continue
+		}
+		for r, score := range n.Summary().Scores {
+			if score.Windows > 0 {
+				gauge(nodeMissRateDesc, score.MissRate(), n.Name, units.Resource(r).String())
+			}
+		}
 		for _, a := range amounts {
 			collectAmounts(out, a.desc, a.get(n.Summary()), n.Name)
 		}

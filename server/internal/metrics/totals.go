@@ -35,24 +35,22 @@ func Totals(opts CacheOptions, lead time.Duration) *Cached {
 			return totalsOf(ctx, s, lead)
 		},
 		period: func(t time.Time) int64 { return int64(total.End(t)) },
-		// A forecast is due every 5 minutes, and a large server's snapshot is up to 4 minutes old.
+		// A forecast is due every 5 minutes, so this allows for two that fail.
 		maxAge: 15 * time.Minute,
 	})
 }
 
 func totalsOf(ctx context.Context, s *live.Snapshot, lead time.Duration) (prometheus.CollectorFunc, error) {
 	var workloads []series.Workload
+	var bounds []units.Amounts
 	for _, w := range s.Workloads {
-		if w.Scales() {
-			workloads = append(workloads, w.Workload)
-		}
-	}
-	bounds := make([]units.Amounts, len(workloads))
-	for i, f := range s.Totals(workloads, lead, s.Risk[units.CPU]) {
 		if err := ctx.Err(); err != nil {
 			return nil, err
 		}
-		bounds[i] = units.Amounts{}.With(units.CPU, f.Bound)
+		if w.Scales() {
+			workloads = append(workloads, w.Workload)
+			bounds = append(bounds, units.Amounts{}.With(units.CPU, s.Total(w, lead, s.Risk[units.CPU]).Bound))
+		}
 	}
 	return func(out chan<- prometheus.Metric) {
 		for i, w := range workloads {

@@ -96,6 +96,12 @@ func (w *Watch) Node(name string) (_ *corev1.Node, found bool) {
 	return n, w.cache.Synced() && w.cache.Get(context.Background(), client.ObjectKey{Name: name}, n) == nil
 }
 
+// HasNode reports whether the cluster has a node. That is not known while the copy does not follow the cluster.
+func (w *Watch) HasNode(name string) (has, known bool) {
+	_, has = w.Node(name)
+	return has, w.Current() == nil
+}
+
 // List gives all nodes, as Node does.
 func (w *Watch) List() []corev1.Node {
 	var list corev1.NodeList

@@ -9,6 +9,7 @@ import (
 
 	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/forecast"
+	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/live"
@@ -88,16 +89,21 @@ func sumForecasts(s *live.Snapshot, start time.Time) (points []*headroomv1.Forec
 		if n.Stale {
 			continue
 		}
-		history := n.Unpacked()
-		for _, r := range units.Resources() {
-			f := s.Forecast(n, history, r)
-			for i := range outlookHours {
-				from := start.Add(time.Duration(i) * time.Hour)
-				w := forecast.Window{Start: from, End: from.Add(time.Hour)}
-				bound := f.Bound(w, s.Risk[r])
-				bounds[i] = bounds[i].Add(units.Amounts{}.With(r, bound))
-				expected[i] = expected[i].Add(units.Amounts{}.With(r, min(f.Expected(w), bound)))
+		err := s.WithHistory(n, func(history series.NodeHistory) {
+			for _, r := range units.Resources() {
+				f := s.Forecast(n, history, r)
+				for i := range outlookHours {
+					from := start.Add(time.Duration(i) * time.Hour)
+					w := forecast.Window{Start: from, End: from.Add(time.Hour)}
+					bound := f.Bound(w, s.Risk[r])
+					bounds[i] = bounds[i].Add(units.Amounts{}.With(r, bound))
+					expected[i] = expected[i].Add(units.Amounts{}.With(r, min(f.Expected(w), bound)))
+				}
 			}
+		})
+		if err != nil {
+			// A sum that lacks some nodes would look like a quiet day.
+			return nil
 		}
 	}
 	for i, bound := range bounds {

@@ -4,7 +4,6 @@ package overview
 import (
 	"time"
 
-	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/live"
@@ -46,7 +45,7 @@ func Sum(s *live.Snapshot, lender *lending.Lender) (t Totals) {
 		t.Used = t.Used.Add(summary.Usage)
 		t.Bound = t.Bound.Add(summary.NextHour.Bound)
 		t.Idle = t.Idle.Add(summary.NextHour.Idle)
-		t.BatchUsed = t.BatchUsed.Add(lastBatch(n))
+		t.BatchUsed = t.BatchUsed.Add(n.BatchUsage)
 		// A cluster that has gone silent lends nothing, whatever was idle at its last sample.
 		if unreadable == nil && !s.Rewound {
 			q := lender.QuotaBy(set, s, n.Name)
@@ -57,15 +56,4 @@ func Sum(s *live.Snapshot, lender *lending.Lender) (t Totals) {
 		}
 	}
 	return t
-}
-
-// lastBatch takes a gap as no batch while the node itself has samples, since all its pods are reported along with it.
-func lastBatch(n *live.Node) (mean units.Amounts) {
-	last := series.BucketOf(n.LastMeasured)
-	for _, r := range units.Resources() {
-		if n.Protected[r].At(last).Known() {
-			mean = mean.With(r, r.FromSteps(n.Batch[r].At(last).Mean))
-		}
-	}
-	return mean
 }

@@ -11,6 +11,7 @@ import (
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/live"
 	"headroom.dev/headroom/server/internal/plans"
@@ -69,6 +70,14 @@ func (b *bed) repeat(sample series.Sample, from, until time.Duration) {
 	b.must(err)
 }
 
+func (b *bed) hours(past *Past, period time.Duration) []*headroomv1.OverviewHour {
+	hours, err := past.Hours(b.snapshot(), period)
+	if err != nil {
+		b.t.Fatal(err)
+	}
+	return hours
+}
+
 func (b *bed) snapshot() *live.Snapshot {
 	b.state.RefreshBeforeReads()
 	snapshot, err := b.state.Current(b.t.Context())
@@ -115,7 +124,7 @@ func TestPastHoursSkipGapsAndCountAReplacedPodOnce(t *testing.T) {
 		24 * time.Hour: {"9h: 1 of 0", "11h: 2 of 4", "12h: 2 of 4"},
 	} {
 		var got []string
-		for _, h := range past.Hours(b.snapshot(), period) {
+		for _, h := range b.hours(past, period) {
 			got = append(got, fmt.Sprintf("%dh: %g of %g", h.GetTime().AsTime().Hour(), h.GetUsed().GetCpuCores(), h.GetRequested().GetCpuCores()))
 		}
 		if !slices.Equal(got, want) {
@@ -124,18 +133,18 @@ func TestPastHoursSkipGapsAndCountAReplacedPodOnce(t *testing.T) {
 	}
 }
 
-func TestSlowSumsOfThePastAreKeptForAMinute(t *testing.T) {
+func TestSlowSumsOfThePastAreKeptForAWhile(t *testing.T) {
 	for takes, want := range map[time.Duration][]float64{0: {1, 3, 3}, time.Second: {1, 1, 3}} {
 		b := newBed(t)
 		var elapsed time.Time
 		past := &Past{Stopwatch: stopwatch(&elapsed, takes)}
 		var got []float64
-		read := func() { got = append(got, past.Hours(b.snapshot(), time.Hour)[0].GetUsed().GetCpuCores()) }
+		read := func() { got = append(got, b.hours(past, time.Hour)[0].GetUsed().GetCpuCores()) }
 		b.repeat(node("a", 1), time.Hour, 0)
 		read()
 		b.repeat(node("b", 2), time.Hour, 0)
 		read()
-		elapsed = elapsed.Add(time.Minute)
+		elapsed = elapsed.Add(restFactor * time.Second)
 		read()
 		if !slices.Equal(got, want) {
 			t.Errorf("if summing takes %v: got %v, want %v", takes, got, want)
@@ -151,7 +160,10 @@ func TestAHeatMapRanksNodesByTheirPeaks(t *testing.T) {
 	b.repeat(node("spiky", 9), time.Hour, 59*time.Minute)
 	snapshot := b.snapshot()
 	for skip, want := range map[int][]string{0: {"spiky [-1 90 20]", "steady [50 50 50]"}, 2: {"calm [10 10 10]"}, 9: nil} {
-		heat := HeatMap(snapshot, snapshot.Nodes, HeatQuery{Resource: units.CPU, Past: 3 * time.Hour, Skip: skip, Size: 2})
+		heat, err := HeatMap(snapshot, snapshot.Nodes, HeatQuery{Resource: units.CPU, Past: 3 * time.Hour, Skip: skip, Size: 2})
+		if err != nil {
+			t.Fatal(err)
+		}
 		var got []string
 		for _, row := range heat.GetRows() {
 			got = append(got, fmt.Sprint(row.GetNode(), " ", row.GetPeaks()))

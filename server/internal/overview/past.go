@@ -17,6 +17,9 @@ import (
 
 const bucketsPerHour = series.Bucket(time.Hour / series.BucketLength)
 
+// restFactor keeps an open page from costing more than a hundredth of a core.
+const restFactor = 100
+
 // hoursOf gives the start and the number of the hours that cover some of the past, up to the one under way.
 func hoursOf(s *live.Snapshot, past time.Duration) (start time.Time, count int) {
 	count = int((past + time.Hour - 1) / time.Hour)
@@ -25,7 +28,7 @@ func hoursOf(s *live.Snapshot, past time.Duration) (start time.Time, count int) 
 
 // A Past is the sums of the last week's hours. It is kept for a while, as every open page asks for it.
 type Past struct {
-	// Stopwatch times the summing. After a slow one, the sums are kept for a minute.
+	// Stopwatch times the summing. After a slow one, the sums are kept for a while.
 	Stopwatch func() time.Time
 
 	mu sync.Mutex
@@ -36,45 +39,51 @@ type Past struct {
 }
 
 // Hours gives those that have samples.
-func (p *Past) Hours(s *live.Snapshot, past time.Duration) []*headroomv1.OverviewHour {
+func (p *Past) Hours(s *live.Snapshot, past time.Duration) ([]*headroomv1.OverviewHour, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	began := p.Stopwatch()
 	if p.replaced != s.Replaced && !began.Before(p.rested) {
+		hours, err := sumHours(s)
+		if err != nil {
+			return nil, err
+		}
 		p.replaced = s.Replaced
-		p.hours = sumHours(s)
+		p.hours = hours
 		ended := p.Stopwatch()
 		if ended.Sub(began) > patience {
-			p.rested = ended.Add(time.Minute)
+			p.rested = ended.Add(restFactor * ended.Sub(began))
 		}
 	}
 	start, _ := hoursOf(s, past)
-	return slices.DeleteFunc(slices.Clone(p.hours), func(h *headroomv1.OverviewHour) bool { return h.GetTime().AsTime().Before(start) })
+	return slices.DeleteFunc(slices.Clone(p.hours), func(h *headroomv1.OverviewHour) bool { return h.GetTime().AsTime().Before(start) }), nil
 }
 
 type hour struct{ requested, used, batch, bound units.Amounts }
 
-func sumHours(s *live.Snapshot) (all []*headroomv1.OverviewHour) {
+// sumHours includes deleted nodes, or the past would seem smaller than it was.
+func sumHours(s *live.Snapshot) (all []*headroomv1.OverviewHour, _ error) {
 	start, count := hoursOf(s, forecast.MaxHorizon)
 	hours := make([]hour, count)
 	changes := make([]units.Amount, series.Bucket(count)*bucketsPerHour+1)
-	first, week := series.BucketOf(start), len(changes)
-	cells := make([]series.Cell, 2*week)
-	for _, n := range s.Nodes {
-		h := n.Presence()
+	first := series.BucketOf(start)
+	for _, n := range s.NodesWithDeleted {
+		if n.LastHeard.Before(start) {
+			continue
+		}
+		h, err := s.History(n, first)
+		if err != nil {
+			return nil, err
+		}
 		for _, r := range units.Resources() {
-			clear(cells)
-			h.Protected[r], h.Batch[r] = series.Curve{Start: first, Cells: cells[:week]}, series.Curve{Start: first, Cells: cells[week:]}
-			n.Protected[r].CopyTo(h.Protected[r])
-			n.Batch[r].CopyTo(h.Batch[r])
 			addUsage(hours, first, n, &h, r, changes)
 		}
-		for b := range n.Bounds() {
-			if i := int(b.Start.Sub(start) / time.Hour); !b.Start.Before(start) && i < count {
-				hours[i].bound = hours[i].bound.Add(b.Bound)
-			}
-		}
 	}
+	err := s.EachBound(start, func(at time.Time, bound units.Amounts) {
+		if i := int(at.Sub(start) / time.Hour); !at.Before(start) && i < count {
+			hours[i].bound = hours[i].bound.Add(bound)
+		}
+	})
 	for i, h := range hours {
 		if h.used.Count() > 0 {
 			all = append(all, &headroomv1.OverviewHour{
@@ -83,7 +92,7 @@ func sumHours(s *live.Snapshot) (all []*headroomv1.OverviewHour) {
 			})
 		}
 	}
-	return all
+	return all, err
 }
 
 // addUsage takes every mean over the buckets in which the node has samples, so that they can be compared.

@@ -52,11 +52,10 @@ func (c *census) baseline(first, last time.Time, own string) *baseline {
 			b.Variation = max(b.Variation, rounded(1-newComparison(b, f).packing(inWorth)))
 		}
 	}
-	workloads := slices.DeleteFunc(slices.Collect(maps.Keys(c.workloads)), func(w series.Workload) bool { return teamOf(w, own) == shared })
+	workloads := slices.DeleteFunc(slices.Collect(maps.Keys(c.workloads)), func(w series.Workload) bool { return w.Name == "" || teamOf(w, own) == shared })
 	if len(workloads) > maxWorkloads {
 		slices.SortFunc(workloads, func(a, b series.Workload) int {
-			return cmp.Or(cmp.Compare(c.workloads[b].requested.worth(), c.workloads[a].requested.worth()),
-				cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
+			return cmp.Or(cmp.Compare(c.workloads[b].requested.worth(), c.workloads[a].requested.worth()), a.Compare(b))
 		})
 		workloads = workloads[:maxWorkloads]
 	}

@@ -110,13 +110,23 @@ func (c *census) addNode(m machine, h series.NodeHistory, whole span) {
 	for _, p := range h.Pods {
 		if length := (span{p.First, p.Until}).within(whole).hours(); length > 0 && !p.Batch {
 			size := price.SizeOf(p.Requests())
-			c.addReplicas(p.Workload, replicas{length, hours{size.Cores, size.GiB}.times(length)})
+			c.addReplicas(countedAs(p), replicas{length, hours{size.Cores, size.GiB}.times(length)})
 		}
 	}
 }
 
+// countedAs adds a namespace's short one-off pods up under no name. There can be millions, and they have no later pods to compare with.
+func countedAs(p series.Placement) series.Workload {
+	if p.Workload.IsOneOff(p.Pod) && p.Until.Sub(p.First) < 2*time.Hour {
+		return series.Workload{Namespace: p.Workload.Namespace}
+	}
+	return p.Workload
+}
+
 func (c *census) addReplicas(w series.Workload, more replicas) {
 	sum := c.workloads[w]
+	// A map keeps the last key that it was given, and these names are cut from a node's whole day.
+	w = series.Workload{Namespace: strings.Clone(w.Namespace), Name: strings.Clone(w.Name)}
 	sum.hours += more.hours
 	sum.requested.add(more.requested)
 	c.workloads[w] = sum

@@ -4,7 +4,7 @@
 //
 // A day is added up again from the stored samples and decisions whenever they change. Each sample of a pod counts for the time since its
 // previous one, and its first for the interval between its node's samples. If adding up today takes over 250 ms, calls get the last totals,
-// and at most 5% of the time is spent on renewing them.
+// and at most 0.5% of the time is spent on renewing them.
 package savings
 
 import (
@@ -23,9 +23,11 @@ import (
 
 const (
 	day = 24 * time.Hour
-	// Tallying today's savings may take a twentieth of the server's time. A caller waits for it only if it is quick.
-	restFactor = 20
+	// Tallying today's savings may take a 200th of the server's time. A caller waits for it only if it is quick.
+	restFactor = 200
 	quick      = 250 * time.Millisecond
+	// Until the first tally has been timed, it counts as slow in a store with more than slowFromNodes.
+	slowFromNodes = 1000
 	// patience limits that wait when many days have changed, as after an import.
 	patience = 5 * time.Second
 )
@@ -61,12 +63,14 @@ func dayOf(t time.Time) time.Time { return t.UTC().Truncate(day) }
 // A Store is what a Ledger needs of the storage.
 type Store interface {
 	RollUp(ctx context.Context, now time.Time) error
+	Backlog() (map[string]series.Bucket, error)
 	Days() map[time.Time]time.Time
 	Nodes() []string
 	Node(name string) (series.Node, bool)
 	NodeHistory(name string, p storage.Period) (series.NodeHistory, error)
 	ProfileOn(node string, w series.Workload, p storage.Period) (series.Profile, error)
 	Decisions(q storage.DecisionQuery, more func(storage.Decision) bool) error
+	HasDecisions(p storage.Period) (bool, error)
 	Deletions() []series.Deletion
 }
 
@@ -105,7 +109,15 @@ type Ledger struct {
 // Open reads the stored pages.
 func Open(opts Options) (*Ledger, error) {
 	l := &Ledger{opts: opts, tallying: make(chan struct{}, 1)}
-	return l, l.load()
+	if err := l.load(); err != nil {
+		return nil, err
+	}
+	// A baseline is stored before the days that it is made of, so one that exists is up to date with those.
+	l.firstDaysChanged.Store(l.terms.Load().automatic == nil)
+	if len(opts.Store.Nodes()) > slowFromNodes {
+		l.took.Store(int64(quick))
+	}
+	return l, nil
 }
 
 func (l *Ledger) load() error {
@@ -122,7 +134,6 @@ func (l *Ledger) load() error {
 		pages[start] = p
 	}
 	l.pages.Store(&pages)
-	l.firstDaysChanged.Store(true)
 	return l.loadTerms()
 }
 
@@ -144,6 +155,7 @@ func (l *Ledger) Restored(days []time.Time) error {
 	for _, start := range days {
 		l.touched.Store(start, true)
 	}
+	l.firstDaysChanged.Store(true)
 	return l.load()
 }
 

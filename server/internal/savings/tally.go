@@ -98,12 +98,20 @@ func (l *Ledger) tally(ctx context.Context, whole span, p *page) error {
 		sum.Used.add(used)
 		rows[key] = sum
 	}
+	// Most clusters do not lend, and looking for each node's offers would take most of the time.
+	lends, err := l.opts.Store.HasDecisions(span{whole.from.Add(-day), whole.to}.period())
+	if err != nil {
+		return err
+	}
 	for _, name := range l.opts.Store.Nodes() {
 		history, err := l.opts.Store.NodeHistory(name, whole.period())
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err
 		}
-		offered, err := l.offered(name, history, whole)
+		var offered hours
+		if lends {
+			offered, err = l.offered(name, history, whole)
+		}
 		if err != nil {
 			return err
 		}

@@ -117,8 +117,13 @@ func (u update) fill(ctx context.Context, start time.Time, old page, next *page)
 	if ended {
 		maps.Copy(next.Groups, old.Groups)
 	}
-	// In a large cluster, today's rollups are left to the refreshes. A day is tallied once more after its end.
-	if ended || u.isQuick() {
+	backlog, err := u.opts.Store.Backlog()
+	if err != nil {
+		return err
+	}
+	hasBacklog := slices.ContainsFunc(slices.Collect(maps.Values(backlog)), func(b series.Bucket) bool { return b.Time().Before(start.Add(day)) })
+	// In a large cluster, today's rollups are left to the rounds. A day is tallied once more after its end.
+	if ended && hasBacklog || u.isQuick() {
 		if err := u.rollUp(); err != nil {
 			return err
 		}

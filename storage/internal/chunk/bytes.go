@@ -169,18 +169,24 @@ func (r *reader) int() int64 {
 
 func (r *reader) bool() bool { return r.uint(1) == 1 }
 
-func (r *reader) string() string {
+// bytes shares the reader's memory.
+func (r *reader) bytes() []byte {
 	n := r.count()
 	if n > len(r.buf) {
 		r.fail("cut short")
-		return ""
+		return nil
 	}
-	all := r.buf
+	b := r.buf[:n:n]
 	r.buf = r.buf[n:]
+	return b
+}
+
+func (r *reader) string() string {
+	b := r.bytes()
 	if r.text != "" {
-		return r.text[len(r.text)-len(all):][:n]
+		return r.text[len(r.text)-len(r.buf)-len(b):][:len(b)]
 	}
-	return string(all[:n])
+	return string(b)
 }
 
 func (r *reader) time() time.Time {

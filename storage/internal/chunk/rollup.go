@@ -76,13 +76,34 @@ func (r *reader) details(pods []series.Placement) {
 
 // DecodeHistory reverses EncodeHistory. Its names share their memory.
 func DecodeHistory(value []byte) (series.NodeHistory, error) {
+	return new(HistoryDecoder).Decode(value)
+}
+
+// A HistoryDecoder decodes histories into memory that it keeps for the next use. The zero value is ready.
+type HistoryDecoder struct {
+	cells      []series.Cell
+	pods       []series.Placement
+	containers []series.Container
+}
+
+// Reset ends the life of all that has been decoded, apart from the names.
+func (d *HistoryDecoder) Reset() {
+	d.cells = d.cells[:0]
+	d.pods = d.pods[:0]
+	d.containers = d.containers[:0]
+}
+
+// Decode is DecodeHistory, with a result that is valid until Reset.
+func (d *HistoryDecoder) Decode(value []byte) (series.NodeHistory, error) {
 	r := newReader(value)
+	r.cells = &d.cells
 	h := series.NodeHistory{Protected: r.curves(), Batch: r.curves(), Measured: [...]time.Time{r.time(), r.time(), r.time()}}
 	r.shareText()
 	// A pod takes at least ten bytes.
 	n := r.uint(len(r.buf) / 10)
-	h.Pods = slices.Grow(h.Pods, n)
-	containers := make([]series.Container, 0, 2*n)
+	d.pods = slices.Grow(d.pods, n)
+	d.containers = slices.Grow(d.containers, 2*n)
+	firstPod := len(d.pods)
 	for ; n > 0 && r.err == nil; n-- {
 		p := series.Placement{
 			Workload: series.Workload{Namespace: r.string(), Name: r.string()},
@@ -92,12 +113,13 @@ func DecodeHistory(value []byte) (series.NodeHistory, error) {
 			Until:    r.time(),
 			Measured: [...]bool{r.bool(), r.bool(), r.bool()},
 		}
-		first := len(containers)
+		first := len(d.containers)
 		for range r.count() {
-			containers = append(containers, series.Container{Name: r.string(), Requests: r.amounts()})
-			p.Containers = slices.Clip(containers[first:])
+			d.containers = append(d.containers, series.Container{Name: r.string(), Requests: r.amounts()})
+			p.Containers = slices.Clip(d.containers[first:])
 		}
-		h.Pods = append(h.Pods, p)
+		d.pods = append(d.pods, p)
+		h.Pods = slices.Clip(d.pods[firstPod:])
 	}
 	h.Reported = r.time()
 	// Format 3 ends here, and so does a history without details.
@@ -105,6 +127,15 @@ func DecodeHistory(value []byte) (series.NodeHistory, error) {
 		r.details(h.Pods)
 	}
 	return h, r.finish()
+}
+
+// DecodeProtected is DecodeHistory for the protected usage alone, which comes first. Its cells are appended to a list.
+func DecodeProtected(value []byte, cells *[]series.Cell) (series.Curves, error) {
+	r := newReader(value)
+	r.cells = cells
+	defer r.release()
+	curves := r.curves()
+	return curves, r.err
 }
 
 // EncodeProfile packs a workload's rollups. Those of a pod's only container are not repeated.

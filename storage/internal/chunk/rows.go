@@ -23,7 +23,7 @@ func (a *Row) Compare(b *Row) int {
 	if a.Workload == b.Workload {
 		return cmp.Compare(a.Container, b.Container)
 	}
-	return cmp.Or(cmp.Compare(a.Workload.Namespace, b.Workload.Namespace), cmp.Compare(a.Workload.Name, b.Workload.Name))
+	return a.Workload.Compare(b.Workload)
 }
 
 // What a row has in common with the one before.

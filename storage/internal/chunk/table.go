@@ -13,8 +13,10 @@ const kinds = series.ColumnKinds
 // A Table collects the points of one node's series in any order, until they are sorted. It keeps its memory for the next use.
 type Table struct {
 	// points is indexed by series and then kind. used lists those that are not empty.
-	points []series.Points
-	used   []int
+	points  []series.Points
+	used    []int
+	columns []Column
+	raws    []series.Raw
 }
 
 // Reset empties the table.
@@ -52,14 +54,15 @@ func (t *Table) Put(id ColumnID, time int64, v units.Steps) {
 	p.Values = append(p.Values, v)
 }
 
-// Sort orders each column's points, and appends the columns to a list, in order.
-func (t *Table) Sort(all []Column) []Column {
+// Columns orders each column's points, and lists the columns in order. The list is valid until the next call.
+func (t *Table) Columns() []Column {
 	slices.Sort(t.used)
+	t.columns = t.columns[:0]
 	for _, i := range t.used {
 		t.points[i] = t.points[i].Sorted()
-		all = append(all, Column{ColumnID{uint32(i / kinds), uint8(i % kinds)}, t.points[i]})
+		t.columns = append(t.columns, Column{ColumnID{uint32(i / kinds), uint8(i % kinds)}, t.points[i]})
 	}
-	return all
+	return t.columns
 }
 
 // Decode adds a segment's points. It passes over the series from some number on, which a reader may not know of yet.
@@ -107,4 +110,23 @@ func (t *Table) Decode(value []byte, known int) error {
 		}
 	}
 	return r.finish()
+}
+
+// Raws gives the points of sorted columns from some time on, by series. The result is valid until the next call.
+func (t *Table) Raws(sorted []Column, entries []Series, from int64) []series.Raw {
+	raws, last := t.raws[:0], -1
+	for _, c := range sorted {
+		first, _ := slices.BinarySearch(c.Times, from)
+		if first == len(c.Times) {
+			continue
+		}
+		if int(c.Series) != last {
+			entry := &entries[c.Series]
+			raws = append(raws, series.Raw{Identity: entry.Identity, Requests: entry.Requests, Limits: entry.Limits, Restarts: entry.Restarts})
+			last = int(c.Series)
+		}
+		*raws[len(raws)-1].Columns()[c.Kind] = series.Points{Times: c.Times[first:], Values: c.Values[first:]}
+	}
+	t.raws = raws
+	return raws
 }

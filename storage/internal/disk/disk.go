@@ -32,21 +32,25 @@ const lockWait = 2 * time.Second
 type DB struct {
 	*badger.DB
 	Reader
-	lock    *flock.Flock
-	witness *witness
-	share   int64
+	lock     *flock.Flock
+	witness  *witness
+	share    int64
+	queue    queue
+	versions versions
+	stampOf  func(key []byte) []byte
 	// unchecked are the tables whose blocks Scrub has yet to check, and damage what it has found.
 	unchecked []string
 	damage    error
 }
 
 // Open opens the store in dir, or makes one if dir is empty or missing.
-func Open(dir string, logger *slog.Logger) (_ *DB, err error) {
+// stampOf gives a key, or nil, that gets a random value in the same transaction as a write to another.
+func Open(dir string, logger *slog.Logger, stampOf func(key []byte) []byte) (_ *DB, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
 	// Locking the directory itself adds no file to one that turns out to be somebody else's.
-	db := &DB{share: forUpkeep, lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
+	db := &DB{share: forUpkeep, queue: newQueue(), stampOf: stampOf, lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
 	defer cancel()
 	if _, err := db.lock.TryLockContext(ctx, lockWait/20); errors.Is(err, context.DeadlineExceeded) {
@@ -78,12 +82,15 @@ func Open(dir string, logger *slog.Logger) (_ *DB, err error) {
 	if err != nil {
 		return nil, err
 	}
-	db.DB, err = badger.Open(badgerOptions(tables).WithLogger(badgerLogger{logger}))
+	db.DB, err = badger.OpenManaged(badgerOptions(tables).WithLogger(badgerLogger{logger}))
 	if err != nil {
 		return nil, err
 	}
-	db.Reader = Reader{db.View}
-	return db, finishFormat(dir, version)
+	db.versions = versions{latest: db.MaxVersion(), read: map[uint64]int{}}
+	db.SetDiscardTs(db.versions.latest)
+	db.Reader = Reader{db.viewLatest}
+	// A crash may have left one half written.
+	return db, errors.Join(finishFormat(dir, version), db.RemoveCaches(draftCache+"*"))
 }
 
 func (db *DB) prepare(dir, tables string) (err error) {
@@ -125,7 +132,13 @@ func filesIn(dir, ext string) ([]string, error) {
 }
 
 func badgerOptions(dir string) badger.Options {
-	return badger.DefaultOptions(dir).
+	opts := badger.DefaultOptions(dir)
+	// A compaction takes twice a table's size in memory, for each of up to ten tables at once. So they do not grow with each level.
+	opts.BaseTableSize = 4 << 20
+	opts.TableSizeMultiplier = 1
+	// While the first level is overfull, Badger merges new tables among themselves, which takes 256 MiB of memory.
+	opts.BaseLevelSize = 64 << 20
+	return opts.
 		WithSyncWrites(true).
 		// Values stay in the tables, where dropping a prefix frees them at once.
 		WithValueThreshold(1 << 20).

@@ -13,7 +13,7 @@ type Reader struct {
 
 // Snapshot calls f with a reader that sees no later commit.
 func (db *DB) Snapshot(f func(Reader) error) error {
-	return db.View(func(txn *badger.Txn) error {
+	return db.viewLatest(func(txn *badger.Txn) error {
 		return f(Reader{func(read func(*badger.Txn) error) error { return read(txn) }})
 	})
 }
@@ -51,6 +51,23 @@ func (r Reader) ScanFrom(prefix, start []byte, f func(key, value []byte) error) 
 			item := it.Item()
 			if err := item.Value(func(value []byte) error { return f(item.Key(), value) }); err != nil {
 				return err
+			}
+		}
+		return nil
+	})
+}
+
+// ScanEach is Scan for each of some prefixes, which start with a common one. It is cheaper than as many calls of Scan or Read.
+func (r Reader) ScanEach(common []byte, prefixes [][]byte, f func(key, value []byte) error) error {
+	return r.view(func(txn *badger.Txn) error {
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: common})
+		defer it.Close()
+		for _, prefix := range prefixes {
+			for it.Seek(prefix); it.ValidForPrefix(prefix); it.Next() {
+				item := it.Item()
+				if err := item.Value(func(value []byte) error { return f(item.Key(), value) }); err != nil {
+					return err
+				}
 			}
 		}
 		return nil

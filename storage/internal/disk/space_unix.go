@@ -46,7 +46,7 @@ func checkFreeSpace(dir string, need, divisor int64) error {
 }
 
 // Bytes is the space that the store's files take.
-func (db *DB) Bytes() int64 { return bytesIn(db.Opts().Dir) }
+func (db *DB) Bytes() int64 { return bytesIn(db.Opts().Dir) + bytesIn(db.cachePath("")) }
 
 func bytesIn(dir string) (total int64) {
 	entries, _ := os.ReadDir(dir) // An unreadable directory shows in every other call.

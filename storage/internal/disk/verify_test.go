@@ -22,7 +22,7 @@ func TestScrubFindsWhatOpenHasPassedOver(t *testing.T) {
 	defer func(before int64) { checkedAtOnce = before }(checkedAtOnce)
 	checkedAtOnce = 1
 	for range 2 {
-		db, err := Open(dir, logger)
+		db, err := Open(dir, logger, noStamp)
 		check(err)
 		var b Batch
 		for i := range 100 {
@@ -36,7 +36,7 @@ func TestScrubFindsWhatOpenHasPassedOver(t *testing.T) {
 	data[len(data)/2] ^= 1
 	check(os.WriteFile(tables[0], data, 0o600))
 
-	db, err := Open(dir, logger)
+	db, err := Open(dir, logger, noStamp)
 	check(err)
 	defer db.Close()
 	for range 2 {
@@ -45,3 +45,5 @@ func TestScrubFindsWhatOpenHasPassedOver(t *testing.T) {
 		}
 	}
 }
+
+func noStamp([]byte) []byte { return nil }

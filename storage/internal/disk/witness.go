@@ -7,7 +7,6 @@ import (
 	"hash/crc32"
 	"os"
 	"path/filepath"
-	"sync"
 )
 
 const witnessFile = "WITNESS"
@@ -17,11 +16,7 @@ var witnessKey = []byte{0}
 
 // A witness is a file outside Badger with the number of the last commit. Badger alone would silently cut a damaged log short.
 // It is not synced. After a power cut it may name an earlier commit, which is harmless, but never a later one.
-type witness struct {
-	mu      sync.Mutex
-	file    *os.File
-	version uint64
-}
+type witness struct{ file *os.File }
 
 func openWitness(dir string, fresh bool) (*witness, error) {
 	f, err := os.OpenFile(filepath.Join(dir, witnessFile), os.O_WRONLY|os.O_CREATE, 0o600)
@@ -38,10 +33,7 @@ func openWitness(dir string, fresh bool) (*witness, error) {
 }
 
 func (w *witness) note(version uint64) error {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.version = max(w.version, version)
-	record := binary.BigEndian.AppendUint64(nil, w.version)
+	record := binary.BigEndian.AppendUint64(nil, version)
 	_, err := w.file.WriteAt(binary.BigEndian.AppendUint32(record, crc32.ChecksumIEEE(record)), 0)
 	return err
 }

@@ -1,0 +1,199 @@
+package live
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+	"io"
+	"maps"
+	"slices"
+	"time"
+	"unique"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+)
+
+// A checkpoint is the nodes as they are in memory. With one, a large server reads only the days that have changed since at its start,
+// and not weeks of stays. It is a checkpointHead, followed by a savedNode for each node.
+
+// checkpointLayout changes with these types, and with the text of a stay.
+const checkpointLayout = "headroom checkpoint 1\n"
+
+// checkpointEvery limits how often one is written while past days keep changing.
+const checkpointEvery = 10 * time.Minute
+
+type checkpointHead struct {
+	Now time.Time
+	// Stamps are those of the days before Now's.
+	Stamps     map[time.Time]string
+	Exclusions []series.Exclusion
+	Deletions  []series.Deletion
+	Nodes      int
+}
+
+type savedNode struct {
+	Name                              string
+	Capacity                          units.Amounts
+	Reported, LastMeasured, LastHeard time.Time
+	BatchUsage                        units.Amounts
+	Measured                          [3]time.Time
+	Starts                            [3]series.Bucket
+	Recent                            series.Curves
+	Excesses                          []series.Excess
+	Incomplete                        bool
+	// NewKinds has a stay of each kind that no earlier node had. They are numbered through the whole checkpoint.
+	NewKinds []series.Placement
+	// These have one element for each stay.
+	Kinds, First, Until []uint32
+	Texts               []string
+}
+
+// saveCheckpoint writes one if a day has ended, expired or changed since the last. It needs the lock.
+func (s *State) saveCheckpoint(ctx context.Context) {
+	stamps, err := s.store.NodeStamps()
+	today := s.Now.Truncate(24 * time.Hour)
+	maps.DeleteFunc(stamps, func(day time.Time, _ string) bool { return !day.Before(today) })
+	s.takeNodeChanges()
+	isBehind := slices.ContainsFunc(slices.Collect(maps.Values(s.behind)), func(from series.Bucket) bool { return from.Time().Before(today) })
+	isCurrent := maps.Equal(stamps, s.saved.Stamps) && s.saved.fits(s.exclusions, s.deletions)
+	if err == nil && (isBehind || isCurrent || s.Now.Sub(s.saved.Now).Abs() < checkpointEvery) {
+		return
+	}
+	if err == nil {
+		s.saved = checkpointHead{s.Now, stamps, s.exclusions, s.deletions, len(s.nodes)}
+		err = s.store.SaveCheckpoint(checkpointLayout, s.writeCheckpoint)
+	}
+	if err != nil {
+		s.logger.WarnContext(ctx, "no checkpoint was written, so the next start will be slower", "error", err)
+	}
+}
+
+// dropCheckpoint is for a cluster that is not large, where nothing would renew it, and it would outlast the history.
+func (s *State) dropCheckpoint(ctx context.Context) {
+	s.saved = checkpointHead{}
+	if err := s.store.RemoveCheckpoint(); err != nil {
+		s.logger.WarnContext(ctx, "an old checkpoint cannot be removed", "error", err)
+	}
+}
+
+// fits is false if there is an exclusion or a deletion that the checkpoint does not reflect.
+func (h checkpointHead) fits(exclusions []series.Exclusion, deletions []series.Deletion) bool {
+	ids := map[string]bool{}
+	for _, e := range h.Exclusions {
+		ids[e.ID()] = true
+	}
+	for _, d := range h.Deletions {
+		ids[d.ID] = true
+	}
+	return !slices.ContainsFunc(exclusions, func(e series.Exclusion) bool { return !ids[e.ID()] }) &&
+		!slices.ContainsFunc(deletions, func(d series.Deletion) bool { return !ids[d.ID] })
+}
+
+func (s *State) writeCheckpoint(w io.Writer) error {
+	encoder := gob.NewEncoder(w)
+	err := encoder.Encode(s.saved)
+	kinds := map[unique.Handle[kind]]uint32{}
+	for i := 0; i < len(s.nodes) && err == nil; i++ {
+		n := s.nodes[i]
+		saved := savedNode{
+			Name: n.Name, Capacity: n.Capacity, Reported: n.Reported, LastMeasured: n.LastMeasured, LastHeard: n.LastHeard, BatchUsage: n.BatchUsage,
+			Measured: n.measured, Starts: n.starts, Recent: n.recent, Excesses: n.excesses, Incomplete: n.stays.incomplete,
+		}
+		stays := n.stays.sorted()
+		for j, one := range stays {
+			if _, known := kinds[one.kind]; !known {
+				kinds[one.kind] = uint32(len(kinds))
+				saved.NewKinds = append(saved.NewKinds, unpackWithoutStrain(stays[j : j+1])[0])
+			}
+			saved.Kinds = append(saved.Kinds, kinds[one.kind])
+			saved.First = append(saved.First, one.first)
+			saved.Until = append(saved.Until, one.until)
+			saved.Texts = append(saved.Texts, one.text)
+		}
+		err = encoder.Encode(saved)
+	}
+	return err
+}
+
+// resume takes the nodes from the checkpoint, if there is one, and notes from where each has to be read. It comes before the first refresh.
+func (s *State) resume(ctx context.Context) {
+	err := s.store.ReadCheckpoint(checkpointLayout, func(content []byte) error {
+		decoder := gob.NewDecoder(bytes.NewReader(content))
+		var head checkpointHead
+		if err := decoder.Decode(&head); err != nil || head.Now.After(s.clock()) || !head.fits(s.store.Exclusions(), s.deletions) {
+			return err
+		}
+		stamps, err := s.store.NodeStamps()
+		if err != nil {
+			return err
+		}
+		s.nodes, err = readNodes(decoder, head.Nodes)
+		if err != nil {
+			return err
+		}
+		s.saved = head
+		s.exclusions = head.Exclusions
+		kept, changed := head.compare(stamps)
+		for _, n := range s.nodes {
+			s.behind[n.Name] = changed
+			if n.startsBefore(kept) {
+				s.behind[n.Name] = series.Earliest
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		s.logger.WarnContext(ctx, "the checkpoint cannot be used, so all history is read", "error", err)
+	}
+}
+
+// compare gives the first day that the store keeps, and the first that may differ from the checkpoint.
+func (h checkpointHead) compare(stamps map[time.Time]string) (kept, changed series.Bucket) {
+	kept = series.Latest
+	changed = series.BucketOf(h.Now.Truncate(24 * time.Hour))
+	for day, stamp := range stamps {
+		kept = min(kept, series.BucketOf(day))
+		if h.Stamps[day] != stamp {
+			changed = min(changed, series.BucketOf(day))
+		}
+	}
+	return kept, changed
+}
+
+func (n *Node) startsBefore(b series.Bucket) bool {
+	for r, c := range n.recent {
+		if len(c.Cells) > 0 && n.starts[r] < b {
+			return true
+		}
+	}
+	for s := range n.stays.all {
+		if timeOf(s.first).Before(b.Time()) {
+			return true
+		}
+	}
+	return false
+}
+
+func readNodes(decoder *gob.Decoder, count int) ([]*Node, error) {
+	nodes := make([]*Node, count)
+	var kinds []unique.Handle[kind]
+	for i := range nodes {
+		var saved savedNode
+		if err := decoder.Decode(&saved); err != nil {
+			return nil, err
+		}
+		for j := range saved.NewKinds {
+			kinds = append(kinds, packStay(&saved.NewKinds[j]).kind)
+		}
+		all := make([]stay, len(saved.Kinds))
+		for j := range all {
+			all[j] = stay{kinds[saved.Kinds[j]], saved.Texts[j], saved.First[j], saved.Until[j]}
+		}
+		nodes[i] = &Node{Node: series.Node{Name: saved.Name, Capacity: saved.Capacity}, excesses: saved.Excesses, history: history{
+			Reported: saved.Reported, LastMeasured: saved.LastMeasured, LastHeard: saved.LastHeard, BatchUsage: saved.BatchUsage,
+			measured: saved.Measured, starts: saved.Starts, recent: saved.Recent, stays: stays{latest: all, incomplete: saved.Incomplete},
+		}}
+	}
+	return nodes, nil
+}

@@ -1,0 +1,207 @@
+package live
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/storage"
+)
+
+const (
+	// largeFrom is the number of nodes whose refresh takes about half a second.
+	largeFrom = 250
+
+	// roundLength divides a bucket, so that the first round of each takes in the bucket before.
+	// With publishEvery, it is the longest that a sample waits for a forecast.
+	roundLength  = 50 * time.Second
+	publishEvery = 3 * time.Second
+	// The visits are spread over visitsTake. The rest of a round is for the workloads.
+	visitsTake = 44 * time.Second
+)
+
+func isLarge(nodes []*Node) bool {
+	present := 0
+	for _, n := range nodes {
+		if !n.Gone {
+			present++
+		}
+	}
+	return present > largeFrom
+}
+
+// Large reports whether the cluster is to be followed by Round, and not by Refresh.
+func (s *State) Large() bool { return s.Latest() != nil && s.Latest().large }
+
+// A round is one visit to every node.
+type round struct {
+	*State
+	backlog map[string]series.Bucket
+	// bucket is the one that it began in.
+	bucket series.Bucket
+	worked time.Duration
+}
+
+// Round takes in the new samples of one node after the other, and returns when the next round is due.
+// sleep waits for some time, and reports false if ctx ends first.
+func (s *State) Round(ctx context.Context, sleep func(time.Duration) bool) error {
+	// A reader with a short deadline would never finish the refresh that it waits for.
+	if _, err := s.Current(ctx); err != nil {
+		return err
+	}
+	began := time.Now()
+	late := s.clock().Sub(s.clock().Truncate(roundLength))
+	r := &round{State: s}
+	var names []string
+	err := r.step(ctx, func() (err error) {
+		names, err = r.begin()
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	published := began
+	var failure error
+	for i, name := range names {
+		due := began.Add((visitsTake - late) * time.Duration(i) / time.Duration(len(names)))
+		if !sleep(time.Until(due)) {
+			return ctx.Err()
+		}
+		// One node that cannot be read must not hold the others up.
+		failure = cmp.Or(failure, r.step(ctx, func() error {
+			if time.Since(published) >= publishEvery {
+				published = time.Now()
+				r.publishWithBounds(ctx)
+			}
+			return r.visit(ctx, name)
+		}))
+	}
+	failure = cmp.Or(failure, r.step(ctx, func() error { return r.end(ctx) }))
+	s.refreshSeconds.Observe(r.worked.Seconds())
+	sleep(roundLength - late - time.Since(began))
+	return failure
+}
+
+// step holds the lock only briefly, so that a refresh which a read waits for can come in between.
+func (r *round) step(ctx context.Context, f func() error) error {
+	return r.locked(ctx, func() error {
+		began := time.Now()
+		defer func() { r.worked += time.Since(began) }()
+		return f()
+	})
+}
+
+func (r *round) publishWithBounds(ctx context.Context) {
+	r.saveBounds(ctx)
+	r.publish()
+}
+
+// begin moves the basis to the present, and lists the nodes to visit. New ones come first, since they have no forecast at all.
+func (r *round) begin() (names []string, err error) {
+	next := r.draft
+	next.basis = r.newBasis()
+	r.forgetIfOutdated(&next.basis)
+	r.bucket = series.BucketOf(next.Now)
+	next.correction = r.correction
+	next.profiles = r.profiles
+	if r.bucket != series.BucketOf(r.Now) || next.exclusionsHash != r.exclusionsHash {
+		if err := r.completeBasis(&next); err != nil {
+			return nil, err
+		}
+	}
+	r.draft = next
+	r.takeNodeChanges()
+	r.backlog, err = r.store.Backlog()
+	changed := slices.Concat(slices.Collect(maps.Keys(r.backlog)), slices.Collect(maps.Keys(r.behind)))
+	names = slices.DeleteFunc(changed, func(name string) bool { return findNode(r.nodes, name) != nil })
+	slices.Sort(names)
+	names = slices.Compact(names)
+	for _, n := range r.nodes {
+		if _, hasSamples := r.backlog[n.Name]; hasSamples || r.isDue(n, r.Now) {
+			names = append(names, n.Name)
+		}
+	}
+	return names, err
+}
+
+// visit renews one node. If that fails, the node counts as stale, so that it lends nothing.
+func (r *round) visit(ctx context.Context, name string) error {
+	at, known := searchNodes(r.nodes, name)
+	old := newNode(name)
+	if known {
+		old = r.nodes[at]
+	} else {
+		r.noteBehind(name, series.Earliest)
+	}
+	n, err := r.renew(ctx, old)
+	if err != nil {
+		n = old.copy()
+		r.date(n)
+		n.Stale = true
+		r.prepare(n, nil)
+	}
+	switch {
+	case known && n.forgotten:
+		r.nodes = slices.Delete(r.nodes, at, at+1)
+	case known:
+		r.nodes[at] = n
+	case !n.forgotten && err == nil:
+		r.nodes = slices.Insert(r.nodes, at, n)
+	}
+	return err
+}
+
+func (r *round) renew(ctx context.Context, old *Node) (*Node, error) {
+	backlog, ok := r.backlog[old.Name]
+	if !ok {
+		backlog = series.Latest
+	}
+	advance, err := r.store.Advance(old.Name, backlog, r.clock())
+	if err != nil && !errors.Is(err, storage.ErrFull) {
+		return nil, fmt.Errorf("node %s: %w", old.Name, err)
+	}
+	r.noteBehind(old.Name, advance.Changed)
+	from := r.behindFrom(old.Name)
+	n := old.copy()
+	reader := nodeReader{&r.basis, func(w series.Workload) bool { return r.catalog.find(w) != nil }}
+	if err := reader.read(ctx, n, from, advance); err != nil {
+		return nil, fmt.Errorf("node %s: %w", n.Name, err)
+	}
+	delete(r.behind, n.Name)
+	r.prepare(n, &earlierPrediction{old.prediction.Load(), from == series.Latest})
+	if !r.deleted[n.Name] {
+		n.Summary()
+		r.recorder.add(n, r.Risk)
+	}
+	return n, nil
+}
+
+// end describes the workloads anew. Their usage is added up once in each bucket, since that takes the rollups of all nodes.
+func (r *round) end(ctx context.Context) error {
+	r.deleted = r.deletedAmong(r.nodes, r.Now)
+	r.publishWithBounds(ctx)
+	next := r.draft
+	next.catalog = next.newCatalog(next.nodes)
+	if r.usage.roundBucket != r.bucket {
+		kept, err := r.takeWorkloadChanges(ctx)
+		if err != nil {
+			return err
+		}
+		next.usage, err = r.readUsage(ctx, next.catalog, kept, 1)
+		if err != nil {
+			return err
+		}
+		r.usageBehind = series.Latest
+		next.usage.roundBucket = r.bucket
+		next.profiles = next.newProfiles()
+	}
+	r.draft = next
+	r.publish()
+	r.saveCheckpoint(ctx)
+	return nil
+}

@@ -1,0 +1,146 @@
+package live
+
+import (
+	"fmt"
+	"sync"
+	"testing"
+	"time"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+)
+
+// steadyBed has two nodes that have used 2 cores for a day, and share a workload.
+func steadyBed(t *testing.T) *bed {
+	b := newBed(t)
+	for _, node := range []string{"a", "b"} {
+		b.write(node, period{26 * time.Hour, 0}, 2000)
+		b.write(node, period{26 * time.Hour, 0}, 1500, "web-"+node, "deployment/web")
+	}
+	b.refreshed()
+	return b
+}
+
+func TestARoundRenewsOnlyTheForecastsThatASampleChanges(t *testing.T) {
+	for _, c := range []struct {
+		name    string
+		write   func(*bed)
+		renewed bool
+		atLeast units.Amount
+	}{
+		{"a lower sample", func(b *bed) { b.write("a", period{}, 1900) }, false, 2000},
+		{"a slight rise", func(b *bed) { b.write("a", period{}, 2001) }, false, 2001},
+		{"a spike", func(b *bed) { b.write("a", period{}, 6000) }, true, 6000},
+		{"a new pod", func(b *bed) { b.write("a", period{}, 10, "db-0", "statefulset/db") }, true, 2900},
+		{"a backfill", func(b *bed) { b.write("a", period{72 * time.Hour, 27 * time.Hour}, 2000) }, true, 2000},
+		{"a late sample", func(b *bed) { b.write("a", period{time.Hour, time.Hour}, 2500) }, true, 2000},
+	} {
+		t.Run(c.name, func(t *testing.T) {
+			b := steadyBed(t)
+			before := b.round()
+			b.now = b.now.Add(roundLength)
+			c.write(b)
+			after := b.round()
+			next := after.Node("a").Summary().NextHour
+			if renewed := next != before.Node("a").Summary().NextHour; renewed != c.renewed || next.Bound.Get(units.CPU) < c.atLeast {
+				t.Errorf("renewed is %t, and the bound is %v", renewed, next.Bound.Get(units.CPU))
+			}
+			if after.Node("b").Summary().NextHour != before.Node("b").Summary().NextHour {
+				t.Error("a node without new samples was forecast again")
+			}
+		})
+	}
+}
+
+func TestRoundsEndWhereARefreshWould(t *testing.T) {
+	b := steadyBed(t)
+	b.now = b.now.Add(11*time.Hour + 50*time.Minute)
+	b.refreshed()
+	// They cross a midnight and the pooling of its last hour, while a node and many pods come and go.
+	for i := range 36 {
+		b.write("a", period{}, units.Amount(2000+i%7*100))
+		b.write("a", period{}, 1500, fmt.Sprint("web-", i/10), "deployment/web")
+		b.write("a", period{}, 100, fmt.Sprint("report-", i/3), "cronjob/report")
+		if i > 15 {
+			b.write("new", period{}, 900, "web-new", "deployment/web")
+		}
+		if s := b.round(); !s.Node("a").LastMeasured.Equal(b.now) || i > 15 && s.Node("new") == nil {
+			t.Fatalf("round %d lacks its samples: %q", i, describe(s))
+		}
+		b.now = b.now.Add(roundLength)
+	}
+	// One round rolls the last bucket up, and the next has the workloads that follow from it.
+	b.round()
+	b.now = b.now.Add(5 * time.Minute)
+	b.wantAsIfReadAfresh(b.round())
+}
+
+func TestARoundRecordsOneBoundAnHour(t *testing.T) {
+	b := steadyBed(t)
+	for range 3 * 12 {
+		b.now = b.now.Add(5 * time.Minute)
+		b.write("a", period{}, 2000)
+		b.round()
+	}
+	s := b.Latest()
+	bounds, err := s.Bounds(s.Node("a"), time.Time{})
+	b.check(err)
+	if score := s.Node("a").Summary().Scores[units.CPU]; len(bounds) != 4 || score.Windows != 3 {
+		t.Errorf("the bounds are %v, and the score is %+v", bounds, score)
+	}
+}
+
+func TestARoundRenewsTheIdleCapacityAtAPlansOwnRisk(t *testing.T) {
+	b := steadyBed(t)
+	own := settings{[3]float64{0.2, 0.2, 0.2}, [3]float64{0.9, 0.9, 0.9}}
+	s := b.round()
+	s.NextHour(s.Node("a"), own.risk, own.target)
+	b.now = b.now.Add(roundLength)
+	b.write("a", period{}, 6000)
+	if c := b.round().Node("a").prediction.Load().others.use(own); c == nil || c.Bound.Get(units.CPU) < 6000 || c.Reserve.Get(units.CPU) != 1000 {
+		t.Errorf("a call for a quota would find %+v", c)
+	}
+}
+
+func TestOnlyManyNodesThatReportMakeAClusterLarge(t *testing.T) {
+	b := newBed(t)
+	for i := range largeFrom + 1 {
+		b.write(fmt.Sprint("node-", i), period{}, 1000)
+	}
+	b.check(b.store.RollUp(t.Context(), b.now))
+	b.refreshed()
+	if !b.Large() {
+		t.Error("it is not large")
+	}
+	b.now = b.now.Add(3 * time.Hour)
+	b.refreshed()
+	if b.Large() {
+		t.Error("it is large although its nodes are gone")
+	}
+}
+
+func TestARoundFollowsAnExclusion(t *testing.T) {
+	b := steadyBed(t)
+	history := func() time.Duration { return b.round().Node("a").Summary().NextHour.Evidence[units.CPU].History }
+	before := history()
+	b.check(b.store.AddExclusion(series.Exclusion{Node: "a", Start: b.now.Add(-9 * time.Hour), End: b.now.Add(-3 * time.Hour)}))
+	if after := history(); after >= before {
+		t.Errorf("the forecast rests on %v, and before on %v", after, before)
+	}
+}
+
+func TestNodesThatARoundCannotReadLendNothing(t *testing.T) {
+	b := steadyBed(t)
+	b.write("a", period{}, 2100)
+	b.write("b", period{}, 2100)
+	var closing sync.Once
+	err := b.Round(t.Context(), func(time.Duration) bool {
+		closing.Do(func() { b.check(b.store.Close()) })
+		return true
+	})
+	for _, n := range b.Latest().Nodes {
+		if err == nil || !n.Stale || n.Summary().NextHour.Idle.Count() > 0 {
+			t.Errorf("the round gave %v, and %q", err, describe(b.Latest()))
+		}
+	}
+}

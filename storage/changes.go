@@ -1,0 +1,156 @@
+package storage
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/storage/internal/chunk"
+	"headroom.dev/headroom/storage/internal/disk"
+)
+
+// The calls in this file are for the one reader that follows the store. Each change is reported once, as the start of the first UTC day
+// that it has touched.
+
+// noteChange needs s.mu.
+func (s *Store) noteChange(name string, d day) {
+	if first, ok := s.changed[name]; !ok || d.start() < first {
+		s.changed[name] = d.start()
+	}
+}
+
+// noteProfilesChange needs s.mu.
+func (s *Store) noteProfilesChange(d day) { s.workloadsChanged = min(s.workloadsChanged, d.start()) }
+
+// NodeChanges gives the nodes whose rollups have changed or expired.
+func (s *Store) NodeChanges() map[string]series.Bucket {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changes := s.changed
+	s.changed = map[string]series.Bucket{}
+	return changes
+}
+
+// WorkloadChanges adds the nodes' rollups up into the workloads'. It gives the first bucket that has changed in any of those,
+// or series.Latest, and the first that has not expired. With ErrFull, both are still true.
+func (s *Store) WorkloadChanges(ctx context.Context, now time.Time) (changed, kept series.Bucket, _ error) {
+	s.rolling.Lock()
+	defer s.rolling.Unlock()
+	err := s.poolHours(ctx, now)
+	if err != nil && !errors.Is(err, ErrFull) {
+		return series.Latest, series.Earliest, err
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	changed = s.workloadsChanged
+	s.workloadsChanged = series.Latest
+	kept = series.Latest
+	for d := range s.days {
+		kept = min(kept, d.start())
+	}
+	return changed, kept, err
+}
+
+// Backlog gives the first bucket of each node that has samples which are not rolled up.
+func (s *Store) Backlog() (map[string]series.Bucket, error) {
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	backlog := map[string]series.Bucket{}
+	err := s.db.Scan(key{tagPending}, func(k, value []byte) error {
+		_, rest := key(k).cutDay()
+		name := rest.firstName()
+		bucket, err := chunk.DecodeNumber(value)
+		// The days come in order.
+		if _, ok := backlog[name]; !ok {
+			backlog[name] = series.Bucket(bucket)
+		}
+		return err
+	})
+	return backlog, err
+}
+
+// An Advance is what is new of one node.
+type Advance struct {
+	// Changed is as in NodeChanges, or series.Latest if the stored rollups are as they were.
+	Changed series.Bucket
+	// Unstored is the rollup of the bucket that is under way. It replaces what NodeHistory gives from the bucket UnstoredFrom on.
+	// Without new samples, that is series.Latest.
+	Unstored     series.NodeHistory
+	UnstoredFrom series.Bucket
+}
+
+// Advance is the cheap way to follow a node closely. It stores the rollups only when a bucket has ended, and otherwise writes nothing.
+// backlog is the node's bucket in the last Backlog, or series.Latest.
+func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Advance, error) {
+	s.rolling.Lock()
+	defer s.rolling.Unlock()
+	a := Advance{Changed: series.Latest, UnstoredFrom: series.Latest}
+	shards := s.shardsToAdvance(name, backlog, now)
+	for i := range shards {
+		err := s.update(shards[i:i+1], func(b *disk.Batch, n *node, h *head, buffers *scratch) error {
+			// After midnight, every node would have two heads for a while.
+			if h.day < dayOf(now.Unix()) {
+				delete(n.heads, h.day)
+			}
+			if h.pending < series.BucketOf(now) {
+				return s.rollUp(b, h, series.Present(now), buffers)
+			}
+			return s.peek(&a, h, now, buffers)
+		})
+		if err != nil {
+			return a, err
+		}
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if first, ok := s.changed[name]; ok {
+		a.Changed = first
+		delete(s.changed, name)
+	}
+	return a, nil
+}
+
+// shardsToAdvance lists, in order, the days up to the present one that may have samples to roll up.
+func (s *Store) shardsToAdvance(name string, backlog series.Bucket, now time.Time) (shards []nodeDay) {
+	s.mu.Lock()
+	n := s.nodes[name]
+	s.mu.Unlock()
+	if n == nil {
+		return nil
+	}
+	days := map[day]bool{}
+	// After a restart, only the disk knows of them.
+	for _, d := range s.daysIn(backlog, series.Latest) {
+		days[d] = true
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for d, h := range n.heads {
+		days[d] = h.pending != series.Latest
+	}
+	for _, d := range slices.Sorted(maps.Keys(days)) {
+		if days[d] && d <= dayOf(now.Unix()) {
+			shards = append(shards, nodeDay{name, d})
+		}
+	}
+	return shards
+}
+
+// peek rolls up the node's own usage and its pods' stays, and stores nothing.
+func (s *Store) peek(a *Advance, h *head, now time.Time, buffers *scratch) error {
+	present := series.Present(now)
+	if h.pending > series.BucketOf(present) {
+		return nil
+	}
+	raws, err := s.readWithLookback(h, h.pending, buffers)
+	if err != nil {
+		return err
+	}
+	cutAfter(raws, present)
+	a.Unstored = series.RollUpNode(raws, h.pending, min(series.BucketOf(present)+1, h.day.end()))
+	a.UnstoredFrom = h.pending
+	return nil
+}
