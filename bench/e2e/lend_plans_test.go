@@ -81,6 +81,7 @@ func TestLendPlans(t *testing.T) {
 		t.Run("status", b.status)
 		t.Run("edits", b.edits)
 		t.Run("dead agents", b.deadAgents)
+		t.Run("deleted nodes", b.deletedNodes)
 		t.Run("outage", b.outage)
 	})
 }

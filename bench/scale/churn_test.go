@@ -49,7 +49,7 @@ func BenchmarkChurn(b *testing.B) {
 			time.Sleep(3 * time.Second)
 			week := fmt.Sprintf("week-%02d", days.Load()/7)
 			b.ReportMetric(liveHeap(), week+"-heap-MiB")
-			b.ReportMetric(diskOf(b, server), week+"-disk-MiB")
+			b.ReportMetric(diskOf(b, server.Options.HTTPListen), week+"-disk-MiB")
 		}
 	}
 	b.ReportMetric(0, "ns/op")
@@ -73,8 +73,8 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc) / (1 << 20)
 }
 
-func diskOf(b *testing.B, server *servertest.Server) float64 {
-	resp, err := http.Get("http://" + server.Options.HTTPListen + "/metrics")
+func diskOf(b *testing.B, address string) float64 {
+	resp, err := http.Get("http://" + address + "/metrics")
 	check(b, err)
 	defer resp.Body.Close()
 	page, err := io.ReadAll(resp.Body)

@@ -6,8 +6,6 @@ import (
 	"iter"
 	"math"
 	"net/http"
-	"os"
-	"path/filepath"
 	"testing"
 	"time"
 
@@ -41,6 +39,17 @@ func batches(cluster synthetic.Cluster, at time.Time) iter.Seq[[]*headroomv1.Sam
 	}
 }
 
+func feed(b *testing.B, server *testbed.Server, cluster synthetic.Cluster, from, to time.Time) {
+	w, err := connect(b, server).NewWriter(b.Context(), nil)
+	check(b, err)
+	for at := from; at.Before(to); at = at.Add(interval) {
+		for batch := range batches(cluster, at) {
+			check(b, w.Send(batch))
+		}
+	}
+	check(b, w.Close())
+}
+
 // BenchmarkIngest sends each store the same ten minutes of 615,000 series as fast as it takes them, and counts its CPU until it is idle again.
 func BenchmarkIngest(b *testing.B) {
 	cluster := synthetic.Cluster{Nodes: 5000, Life: podLife}
@@ -59,7 +68,7 @@ func BenchmarkIngest(b *testing.B) {
 	b.Run("headroom", func(b *testing.B) {
 		server := testbed.StartServer(b)
 		measure(b, server.Process, func(from, to time.Time) {
-			feed(b, server, cluster, from, func() time.Time { return to })
+			feed(b, server, cluster, from, to)
 			// The answer waits for the rollups and the forecasts.
 			resp, err := connect(b, server).GetNode(b.Context(), &headroomv1.GetNodeRequest{Name: synthetic.NodeName(cluster.Nodes - 1)})
 			check(b, err)
@@ -69,16 +78,8 @@ func BenchmarkIngest(b *testing.B) {
 		})
 	})
 	b.Run("victoriametrics", func(b *testing.B) {
-		v := testbed.StartVictoria(b)
+		v := testbed.StartCurrentVictoria(b)
 		measure(b, v.Process, func(from, to time.Time) { remoteWrite(b, v.URL, cluster, from, to) })
-	})
-	b.Run("prometheus", func(b *testing.B) {
-		address, dir := testbed.FreeAddress(b), b.TempDir()
-		check(b, os.WriteFile(filepath.Join(dir, "empty.yml"), nil, 0o600))
-		p := testbed.Start(b, testbed.Program(b, "prometheus"), "--web.listen-address="+address, "--web.enable-remote-write-receiver",
-			"--storage.tsdb.path="+filepath.Join(dir, "data"), "--config.file="+filepath.Join(dir, "empty.yml"))
-		p.AwaitPage(b, address+"/-/ready", "is Ready")
-		measure(b, p, func(from, to time.Time) { remoteWrite(b, "http://"+address, cluster, from, to) })
 	})
 }
 

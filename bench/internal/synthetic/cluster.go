@@ -22,6 +22,8 @@ type Cluster struct {
 	Nodes int
 	// Life is how long a pod stays, before one of another workload takes its place.
 	Life time.Duration
+	// Churn replaces a tenth of the nodes each day, and runs 20 short pods a day on each.
+	Churn bool
 }
 
 func hash(parts ...int) uint64 {
@@ -52,24 +54,33 @@ func (c Cluster) Workloads() map[int]int {
 
 func (c Cluster) inQuarter(quarter int) int { return max(c.Nodes*PodsPerNode/4/sizes[quarter], 1) }
 
-// A Pod is one stay in one of a node's places.
-type Pod struct {
-	Workload     int
-	First, Until time.Time
+// A pod is one stay on a node.
+type pod struct {
+	name string
+	// owner is the pod's workload, and seed decides that workload's size and daily cycle.
+	owner        series.Workload
+	seed         int
+	containers   []string
+	first, until time.Time
 	id           int
 }
 
-// Pod gives the one that is in a place at some time.
-func (c Cluster) Pod(node, place int, at time.Time) Pod {
+// lastingPod gives the one that is in one of a node's places at some time.
+func (c Cluster) lastingPod(n Node, place int, at time.Time) pod {
 	life := int64(c.Life / time.Second)
-	shift := int64(hash(node, place) % uint64(life))
+	shift := int64(hash(n.id, place) % uint64(life))
 	turn := (at.Unix() + shift) / life
-	id, first := hash(node, place, int(turn)), time.Unix(turn*life-shift, 0).UTC()
+	first := time.Unix(turn*life-shift, 0).UTC()
+	id := hash(n.id, place, int(turn))
 	quarter := int(id % 4)
-	return Pod{4*int(id>>8%uint64(c.inQuarter(quarter))) + quarter, first, first.Add(c.Life), int(id >> 24)}
+	workload := 4*int(id>>8%uint64(c.inQuarter(quarter))) + quarter
+	return pod{
+		name: fmt.Sprintf("service-%d-7d4b9c6f58-%010x", workload, id>>24), owner: WorkloadName(workload), seed: workload,
+		containers: containers[:], first: first, until: first.Add(c.Life), id: int(id >> 24),
+	}
 }
 
-// NodeName names a node.
+// NodeName names a node of a cluster without churn.
 func NodeName(node int) string {
 	return fmt.Sprintf("ip-10-0-%d-%d.compute.internal", node/250, node%250)
 }
@@ -78,8 +89,6 @@ func NodeName(node int) string {
 func WorkloadName(workload int) series.Workload {
 	return series.Workload{Namespace: fmt.Sprint("team-", workload%97), Name: fmt.Sprint("deployment/service-", workload)}
 }
-
-func (p Pod) name() string { return fmt.Sprintf("service-%d-7d4b9c6f58-%010x", p.Workload, p.id) }
 
 func amounts(millicores, mib float64) units.Amounts {
 	return units.Amounts{}.With(units.CPU, units.Amount(millicores)).With(units.Memory, units.Amount(mib)*units.MiB)
@@ -107,31 +116,48 @@ func usage(size float64, phase int, at series.Bucket, noise float64) (cpu, memor
 	return 300 * size * level * (0.85 + 0.3*noise), 1000 * size * (0.9 + 0.1*level + 0.01*noise)
 }
 
-func (c Cluster) describe(node int) series.Node {
+func (n Node) describe() series.Node {
 	capacity := amounts(32_000, 128<<10).With(units.Disk, 200*units.GiB)
-	name := NodeName(node)
-	return series.Node{Name: name, Capacity: capacity, Allocatable: capacity, Labels: map[string]string{
-		"kubernetes.io/hostname": name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "node.kubernetes.io/instance-type": "m7a.8xlarge",
-		"topology.kubernetes.io/region": "eu-west-1", "topology.kubernetes.io/zone": fmt.Sprint("eu-west-1", node%3), "karpenter.sh/nodepool": "general",
+	return series.Node{Name: n.Name, Capacity: capacity, Allocatable: capacity, Labels: map[string]string{
+		"kubernetes.io/hostname": n.Name, "kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "node.kubernetes.io/instance-type": "m7a.8xlarge",
+		"topology.kubernetes.io/region": "eu-west-1", "topology.kubernetes.io/zone": fmt.Sprint("eu-west-1", n.id%3), "karpenter.sh/nodepool": "general",
 	}}
 }
 
-// Samples are what a node's agent sends at some time.
-func (c Cluster) Samples(node int, at time.Time) []*headroomv1.Sample {
-	n, total := c.describe(node), amounts(300, 2000).With(units.Disk, 40*units.GiB)
-	samples := make([]*headroomv1.Sample, 1, 1+PodsPerNode*len(containers))
-	for place := range PodsPerNode {
-		p := c.Pod(node, place, at)
-		w, pod := WorkloadName(p.Workload), p.name()
-		for i, name := range containers {
-			used := amounts(usage(size(p.Workload, i), p.Workload, series.BucketOf(at), chance(p.id, i, int(at.Unix()))))
+// Samples are what the agent of the node in a slot sends at some time.
+func (c Cluster) Samples(slot int, at time.Time) []*headroomv1.Sample {
+	var messages []*headroomv1.Sample
+	for _, sample := range c.samples(c.Node(slot, at), at) {
+		messages = append(messages, wire.Sample(sample))
+	}
+	return messages
+}
+
+func (c Cluster) samples(n Node, at time.Time) []series.Sample {
+	total := amounts(300, 2000).With(units.Disk, 40*units.GiB)
+	samples := make([]series.Sample, 1, 2+PodsPerNode*len(containers))
+	for _, p := range c.pods(n, at, at.Add(time.Second)) {
+		for i, name := range p.containers {
+			used := amounts(usage(size(p.seed, i), p.seed, series.BucketOf(at), chance(p.id, i, int(at.Unix()))))
 			total = total.Add(used)
-			samples = append(samples, wire.Sample(series.Sample{
-				Time: at, Node: n.Name, Usage: used, Requests: requests(p.Workload, i),
-				Identity: series.Identity{Namespace: w.Namespace, Pod: pod, Container: name, Workload: w.Name},
-			}))
+			samples = append(samples, series.Sample{
+				Time: at, Node: n.Name, Usage: used, Requests: requests(p.seed, i),
+				Identity: series.Identity{Namespace: p.owner.Namespace, Pod: p.name, Container: name, Workload: p.owner.Name},
+			})
 		}
 	}
-	samples[0] = wire.Sample(series.Sample{Time: at, Node: n.Name, Usage: total, Capacity: n.Capacity, Allocatable: n.Allocatable, Labels: n.Labels})
+	described := n.describe()
+	samples[0] = series.Sample{Time: at, Node: n.Name, Usage: total, Capacity: described.Capacity, Allocatable: described.Allocatable, Labels: described.Labels}
 	return samples
+}
+
+// pods lists those that a node runs in some period.
+func (c Cluster) pods(n Node, from, to time.Time) []pod {
+	pods := make([]pod, 0, PodsPerNode+1)
+	for place := range PodsPerNode {
+		for at := from; at.Before(to); at = pods[len(pods)-1].until {
+			pods = append(pods, c.lastingPod(n, place, at))
+		}
+	}
+	return append(pods, c.shortPods(n, from, to)...)
 }

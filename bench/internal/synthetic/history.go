@@ -14,9 +14,13 @@ import (
 
 const day = 24 * time.Hour
 
-// Store makes a store with the rollups and the hourly bounds of a period. Its samples would take as long to write as they did to happen.
+func open(dir string) (*storage.Store, error) {
+	return storage.Open(dir, storage.Options{Logger: slog.New(slog.DiscardHandler)})
+}
+
+// Store adds the rollups and the hourly bounds of a period to a store, or makes one.
 func (c Cluster) Store(dir string, from, to time.Time) error {
-	store, err := storage.Open(dir, storage.Options{Logger: slog.New(slog.DiscardHandler)})
+	store, err := open(dir)
 	if err != nil {
 		return err
 	}
@@ -35,8 +39,8 @@ func (c Cluster) Store(dir string, from, to time.Time) error {
 func (c Cluster) saveBounds(store *storage.Store, from, to series.Bucket) (err error) {
 	for at := from.Time(); at.Before(to.Time()) && err == nil; at = at.Add(time.Hour) {
 		bounds := map[string]storage.PastBound{}
-		for node := range c.Nodes {
-			bounds[NodeName(node)] = storage.PastBound{Start: at, Bound: amounts(20_000, 50_000), Risk: [...]float64{0.01, 0.001, 0.001}}
+		for slot := range c.Nodes {
+			bounds[c.Node(slot, at).Name] = storage.PastBound{Start: at, Bound: amounts(20_000, 50_000), Risk: [...]float64{0.01, 0.001, 0.001}}
 		}
 		err = store.SaveBounds(bounds)
 	}
@@ -52,9 +56,12 @@ func (c Cluster) rollups(from, to series.Bucket) storage.Rollups {
 		}
 		all.Profiles[WorkloadName(w)] = profile
 	}
-	for node := range c.Nodes {
-		all.Nodes[NodeName(node)] = c.describe(node)
-		all.Histories[NodeName(node)] = c.history(node, from, to)
+	for slot := range c.Nodes {
+		// A slot's node is replaced at most once a day.
+		before, after := c.Node(slot, from.Time()), c.Node(slot, to.Time().Add(-time.Second))
+		replaced := max(series.BucketOf(after.Born), from)
+		c.addNode(all, before, from, replaced)
+		c.addNode(all, after, replaced, to)
 	}
 	return all
 }
@@ -71,26 +78,42 @@ func curves(size float64, seed, replicas int, from, to series.Bucket) (all serie
 	return series.Curves{{Start: from, Cells: cpu}, {Start: from, Cells: memory}}
 }
 
-func (c Cluster) history(node int, from, to series.Bucket) series.NodeHistory {
+// addNode adds a node's history, and the profiles of its short pods.
+func (c Cluster) addNode(all storage.Rollups, n Node, from, to series.Bucket) {
+	if from == to {
+		return
+	}
 	last := to.Time().Add(-15 * time.Second)
 	h := series.NodeHistory{Measured: [...]time.Time{last, last, last}, Reported: last}
 	var total float64
-	for place := range PodsPerNode {
-		for at := from.Time(); at.Before(to.Time()); {
-			p := c.Pod(node, place, at)
-			stay := series.Placement{Pod: p.name(), Workload: WorkloadName(p.Workload), First: at, Until: p.Until, Measured: [...]bool{true, true, false}}
-			at = p.Until
-			if at.After(to.Time()) {
-				stay.Until = to.Time()
-				total += size(p.Workload, 0) + size(p.Workload, 1)
-			}
-			for i, name := range containers {
-				stay.Containers = append(stay.Containers, series.Container{Name: name, Requests: requests(p.Workload, i)})
-			}
-			h.Pods = append(h.Pods, stay)
+	for _, p := range c.pods(n, from.Time(), to.Time()) {
+		stay := p.stay(from.Time(), to.Time())
+		h.Pods = append(h.Pods, stay)
+		short := len(p.containers) == 1
+		if short {
+			usage := curves(size(p.seed, 0), p.seed, 1, series.BucketOf(stay.First), series.BucketFrom(stay.Until))
+			all.Profiles[p.owner] = series.CombineProfiles(all.Profiles[p.owner], series.Profile{series.WholePod: usage, p.containers[0]: usage})
+		} else if !p.until.Before(to.Time()) {
+			total += size(p.seed, 0) + size(p.seed, 1)
 		}
 	}
-	h.Protected = curves(total, 72*node+36, 1, from, to)
+	h.Protected = curves(total, 72*n.id+36, 1, from, to)
 	h.Protected[units.Disk] = h.Protected[units.Memory]
-	return series.Join(h)
+	all.Nodes[n.Name] = n.describe()
+	all.Histories[n.Name] = series.Join(h)
+}
+
+// stay is the part of the pod's life that lies in some period.
+func (p pod) stay(from, to time.Time) series.Placement {
+	stay := series.Placement{Pod: p.name, Workload: p.owner, First: p.first, Until: p.until, Measured: [...]bool{true, true, false}}
+	if stay.First.Before(from) {
+		stay.First = from
+	}
+	if stay.Until.After(to) {
+		stay.Until = to
+	}
+	for i, name := range p.containers {
+		stay.Containers = append(stay.Containers, series.Container{Name: name, Requests: requests(p.seed, i)})
+	}
+	return stay
 }

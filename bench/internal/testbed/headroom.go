@@ -46,9 +46,15 @@ func RunHeadroom(t testing.TB, args ...string) string {
 // StartServer starts a server with no data on free loopback ports, and waits until it listens.
 func StartServer(t testing.TB, flags ...string) *Server {
 	t.Helper()
+	return StartServerFrom(t, Headroom(t), flags...)
+}
+
+// StartServerFrom is StartServer for another program that has the command "serve".
+func StartServerFrom(t testing.TB, program string, flags ...string) *Server {
+	t.Helper()
 	s := &Server{Data: t.TempDir()}
 	args := []string{"serve", "--data", s.Data, "--grpc-listen", "127.0.0.1:0", "--http-listen", "127.0.0.1:0"}
-	s.Process = Start(t, Headroom(t), append(args, flags...)...)
+	s.Process = Start(t, program, append(args, flags...)...)
 	s.awaitAddresses(t)
 	return s
 }

@@ -23,9 +23,20 @@ func FreeAddress(t testing.TB) string {
 // StartVictoria starts one with no data, and waits until it answers.
 func StartVictoria(t testing.TB, flags ...string) *Victoria {
 	t.Helper()
+	return startVictoria(t, "victoria-metrics", flags...)
+}
+
+// StartCurrentVictoria is StartVictoria for a version that is much newer than Debian's.
+func StartCurrentVictoria(t testing.TB) *Victoria {
+	t.Helper()
+	return startVictoria(t, "victoria-metrics-current")
+}
+
+func startVictoria(t testing.TB, program string, flags ...string) *Victoria {
+	t.Helper()
 	address := FreeAddress(t)
 	flags = append(flags, "-httpListenAddr="+address, "-storageDataPath="+t.TempDir(), "-retentionPeriod=2")
-	v := &Victoria{Start(t, Program(t, "victoria-metrics"), flags...), "http://" + address}
+	v := &Victoria{Start(t, Program(t, program), flags...), "http://" + address}
 	v.AwaitPage(t, address+"/health", "OK")
 	return v
 }

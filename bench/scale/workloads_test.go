@@ -1,0 +1,60 @@
+package scale
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"headroom.dev/headroom/bench/internal/testbed"
+	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
+)
+
+func sampleOf(node int, at time.Time) *headroomv1.Sample {
+	return &headroomv1.Sample{
+		Time: timestamppb.New(at), Node: fmt.Sprint("node-", node), Usage: &headroomv1.Resources{CpuCores: new(0.1), MemoryBytes: new(1e8)},
+	}
+}
+
+func podSampleOf(node int, at time.Time, pod, workload string) *headroomv1.Sample {
+	s := sampleOf(node, at)
+	s.Namespace = "shop"
+	s.Pod = pod
+	s.Container = "app"
+	s.Workload = workload
+	s.Requests = &headroomv1.Resources{CpuCores: new(0.5), MemoryBytes: new(1e9)}
+	return s
+}
+
+// BenchmarkLists counts the CPU that the server and the command take to list every workload. Each has one pod, and three hours of samples.
+func BenchmarkLists(b *testing.B) {
+	for _, workloads := range []int{10_000, 100_000} {
+		b.Run(fmt.Sprint("workloads=", workloads), func(b *testing.B) {
+			server := testbed.StartServer(b)
+			now := time.Now()
+			for ago := 3 * time.Hour; ago >= 0; ago -= 5 * time.Minute {
+				samples := make([]*headroomv1.Sample, workloads)
+				for i := range samples {
+					samples[i] = podSampleOf(i/100, now.Add(-ago), fmt.Sprint("web-", i, "-x"), fmt.Sprint("deployment/web-", i))
+				}
+				server.Write(b, samples)
+			}
+			server.Run(b, "nodes")
+			whenIdle(b, server.Process)
+			for _, command := range []string{"workloads", "recommend"} {
+				before := server.Usage(b).CPUSeconds
+				cmd := server.Command(b, command, "--output", "json")
+				out, err := cmd.Output()
+				check(b, err)
+				if listed := strings.Count(string(out), "deployment/web-"); listed < workloads {
+					b.Fatalf("%s lists %d", command, listed)
+				}
+				b.ReportMetric(server.Usage(b).CPUSeconds-before, command+"-server-s")
+				b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), command+"-command-s")
+			}
+			b.ReportMetric(0, "ns/op")
+		})
+	}
+}
