@@ -210,13 +210,6 @@ func (p Packed) Slice(from, to Bucket) Curve {
 	return c.Slice(from, to)
 }
 
-// At returns one cell.
-func (p Packed) At(b Bucket) Cell {
-	var cells [1]Cell
-	p.CopyTo(Curve{b, cells[:]})
-	return cells[0]
-}
-
 // Pack packs each curve.
 func (c Curves) Pack() (packed [3]Packed) {
 	for r, curve := range c {

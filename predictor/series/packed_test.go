@@ -33,7 +33,7 @@ func TestAPackedCurveReadsLikeAPlainOne(t *testing.T) {
 				t.Fatalf("in %v\n got %v\nwant %v", part, got, want)
 			}
 		}
-		if got, want := packed.At(start), plain.At(start); got != want {
+		if got, want := packed.Slice(start, start+1).At(start), plain.At(start); got != want {
 			t.Fatalf("got %v, want %v", got, want)
 		}
 	})
