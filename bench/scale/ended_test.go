@@ -69,6 +69,8 @@ func measureHeap(b *testing.B, count int, samplesOf func(i int) []*headroomv1.Sa
 		before := liveHeap()
 		return withServer(func(*sdk.Client) {}) - before
 	}
+	// What the writing has left takes some collections to go.
+	added()
 	full := added()
 	opts.DataDir = b.TempDir()
 	b.ReportMetric((full-added())*(1<<20)/float64(count), "bytes-each")
