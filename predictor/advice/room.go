@@ -36,7 +36,7 @@ func (w Workload) room(wanted units.Amounts) units.Amounts {
 		}
 		seen[stay.Node] = true
 		own := stay.Node.roomFor(w.Workload)
-		if isDaemonSet(w.Workload) {
+		if w.IsDaemonSet() {
 			room = smaller(room, own)
 		} else if cut := shareCut(wanted, own); cut < leastCut {
 			room, leastCut = own, cut

@@ -37,7 +37,7 @@ func NewNode(node series.Node, heard time.Time, pods []series.Placement) *Node {
 	n := &Node{allocatable: node.Allocatable.Or(node.Capacity), daemonSets: map[series.Workload]units.Amounts{}, heard: heard}
 	for i := range pods {
 		p := &pods[i]
-		if isDaemonSet(p.Workload) && p.Current(heard) {
+		if p.Workload.IsDaemonSet() && p.Current(heard) {
 			// In a rollout, the old pod and the new one may both seem to be there.
 			n.daemonSets[p.Workload] = n.daemonSets[p.Workload].Max(p.Requests())
 		}
@@ -91,8 +91,6 @@ func (w Workload) GetsAdvice(now time.Time) bool {
 func MayEnd(w series.Workload) bool {
 	return strings.HasPrefix(w.Name, "job/") || strings.HasPrefix(w.Name, "pod/")
 }
-
-func isDaemonSet(w series.Workload) bool { return strings.HasPrefix(w.Name, "daemonset/") }
 
 // isGroup tells the workload of ownerless pods with generated names, such as "pod/runner-".
 func isGroup(w series.Workload) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"headroom.dev/headroom/predictor/price"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // A Plan is steps, each of which is valid once those before it are done.
@@ -172,7 +173,7 @@ func (m *model) countPods(plan *Plan) {
 		plan.Astray += n
 	}
 	if plan.Astray > 0 {
-		plan.Notes = append(plan.Notes, "Left out "+counted(plan.Astray, "pod")+" on nodes that are not in the snapshot.")
+		plan.Notes = append(plan.Notes, "Left out "+units.Counted(plan.Astray, "pod")+" on nodes that are not in the snapshot.")
 	}
 	for _, p := range m.pods {
 		if p.resident || p.isStatic {

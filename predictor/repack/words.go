@@ -8,6 +8,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"headroom.dev/headroom/predictor/price"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // This file puts a plan into words, so that the CLI and the dashboard say the same.
@@ -18,7 +19,7 @@ func (p *Plan) Summary() []string {
 	if p.Saving != nil && p.Moves > 0 {
 		lines = append(lines, fmt.Sprintf("It saves %s.", p.savingInFull(*p.Saving)))
 	}
-	return append(lines, fmt.Sprintf("%d of %s may move, not counting static pods and those of DaemonSets.", p.MovablePods, counted(p.Pods, "pod")))
+	return append(lines, fmt.Sprintf("%d of %s may move, not counting static pods and those of DaemonSets.", p.MovablePods, units.Counted(p.Pods, "pod")))
 }
 
 func (p *Plan) headline() string {
@@ -30,22 +31,22 @@ func (p *Plan) headline() string {
 			swaps++
 		}
 	}
-	effort := fmt.Sprintf("%s in %s, with %s", counted(p.Moves, "move"), counted(len(p.Steps), "step"), counted(swaps, "swap"))
+	effort := fmt.Sprintf("%s in %s, with %s", units.Counted(p.Moves, "move"), units.Counted(len(p.Steps), "step"), units.Counted(swaps, "swap"))
 	switch {
 	case p.Dropped != "":
 		return fmt.Sprintf("No moves: %s.", p.Dropped)
 	case p.Goal == Balance && p.Moves+len(p.Stuck) == 0:
 		return "No moves: no node is forecast to pass the threshold."
 	case p.Goal == Balance:
-		return fmt.Sprintf("Relieves %s: %s.", counted(len(relieved), "node"), effort)
+		return fmt.Sprintf("Relieves %s: %s.", units.Counted(len(relieved), "node"), effort)
 	case p.Moves == 0 && slices.ContainsFunc(p.Blockers, func(b Blocker) bool { return b.Cause == CauseLimit }):
 		return "No moves: it takes more than are allowed to free a node."
 	case p.Moves == 0:
-		return fmt.Sprintf("No moves: none were found that free any of the %s in use.", counted(p.NodesBefore, "node"))
+		return fmt.Sprintf("No moves: none were found that free any of the %s in use.", units.Counted(p.NodesBefore, "node"))
 	}
 	headline := fmt.Sprintf("Frees %d of %d nodes and %.6g cores: %s.", p.NodesFreed, p.NodesBefore, p.FreedCores, effort)
 	if opened := p.NodesAfter - p.NodesBefore + p.NodesFreed; opened > 0 {
-		headline += fmt.Sprintf(" It takes %s into use.", counted(opened, "empty node"))
+		headline += fmt.Sprintf(" It takes %s into use.", units.Counted(opened, "empty node"))
 	}
 	return headline
 }
@@ -70,11 +71,11 @@ func (p *Plan) DescribeGain(gain *Gain) string {
 	case gain == nil:
 		return ""
 	case gain.Saving > 0:
-		return fmt.Sprintf("%s, for %s", counted(gain.Nodes, "more node"), p.Monthly(gain.Saving))
+		return fmt.Sprintf("%s, for %s", units.Counted(gain.Nodes, "more node"), p.Monthly(gain.Saving))
 	case gain.Nodes == 0:
 		return "no more nodes"
 	}
-	return counted(gain.Nodes, "more node")
+	return units.Counted(gain.Nodes, "more node")
 }
 
 // DescribeTogether has a sentence for each combination of remedies.
@@ -83,11 +84,4 @@ func (p *Plan) DescribeTogether() (lines []string) {
 		lines = append(lines, fmt.Sprintf("Together, %s free %s.", t.Remedy, p.DescribeGain(t.Gain)))
 	}
 	return lines
-}
-
-func counted(n int, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
 }

@@ -107,6 +107,9 @@ func (w Workload) Compare(o Workload) int {
 // Owner is the workload that the container belongs to.
 func (id Identity) Owner() Workload { return Workload{id.Namespace, id.Workload} }
 
+// IsDaemonSet reports whether the workload's pods come and go with their nodes.
+func (w Workload) IsDaemonSet() bool { return strings.HasPrefix(w.Name, "daemonset/") }
+
 // IsOneOff reports whether a pod's workload is a single Job, or the pod itself. Such a workload seldom comes back once it has ended.
 func (w Workload) IsOneOff(pod string) bool {
 	return strings.HasPrefix(w.Name, "job/") || strings.TrimPrefix(w.Name, "pod/") == pod
@@ -117,3 +120,6 @@ func (w Workload) MayBeOneOff() bool {
 	kind, _, hasKind := strings.Cut(w.Name, "/")
 	return !hasKind || kind == "job" || kind == "pod"
 }
+
+// ComparePod orders stays by their pods, as Join does.
+func (p *Placement) ComparePod(o *Placement) int { return p.key().compare(o.key()) }

@@ -3,6 +3,7 @@ package units
 
 import (
 	"errors"
+	"fmt"
 	"math"
 	"strconv"
 	"strings"
@@ -175,4 +176,12 @@ func (a Amounts) Or(fallback Amounts) Amounts {
 		}
 	}
 	return a
+}
+
+// Counted writes a number with its noun, such as "1 move" or "2 moves".
+func Counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

@@ -3,7 +3,6 @@ package restate
 import (
 	"cmp"
 	"slices"
-	"strings"
 	"time"
 
 	"headroom.dev/headroom/predictor/internal/model"
@@ -142,7 +141,7 @@ func (n *Node) hasLeft(pod life, profile *Profile, heard time.Time) bool {
 	replacedAt := func(start time.Time) bool {
 		return start.After(pod[0].First) && last.Until.Sub(start) < series.Lookback
 	}
-	if strings.HasPrefix(last.Workload.Name, "daemonset/") {
+	if last.Workload.IsDaemonSet() {
 		// Its pods on other nodes replace none here.
 		return slices.ContainsFunc(n.History.Pods, func(p series.Placement) bool {
 			return p.Workload == last.Workload && p.Pod != last.Pod && replacedAt(p.First)

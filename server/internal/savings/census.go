@@ -171,7 +171,7 @@ func (c *census) footprint(base *baseline, own string) footprint {
 
 // teamOf sets apart what every team needs: the pods of each node, and Kubernetes' and Headroom's own.
 func teamOf(w series.Workload, own string) string {
-	if strings.HasPrefix(w.Name, "daemonset/") || w.Namespace == metav1.NamespaceSystem || w.Namespace == own {
+	if w.IsDaemonSet() || w.Namespace == metav1.NamespaceSystem || w.Namespace == own {
 		return shared
 	}
 	return w.Namespace

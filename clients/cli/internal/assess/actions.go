@@ -9,6 +9,7 @@ import (
 
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/internal/workload"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // This file names the commands and chart values that take each step.
@@ -35,7 +36,7 @@ func (a *assessment) fitActions() []Action {
 	case !patched:
 	case a.opts.PatchFolder != "":
 		actions = append(actions, Action{What: fmt.Sprintf("Commit the %s in %s, and list each namespace's folder under components in its kustomization.yaml",
-			display.Counted(a.result.Fit.PatchFiles, "file"), a.opts.PatchFolder)})
+			units.Counted(a.result.Fit.PatchFiles, "file"), a.opts.PatchFolder)})
 	case a.cluster.assumed:
 		actions = append(actions, Action{What: "Write the pull request: run this command again with --kubeconfig FILE --patches DIR"})
 	case a.cluster.CheckPatchable() != nil:

@@ -60,7 +60,7 @@ func (a *assessment) assumeObjects() (*Objects, map[*corev1.Pod]series.Workload,
 		return nil, nil, errors.New("the size of no node is known; give it with --capacity for a file, or give the cluster with --kubeconfig or --dump")
 	}
 	if len(sizeless) > 0 {
-		a.result.note("Left out %s and their pods, since their size is not known: %s.", display.Counted(len(sizeless), "node"), display.FewNames(sizeless))
+		a.result.note("Left out %s and their pods, since their size is not known: %s.", units.Counted(len(sizeless), "node"), display.FewNames(sizeless))
 	}
 	o.pods = withoutMoved(o.pods, a.history)
 	markDaemonSets(o, owners)
@@ -112,7 +112,7 @@ func assumePodOn(node *corev1.Node, stay series.Placement) *corev1.Pod {
 		})
 	}
 	switch {
-	case strings.HasPrefix(stay.Workload.Name, "daemonset/"):
+	case stay.Workload.IsDaemonSet():
 		pod.OwnerReferences[0].Kind = "DaemonSet"
 	// The kubelet names a static pod after its node.
 	case strings.HasSuffix(stay.Pod, "-"+node.Name) && stay.Workload.Namespace == metav1.NamespaceSystem:

@@ -220,7 +220,7 @@ func (a *assessment) checkOverlap() error {
 		return ErrOtherCluster
 	}
 	if unmeasured > 0 {
-		a.result.note("The history ends without samples of %s, so their pods are forecast by their workloads or their requests.", display.Counted(unmeasured, "node"))
+		a.result.note("The history ends without samples of %s, so their pods are forecast by their workloads or their requests.", units.Counted(unmeasured, "node"))
 	}
 	if age := a.opts.Now.Sub(a.history.end); age > forecast.MaxHorizon && !a.cluster.assumed {
 		a.result.note("The history ended %s ago, and the cluster's objects may be of another time.", display.RoundedDuration(age))

@@ -51,12 +51,12 @@ func (a *assessment) judgeConfidence() {
 func (a *assessment) historyLength() string {
 	length := a.history.end.Sub(a.history.start)
 	if length < time.Hour {
-		return display.Counted(int(length.Minutes()+0.5), "minute")
+		return units.Counted(int(length.Minutes()+0.5), "minute")
 	}
 	if length < 2*day {
-		return display.Counted(int(length.Hours()+0.5), "hour")
+		return units.Counted(int(length.Hours()+0.5), "hour")
 	}
-	return display.Counted(int(length.Hours()/24+0.5), "day")
+	return units.Counted(int(length.Hours()/24+0.5), "day")
 }
 
 func (a *assessment) doubtsOfInput() (doubts []doubt) {

@@ -8,9 +8,9 @@ import (
 	"strconv"
 	"strings"
 
-	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/internal/pricestore"
 	"headroom.dev/headroom/predictor/price"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // priceNodes takes the first list that has prices: the user's, the cluster's, or OpenCost's.
@@ -75,7 +75,7 @@ func (a *assessment) openCostPrices() price.List {
 	}
 	a.result.note("The prices are OpenCost's, in its currency, which --currency can name.")
 	if len(unpriced) > 0 {
-		a.result.note("OpenCost has no price for %s, so those cost as much for their size as the others.", display.Counted(len(unpriced), "node"))
+		a.result.note("OpenCost has no price for %s, so those cost as much for their size as the others.", units.Counted(len(unpriced), "node"))
 	}
 	return list
 }
@@ -123,7 +123,7 @@ func (a *assessment) addUp(machines []*machine) Nodes {
 func sizeName(s price.Size) string {
 	name := strings.Replace(amountsOf(s).String(), " and ", "/", 1)
 	if s.GPUs > 0 {
-		name += "/" + display.Counted(int(s.GPUs), "GPU")
+		name += "/" + units.Counted(int(s.GPUs), "GPU")
 	}
 	return name
 }

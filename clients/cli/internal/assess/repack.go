@@ -7,11 +7,11 @@ import (
 
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/internal/repackstore"
 	"headroom.dev/headroom/clients/internal/snapshot"
 	"headroom.dev/headroom/clients/sdk"
 	"headroom.dev/headroom/predictor/repack"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // An outcome is a layout after a repack.
@@ -48,7 +48,7 @@ func (a *assessment) repack(ctx context.Context) (*outcome, error) {
 func (a *assessment) planBoth(ctx context.Context, today, peak map[*assessed]int, fitted bool) (now, dearer *outcome, err error) {
 	present := a.layOut(today, fitted)
 	if fitted && present.homeless > 0 {
-		a.result.note("Even with fitted requests, the nodes have no room for %s of today, so those were left out.", display.Counted(present.homeless, "pod"))
+		a.result.note("Even with fitted requests, the nodes have no room for %s of today, so those were left out.", units.Counted(present.homeless, "pod"))
 	}
 	now, err = a.plan(ctx, present, a.shapesByNode(present), fitted)
 	if err != nil || maps.Equal(today, peak) {
@@ -56,7 +56,7 @@ func (a *assessment) planBoth(ctx context.Context, today, peak map[*assessed]int
 	}
 	busiest := a.layOut(peak, fitted)
 	if fitted && busiest.homeless > present.homeless {
-		a.result.note("Today's nodes have no room for %s of the last week's busiest time, so those were left out.", display.Counted(busiest.homeless-present.homeless, "pod"))
+		a.result.note("Today's nodes have no room for %s of the last week's busiest time, so those were left out.", units.Counted(busiest.homeless-present.homeless, "pod"))
 	}
 	dearer, err = a.plan(ctx, busiest, a.shapesByPod(busiest), false)
 	if err == nil && hourlyCost(dearer.staying) <= hourlyCost(now.staying) {
@@ -104,7 +104,7 @@ func (a *assessment) recordRepack(now, after, unfitted *outcome) {
 		r.Repack.Blockers = append(r.Repack.Blockers, b)
 	}
 	if gpus := slices.DeleteFunc(slices.Clone(a.cluster.machines), func(m *machine) bool { return m.priced.Size.GPUs == 0 }); len(gpus) > 0 {
-		r.note("The cost keeps %s with GPUs, since the history does not show which pods will need a GPU.", display.Counted(len(gpus), "node"))
+		r.note("The cost keeps %s with GPUs, since the history does not show which pods will need a GPU.", units.Counted(len(gpus), "node"))
 	}
 }
 

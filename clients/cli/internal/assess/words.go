@@ -10,6 +10,7 @@ import (
 
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/predictor/price"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // This file has the sentences that every format shows.
@@ -90,7 +91,7 @@ func (a *assessment) describe(after *outcome) {
 }
 
 func (r *Result) costLine() string {
-	nodes := fmt.Sprintf("%s with %s", display.Counted(r.Now.Count, "node"), r.Now.Amounts)
+	nodes := fmt.Sprintf("%s with %s", units.Counted(r.Now.Count, "node"), r.Now.Amounts)
 	if !r.Priced() {
 		return fmt.Sprintf("The cluster has %s.", nodes)
 	}
@@ -98,7 +99,7 @@ func (r *Result) costLine() string {
 }
 
 func (r *Result) savingLine() string {
-	nodes := display.Counted(r.After.Count, "node")
+	nodes := units.Counted(r.After.Count, "node")
 	switch {
 	case r.Priced() && *r.Saving > 0:
 		return fmt.Sprintf("It could cost %s a month, on %s. That saves %s, or %.0f%%.", r.Money(r.After.Cost), nodes, r.Money(r.Saving), *r.Saving / *r.Now.Cost * 100)
@@ -117,13 +118,13 @@ func (r *Result) fitSummary() string {
 		return fmt.Sprintf("No request would change. They are %s.", r.Fit.Before)
 	}
 	return fmt.Sprintf("Requests fall for %d of %s, and rise for %d. In all, they go from %s to %s. That saves nothing until a node goes.",
-		r.Fit.Lowered, display.Counted(r.Fit.Workloads, "workload"), r.Fit.Raised, r.Fit.Before, r.Fit.After)
+		r.Fit.Lowered, units.Counted(r.Fit.Workloads, "workload"), r.Fit.Raised, r.Fit.Before, r.Fit.After)
 }
 
 func (r *Result) repackSummary() string {
-	summary := fmt.Sprintf("The cluster goes from %d to %s: %s.", r.Now.Count, display.Counted(r.After.Count, "node"), r.After.types())
+	summary := fmt.Sprintf("The cluster goes from %d to %s: %s.", r.Now.Count, units.Counted(r.After.Count, "node"), r.After.types())
 	if r.After.Count == r.Now.Count && r.After.Amounts == r.Now.Amounts {
-		summary = fmt.Sprintf("The cluster keeps its %s.", display.Counted(r.Now.Count, "node"))
+		summary = fmt.Sprintf("The cluster keeps its %s.", units.Counted(r.Now.Count, "node"))
 	}
 	if r.Repack.NodesForPeaks > 0 {
 		summary += fmt.Sprintf(" The busiest time of the week needs %d of them, which would be empty now.", r.Repack.NodesForPeaks)

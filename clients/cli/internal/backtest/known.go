@@ -1,7 +1,6 @@
 package backtest
 
 import (
-	"cmp"
 	"slices"
 	"sort"
 
@@ -46,22 +45,9 @@ func (k *knownHistory) add(update series.NodeHistory) {
 
 // staysOf finds the range of one pod in a node's sorted placements.
 func staysOf(all []series.Placement, pod *series.Placement) (from, to int) {
-	from = sort.Search(len(all), func(i int) bool { return comparePods(&all[i], pod) >= 0 })
-	for to = from; to < len(all) && comparePods(&all[to], pod) == 0; {
+	from = sort.Search(len(all), func(i int) bool { return all[i].ComparePod(pod) >= 0 })
+	for to = from; to < len(all) && all[to].ComparePod(pod) == 0; {
 		to++
 	}
 	return from, to
-}
-
-// comparePods is the order of series.Join.
-func comparePods(a, b *series.Placement) int {
-	byName := cmp.Or(cmp.Compare(a.Workload.Namespace, b.Workload.Namespace), cmp.Compare(a.Pod, b.Pod))
-	switch {
-	case byName != 0 || a.Batch == b.Batch:
-		return byName
-	case a.Batch:
-		return 1
-	default:
-		return -1
-	}
 }

@@ -27,7 +27,7 @@ func TestAKnownHistoryIsTheJoinOfItsUpdates(t *testing.T) {
 		got.add(update)
 		want = series.Join(want, update)
 		same := func(a, b series.Placement) bool {
-			return comparePods(&a, &b) == 0 && a.First.Equal(b.First) && a.Until.Equal(b.Until)
+			return a.ComparePod(&b) == 0 && a.First.Equal(b.First) && a.Until.Equal(b.Until)
 		}
 		if !slices.EqualFunc(got.Pods, want.Pods, same) || !got.Reported.Equal(at) {
 			t.Fatalf("at hour %d, got %v, want %v", hour, got.NodeHistory, want)

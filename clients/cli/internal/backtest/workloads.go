@@ -1,7 +1,6 @@
 package backtest
 
 import (
-	"cmp"
 	"maps"
 	"slices"
 
@@ -19,10 +18,6 @@ type recordedWorkload struct {
 
 func (w recordedWorkload) name() series.Workload { return w.series[0].identity().Owner() }
 
-func compareWorkloads(a, b series.Workload) int {
-	return cmp.Or(cmp.Compare(a.Namespace, b.Namespace), cmp.Compare(a.Name, b.Name))
-}
-
 // indexWorkloads makes a sorted list, which takes a small part of a map's memory when each Job is a workload.
 func (r *Recording) indexWorkloads() {
 	var all []*recordedSeries
@@ -30,7 +25,7 @@ func (r *Recording) indexWorkloads() {
 		all = append(all, r.nodes[name].series...)
 	}
 	all = slices.DeleteFunc(all, func(rs *recordedSeries) bool { return rs.key.IsNode() })
-	slices.SortStableFunc(all, func(a, b *recordedSeries) int { return compareWorkloads(a.identity().Owner(), b.identity().Owner()) })
+	slices.SortStableFunc(all, func(a, b *recordedSeries) int { return a.identity().Owner().Compare(b.identity().Owner()) })
 	for _, own := range runsOf(all, func(rs **recordedSeries) series.Workload { return (*rs).identity().Owner() }) {
 		w := recordedWorkload{series: own}
 		for _, rs := range own {
@@ -42,7 +37,7 @@ func (r *Recording) indexWorkloads() {
 
 // workload gives one without series if there is none of that name.
 func (r *Recording) workload(name series.Workload) recordedWorkload {
-	i, found := slices.BinarySearchFunc(r.workloads, name, func(w recordedWorkload, name series.Workload) int { return compareWorkloads(w.name(), name) })
+	i, found := slices.BinarySearchFunc(r.workloads, name, func(w recordedWorkload, name series.Workload) int { return w.name().Compare(name) })
 	if !found {
 		return recordedWorkload{}
 	}

@@ -18,6 +18,7 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/cli/internal/sourceflags"
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/process"
 	"headroom.dev/headroom/predictor/series"
 )
 
@@ -84,7 +85,7 @@ func (b *backtester) run(cmd *cobra.Command, args []string) error {
 	if err := b.check(args, now); err != nil {
 		return err
 	}
-	defer cmdline.SaveMemory()()
+	defer process.LimitHeapGrowth(25)()
 	b.progress = display.NewProgress(cmd.ErrOrStderr())
 	history, err := b.read(cmd, args, now)
 	if err != nil {

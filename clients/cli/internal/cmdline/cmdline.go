@@ -4,8 +4,6 @@ package cmdline
 import (
 	"errors"
 	"fmt"
-	"os"
-	"runtime/debug"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -49,13 +47,4 @@ func ChangedFlag(cmd *cobra.Command, names ...string) string {
 		}
 	}
 	return ""
-}
-
-// SaveMemory lets the heap grow by a quarter of the live data, and not by all of it, unless GOGC is set. It gives a function that undoes that.
-func SaveMemory() (undo func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	before := debug.SetGCPercent(25)
-	return func() { debug.SetGCPercent(before) }
 }

@@ -85,14 +85,6 @@ func FewNames(names []string) string {
 // Percent writes a share, of which 1 is the whole.
 func Percent(share float64) string { return fmt.Sprintf("%.3g%%", 100*share) }
 
-// Counted writes a number with its noun, such as "1 move" or "2 moves".
-func Counted(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
-}
-
 // Tenths writes a number with one decimal and separated thousands.
 func Tenths(v float64) string { return humanize.FormatFloat("#,###.#", v) }
 

@@ -18,6 +18,7 @@ import (
 	"headroom.dev/headroom/predictor/advice"
 	"headroom.dev/headroom/predictor/fit"
 	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
@@ -107,7 +108,7 @@ func summarise(w series.Workload, cluster *fitplan.Cluster) string {
 		}
 	}
 	return fmt.Sprintf("The workload %s has %s, %d with fitted requests. The table shows the newest, %s.",
-		w, display.Counted(len(pods), "pod"), changed, pods[len(pods)-1].Name)
+		w, units.Counted(len(pods), "pod"), changed, pods[len(pods)-1].Name)
 }
 
 func (e *workloadExplanation) print(w io.Writer) error {

@@ -16,6 +16,7 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/patches"
 	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/fit"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // A patchSummary is what the user is told of the patches.
@@ -54,7 +55,7 @@ func writePatches(ctx context.Context, out io.Writer, path string, cluster *fitp
 		return fmt.Errorf("--patches: %w", err)
 	}
 	fmt.Fprintf(out, "Wrote %s to %s, and left %d as they were. Applying all would %s.\n",
-		display.Counted(folder.Written, "file"), path, folder.Unchanged, balance(summary.freed))
+		units.Counted(folder.Written, "file"), path, folder.Unchanged, balance(summary.freed))
 	for _, why := range slices.Sorted(maps.Keys(summary.skipped)) {
 		fmt.Fprintln(out, display.Plain(fmt.Sprintf("No change for %s: %s.", display.FewNames(summary.skipped[why]), why)))
 	}

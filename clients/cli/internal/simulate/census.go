@@ -3,7 +3,6 @@ package simulate
 import (
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
@@ -29,7 +28,7 @@ func newCensus(start, end time.Time) *census {
 }
 
 func isPlaceable(raw series.Raw) bool {
-	return !raw.Batch && !strings.HasPrefix(raw.Workload, "daemonset/")
+	return !raw.Batch && !raw.Owner().IsDaemonSet()
 }
 
 func (c *census) add(raw series.Raw) {
