@@ -128,7 +128,7 @@ func TestAClusterThatChangedItsSizeIsADoubt(t *testing.T) {
 	w := padded()
 	objects := w.objects(t)
 	w.nodes = 6
-	if r := w.assess(t, func(o *Options) { o.Objects = objects }); !strings.Contains(r.Headline[2], "had 150% of that size") {
+	if r := w.assess(t, func(o *Options) { o.Objects = objects }); !strings.Contains(r.Headline[2], "had 150% of that size on average, which would cost 600 EUR a month") {
 		t.Errorf("got %q", r.Headline[2])
 	}
 }
@@ -344,5 +344,37 @@ func TestItSaysToReplacePodsThatAPatchLeavesRunning(t *testing.T) {
 	r := w.assess(t, func(o *Options) { o.Objects = objects })
 	if last := r.Fit.Actions[len(r.Fit.Actions)-1].What; !strings.HasSuffix(last, "those of shop/deployment/web") {
 		t.Errorf("the last action is %q", last)
+	}
+}
+
+func TestAPodThatWasResizedCountsAtItsLastRequests(t *testing.T) {
+	w := world{nodes: 4, apps: []app{{name: "db", kind: "StatefulSet", nodes: everyNode, coresBefore: 10, cores: 2, uses: 1}}}
+	if r := w.assess(t, withoutObjects); r.Fit.Before.Cores != 8 || r.Repack.WithoutFitting.Count != 1 {
+		t.Errorf("%s %s", r.Fit.Summary, r.Repack.Summary)
+	}
+}
+
+func TestNoTeamSavesMoreThanTheNodesThatGo(t *testing.T) {
+	for name, c := range map[string]struct{ freed, raised, saved, want float64 }{
+		"no node goes":                     {freed: 20, raised: 30, saved: 0, want: 0},
+		"another team takes most of it up": {freed: 20, raised: 15, saved: 5, want: 5},
+		"more goes than was freed":         {freed: 20, raised: 15, saved: 30, want: 20},
+	} {
+		parts := []part{{cost: 40, saving: c.freed}, {cost: 10, saving: -c.raised}}
+		idle := settle(parts, part{cost: 100, saving: c.saved})
+		if !near(parts[0].saving, c.want) || !near(parts[0].saving+parts[1].saving+idle.saving, c.saved) {
+			t.Errorf("%s: the teams have %+v and the idle rest %+v, want a saving of %g for the first", name, parts, idle, c.want)
+		}
+	}
+}
+
+func TestADaemonSetSavesOnlyOnTheNodesThatGo(t *testing.T) {
+	w := padded(app{name: "driver", kind: "DaemonSet", nodes: []int{4}, cores: 1, uses: 0.96, spec: "nodeSelector: {pool: gpu}"})
+	w.nodes = 5
+	w.nodeResources = map[int]string{4: "nvidia.com/gpu: 2"}
+	w.nodeLabels = map[int]string{4: "pool: gpu"}
+	r := w.assess(t)
+	if r.After.Count > 2 || r.Shared.After.Cores < 0.9 {
+		t.Errorf("its node is among the %d that stay, but it goes from %v to %v", r.After.Count, r.Shared.Now, r.Shared.After)
 	}
 }

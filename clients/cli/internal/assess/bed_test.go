@@ -27,6 +27,8 @@ type app struct {
 	kind        string
 	nodes       []int
 	cores, uses float64
+	// coresBefore, if not zero, is what the same pods requested until a day before the end.
+	coresBefore float64
 	// atNight are the nodes of the further pods that it has from 1:00 to 3:00.
 	atNight []int
 	// fromHour is the hour before which it has no pods, each day.
@@ -79,6 +81,9 @@ func (w world) Read(_ context.Context, sink source.Sink) (source.Report, error) 
 			}
 			for pod, n := range pods {
 				s := series.Sample{Time: at, Node: fmt.Sprint("node-", n), Usage: size(a.uses, a.uses), Requests: size(a.cores, a.cores)}
+				if a.coresBefore > 0 && noon.Sub(at) > day {
+					s.Requests = size(a.coresBefore, a.coresBefore)
+				}
 				s.Identity = series.Identity{Namespace: a.ns(), Pod: pod, Container: "app", Workload: strings.ToLower(a.kindName()) + "/" + a.name}
 				_ = sink.Sample(s)
 			}

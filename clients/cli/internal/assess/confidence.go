@@ -75,7 +75,7 @@ func (a *assessment) doubtsOfInput() (doubts []doubt) {
 		}
 	}
 	if a.pastSize > 0 && math.Abs(a.pastSize-1) > mostResized {
-		doubts = append(doubts, doubt{Medium, fmt.Sprintf("the figures are for today's nodes, but in the last week the cluster had %.0f%% of that size on average", 100*a.pastSize)})
+		doubts = append(doubts, doubt{Medium, a.describePastSize()})
 	}
 	unknown := 0
 	for _, w := range a.workloads {
@@ -87,6 +87,14 @@ func (a *assessment) doubtsOfInput() (doubts []doubt) {
 		doubts = append(doubts, doubt{Medium, fmt.Sprintf("%.0f%% of the pods have no history, and keep their requests", 100*share)})
 	}
 	return doubts
+}
+
+func (a *assessment) describePastSize() string {
+	text := fmt.Sprintf("the figures are for today's nodes, but in the last week the cluster had %.0f%% of that size on average", 100*a.pastSize)
+	if !a.result.Priced() {
+		return text
+	}
+	return fmt.Sprintf("%s, which would cost %s a month", text, a.result.Money(new(*a.result.Now.Cost*a.pastSize)))
 }
 
 func (a *assessment) doubtsOfBacktest() (doubts []doubt) {

@@ -48,9 +48,14 @@ func (a *assessment) shareOut(after *outcome) {
 	for _, m := range a.cluster.machines {
 		byName[m.Name] = m
 	}
+	// A node that the plan adds is priced under the name of the one that it copies.
+	staying := map[string]float64{}
+	for _, m := range after.staying {
+		staying[m.priced.Name]++
+	}
 	parts := make([]part, len(a.workloads), len(a.workloads)+1)
 	for i, w := range a.workloads {
-		parts[i] = a.partOf(w, byName, float64(len(after.staying))/float64(len(a.cluster.machines)))
+		parts[i] = a.partOf(w, byName, staying)
 	}
 	parts = append(parts, a.reservedPart(after.staying))
 	order := rankByFreed(parts[:len(a.workloads)])
@@ -80,8 +85,8 @@ func (a *assessment) shareOut(after *outcome) {
 	}
 }
 
-// partOf gives as the saving all that the workload's freed requests cost. stayingShare is the share of the nodes that stay.
-func (a *assessment) partOf(w *assessed, machines map[string]*machine, stayingShare float64) (p part) {
+// partOf gives as the saving all that the workload's freed requests cost. staying counts what remains of each node: 0, 1, or more with its copies.
+func (a *assessment) partOf(w *assessed, machines map[string]*machine, staying map[string]float64) (p part) {
 	pods := w.pods
 	if len(pods) == 0 {
 		pods = append(pods, w.model)
@@ -96,7 +101,7 @@ func (a *assessment) partOf(w *assessed, machines map[string]*machine, stayingSh
 		a.requested = a.requested.plus(part{now: written.Times(weight), after: fitted.Times(weight)})
 		now, after := held(written, w.known.usage).Times(weight), held(fitted, w.known.usage).Times(weight)
 		if staysOnNode(pod) {
-			after = after.Times(stayingShare)
+			after = after.Times(staying[pod.Spec.NodeName])
 		}
 		p = p.plus(part{now, after, rates.Of(now), rates.Of(now) - rates.Of(after)})
 	}
@@ -139,16 +144,23 @@ func rankByFreed(parts []part) []int {
 // settle changes the parts so that they add up to the whole, together with the idle rest, which it returns.
 //
 // Freed requests are money only as far as nodes go, so all savings shrink by one factor if they are more than the whole's.
+// Requests that rise do not offset them in that, or one team would save what another takes up, although no node goes.
 // Where the parts would cost more than the nodes do, before or after, they bear that cost in proportion, and nothing is idle.
 func settle(parts []part, whole part) (idle part) {
 	var sum part
+	var freed float64
 	for _, p := range parts {
 		sum = sum.plus(p)
+		freed += max(p.saving, 0)
 	}
 	fitsNow := min(whole.cost/cmp.Or(sum.cost, 1), 1)
-	realised := 1.0
-	if freed := sum.saving * fitsNow; freed > 0 {
-		realised = min(max(whole.saving, 0)/freed, 1)
+	var realised float64
+	switch {
+	case whole.saving > 0:
+		realised = whole.saving / max(freed*fitsNow, whole.saving)
+	case whole.saving < 0 && sum.saving <= 0:
+		// Nodes are added, for the requests that rise.
+		realised = 1
 	}
 	costAfter := fitsNow * (sum.cost - realised*sum.saving)
 	fitsAfter := min((whole.cost-whole.saving)/cmp.Or(costAfter, 1), 1)

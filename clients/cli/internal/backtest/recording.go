@@ -13,6 +13,7 @@ import (
 
 	"headroom.dev/headroom/clients/cli/internal/usagefile"
 	"headroom.dev/headroom/internal/source"
+	"headroom.dev/headroom/predictor/fit"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -56,8 +57,10 @@ type recordedSeries struct {
 	next *recordedSeries
 	node *recordedNode
 	// The first requests, limits and workload are kept, because later ones would leak the future into the replay.
-	requests, limits units.Amounts
-	workload         string
+	size     fit.Size
+	workload string
+	// resized has the last requests and limits. It is nil unless they have changed, as it is for nearly all series.
+	resized *fit.Size
 	// columns are those of series.Raw, up to the last kind that has points.
 	columns []column
 	// latest is the bucket of its latest usage.
@@ -126,9 +129,8 @@ func (r *Recording) add(s series.Sample) error {
 			rs.node.Labels = s.Labels
 		}
 	}
-	rs.requests = rs.requests.Or(s.Requests)
 	rs.workload = cmp.Or(rs.workload, s.Workload)
-	rs.limits = rs.limits.Or(s.Limits)
+	rs.noteSize(fit.Size{Requests: s.Requests, Limits: s.Limits}, s.Time)
 	s.Strain(func(kind uint8, value units.Steps) { rs.add(int(kind), s.Time, value) })
 	if s.Usage.Count() == 0 {
 		rs.add(series.SeenColumn, s.Time, 0)
@@ -174,6 +176,26 @@ func (r *Recording) lookUp(key seriesKey) *recordedSeries {
 	}
 	rs.key = key
 	return rs
+}
+
+func (rs *recordedSeries) noteSize(size fit.Size, at time.Time) {
+	if size == rs.size && rs.resized == nil {
+		return
+	}
+	rs.size = rs.size.Or(size)
+	last := rs.lastSize()
+	if next := size.Or(last); next != last && series.BucketOf(at) >= rs.latest {
+		rs.resized = new(next)
+	}
+}
+
+func (rs *recordedSeries) firstSize() fit.Size { return rs.size }
+
+func (rs *recordedSeries) lastSize() fit.Size {
+	if rs.resized == nil {
+		return rs.size
+	}
+	return rs.resized.Or(rs.size)
 }
 
 func (rs *recordedSeries) add(kind int, at time.Time, value units.Steps) {
@@ -231,11 +253,16 @@ func (r *Recording) Raws(node string) []series.Raw {
 	return withoutExcesses(r.unpack(n.series), n.excesses)
 }
 
-// unpack gives some series of one node, in the order of their pods.
+// unpack gives some series of one node, in the order of their pods, with their first requests and limits.
 func (r *Recording) unpack(some []*recordedSeries) []series.Raw {
+	return r.unpackSized(some, (*recordedSeries).firstSize)
+}
+
+func (r *Recording) unpackSized(some []*recordedSeries, sizeOf func(*recordedSeries) fit.Size) []series.Raw {
 	raws := make([]series.Raw, 0, len(some))
 	for _, rs := range some {
-		raw := series.Raw{Identity: rs.identity(), Requests: rs.requests, Limits: rs.limits}
+		size := sizeOf(rs)
+		raw := series.Raw{Identity: rs.identity(), Requests: size.Requests, Limits: size.Limits}
 		for kind := range rs.columns {
 			*raw.Columns()[kind] = rs.columns[kind].unpack()
 		}

@@ -54,11 +54,12 @@ func (r *Recording) buckets() (from, to series.Bucket) {
 	return series.BucketOf(r.start), series.BucketOf(r.end) + 1
 }
 
-// NodeHistory rolls one node up, without the samples that cannot be true. It keeps the usage for a replay.
+// NodeHistory rolls one node up, without the samples that cannot be true. Its pods have their last requests and limits, as on a server.
+// It keeps the usage for a replay.
 func (r *Recording) NodeHistory(node string) series.NodeHistory {
 	n := r.nodes[node]
 	from, to := r.buckets()
-	h := series.RollUpNode(r.unpack(n.series), from, to)
+	h := series.RollUpNode(r.unpackSized(n.series, (*recordedSeries).lastSize), from, to)
 	n.usage = &packedUsage{h.Protected.Pack(), h.Batch.Pack()}
 	return h.Corrected(n.excesses)
 }
