@@ -67,9 +67,20 @@ func (s *Server) maintenanceLoop(ctx context.Context) {
 		err := s.store.Maintain(ctx, now, passed)
 		s.notifier.Wrote(writes.Write{})
 		s.maintenance.record(ctx, s.opts.Logger, "retention", err)
+		s.prepareOverview(ctx)
 		if !s.awaitMaintenance(ctx, now) {
 			return
 		}
+	}
+}
+
+// prepareOverview spares the first caller of a large cluster's overview a wait of many seconds.
+func (s *Server) prepareOverview(ctx context.Context) {
+	if !s.state.Large() {
+		return
+	}
+	if err := s.days.Prepare(s.state.Latest()); err != nil {
+		s.opts.Logger.WarnContext(ctx, "the overview was not prepared, so it will be slower", "error", err)
 	}
 }
 

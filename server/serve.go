@@ -116,7 +116,7 @@ func (s *Server) grpcServer(ctx context.Context, counting []grpc.ServerOption) *
 	api.Register(s.guard.Registrar(server), api.Parts{
 		Store: s.store, Ingester: s.ingester, State: s.state, Plans: s.plans, Lender: s.lender, Clock: s.opts.Clock, Stopping: ctx.Done(),
 		Stopwatch: s.opts.Stopwatch, Lead: s.opts.ScaleAheadLead, Prices: s.opts.Prices,
-		Notifier: s.notifier, Ledger: s.ledger, Repacks: &s.repacks, Guard: s.guard, Replica: s.replica,
+		Notifier: s.notifier, Ledger: s.ledger, Days: s.days, Repacks: &s.repacks, Guard: s.guard, Replica: s.replica,
 		Info: &headroomv1.GetServerInfoResponse{
 			Version: version.String(), TimeZone: s.opts.TimeZone, Simulated: s.opts.Simulated, MaxSeries: uint32(min(s.opts.MaxSeries, math.MaxUint32)),
 			RawRetention: durationpb.New(s.opts.RawRetention), RollupRetention: durationpb.New(s.opts.RollupRetention),

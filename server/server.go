@@ -25,6 +25,7 @@ import (
 	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/live"
 	"headroom.dev/headroom/server/internal/metrics"
+	"headroom.dev/headroom/server/internal/overview"
 	"headroom.dev/headroom/server/internal/plans"
 	"headroom.dev/headroom/server/internal/remote"
 	"headroom.dev/headroom/server/internal/repackreader"
@@ -50,6 +51,7 @@ type Server struct {
 	plans         *plans.Service
 	lender        *lending.Lender
 	ledger        *savings.Ledger
+	days          *overview.Days
 	repacks       repackreader.Reader
 	guard         *access.Guard
 	totalMetrics  *metrics.Cached
@@ -113,6 +115,7 @@ func New(opts Options) (_ *Server, err error) {
 	if err := errors.Join(s.prepareLending(), s.prepareSavings()); err != nil {
 		return nil, err
 	}
+	s.days = overview.NewDays(s.store, opts.Logger)
 	s.notifier = writes.Notifier{ReadModel: s.state, Ledger: s.ledger}
 	s.ingester = ingest.New(s.store, s.notifier, opts.MaxSeries, s.registry)
 	if err := s.prepareReplica(); err != nil {

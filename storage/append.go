@@ -59,7 +59,7 @@ func addRefusal(all []Refusal, reason error, sample *series.Sample, values int) 
 }
 
 // Append stores samples, and returns once they are on disk. They may come in any order and more than once:
-// of two values for one second, the larger is kept. Names must hold no NUL. Rollups follow with RollUp.
+// of two values for one second, the larger is kept. Names must hold no NUL, and none is kept without a copy. Rollups follow with RollUp.
 func (s *Store) Append(samples []series.Sample, now time.Time) (Receipt, error) {
 	return s.append(samples, now, s.opts.Outbox)
 }
@@ -114,10 +114,11 @@ const batchSamples = 50_000
 
 // A scratch is working memory that calls reuse.
 type scratch struct {
-	news, stored chunk.Table
-	rows         []chunk.Row
-	entries      []chunk.Series
-	cells        []series.Cell
+	news, stored          chunk.Table
+	rows                  []chunk.Row
+	entries, spareEntries []chunk.Series
+	history               chunk.HistoryDecoder
+	cells                 []series.Cell
 }
 
 var scratches = sync.Pool{New: func() any { return new(scratch) }}

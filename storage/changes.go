@@ -22,10 +22,16 @@ func (s *Store) noteChange(name string, d day) {
 	}
 }
 
+func (s *Store) noteShardChange(sh shard) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.noteChange(sh.node, sh.day)
+}
+
 // noteProfilesChange needs s.mu.
 func (s *Store) noteProfilesChange(d day) { s.workloadsChanged = min(s.workloadsChanged, d.start()) }
 
-// NodeChanges gives the nodes whose rollups have changed or expired.
+// NodeChanges gives the nodes whose rollups have changed. The expiry of the oldest days is no change: FirstKept tells of that.
 func (s *Store) NodeChanges() map[string]series.Bucket {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -34,24 +40,31 @@ func (s *Store) NodeChanges() map[string]series.Bucket {
 	return changes
 }
 
+// FirstKept is the start of the oldest day, or series.Latest if there is none.
+func (s *Store) FirstKept() series.Bucket {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	kept := series.Latest
+	for d := range s.days {
+		kept = min(kept, d.start())
+	}
+	return kept
+}
+
 // WorkloadChanges adds the nodes' rollups up into the workloads'. It gives the first bucket that has changed in any of those,
-// or series.Latest, and the first that has not expired. With ErrFull, both are still true.
-func (s *Store) WorkloadChanges(ctx context.Context, now time.Time) (changed, kept series.Bucket, _ error) {
+// or series.Latest. With ErrFull, that is still true.
+func (s *Store) WorkloadChanges(ctx context.Context, now time.Time) (series.Bucket, error) {
 	s.rolling.Lock()
 	defer s.rolling.Unlock()
 	err := s.poolHours(ctx, now)
 	if err != nil && !errors.Is(err, ErrFull) {
-		return series.Latest, series.Earliest, err
+		return series.Latest, err
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	changed = s.workloadsChanged
+	changed := s.workloadsChanged
 	s.workloadsChanged = series.Latest
-	kept = series.Latest
-	for d := range s.days {
-		kept = min(kept, d.start())
-	}
-	return changed, kept, err
+	return changed, err
 }
 
 // Backlog gives the first bucket of each node that has samples which are not rolled up.
@@ -74,12 +87,20 @@ func (s *Store) Backlog() (map[string]series.Bucket, error) {
 
 // An Advance is what is new of one node.
 type Advance struct {
-	// Changed is as in NodeChanges, or series.Latest if the stored rollups are as they were.
+	// Changed is as in NodeChanges, or series.Latest if the stored rollups have changed only within the tail.
 	Changed series.Bucket
-	// Unstored is the rollup of the bucket that is under way. It replaces what NodeHistory gives from the bucket UnstoredFrom on.
-	// Without new samples, that is series.Latest.
-	Unstored     series.NodeHistory
-	UnstoredFrom series.Bucket
+	// Tail is the rollup of the bucket that is under way, and of the one before if that has just been stored.
+	// It replaces what NodeHistory gives from the bucket TailFrom on. Without new samples, that is series.Latest.
+	Tail     series.NodeHistory
+	TailFrom series.Bucket
+}
+
+func (a *Advance) extend(from series.Bucket, rollup series.NodeHistory) {
+	if a.TailFrom == series.Latest {
+		a.Tail, a.TailFrom = rollup, from
+	} else {
+		a.Tail = series.Join(a.Tail, rollup)
+	}
 }
 
 // Advance is the cheap way to follow a node closely. It stores the rollups only when a bucket has ended, and otherwise writes nothing.
@@ -87,7 +108,7 @@ type Advance struct {
 func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Advance, error) {
 	s.rolling.Lock()
 	defer s.rolling.Unlock()
-	a := Advance{Changed: series.Latest, UnstoredFrom: series.Latest}
+	a := Advance{Changed: series.Latest, TailFrom: series.Latest}
 	shards := s.shardsToAdvance(name, backlog, now)
 	for i := range shards {
 		err := s.update(shards[i:i+1], func(b *disk.Batch, n *node, h *head, buffers *scratch) error {
@@ -95,10 +116,17 @@ func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Adva
 			if h.day < dayOf(now.Unix()) {
 				delete(n.heads, h.day)
 			}
-			if h.pending < series.BucketOf(now) {
-				return s.rollUp(b, h, series.Present(now), buffers)
+			from := h.pending
+			if from >= series.BucketOf(now) {
+				return s.peek(&a, h, now, buffers)
 			}
-			return s.peek(&a, h, now, buffers)
+			rollup, err := s.rollUp(b, h, series.Present(now), buffers)
+			if err == nil && from == series.BucketOf(now)-1 {
+				a.extend(from, rollup)
+			} else {
+				s.noteShardChange(h.shard)
+			}
+			return err
 		})
 		if err != nil {
 			return a, err
@@ -150,7 +178,6 @@ func (s *Store) peek(a *Advance, h *head, now time.Time, buffers *scratch) error
 		return err
 	}
 	cutAfter(raws, present)
-	a.Unstored = series.RollUpNode(raws, h.pending, min(series.BucketOf(present)+1, h.day.end()))
-	a.UnstoredFrom = h.pending
+	a.extend(h.pending, series.RollUpNode(raws, h.pending, min(series.BucketOf(present)+1, h.day.end())))
 	return nil
 }

@@ -64,7 +64,7 @@ func (s *Store) Delete(ctx context.Context, order series.Deletion, dryRun bool, 
 		return d.result, nil
 	}
 	// A checkpoint may have been written meanwhile.
-	return d.result, errors.Join(d.locked(d.finish), s.RemoveCheckpoint())
+	return d.result, errors.Join(d.locked(d.finish), s.db.RemoveCaches(readersCache+"*"))
 }
 
 // A deleter is one run of Delete.

@@ -101,9 +101,17 @@ func (s *Store) removeDays(days []day) error {
 	return nil
 }
 
-// noteExpiry marks the nodes that have history on some days as changed. It needs s.mu.
+// noteExpiry reports the days that expire before an older one, as after an import, as changed. It needs s.mu.
 func (s *Store) noteExpiry(days []day) error {
 	for _, d := range days {
+		keepsOlder := false
+		for other := range s.days {
+			keepsOlder = keepsOlder || other < d && !slices.Contains(days, other)
+		}
+		if !keepsOlder {
+			continue
+		}
+		s.noteProfilesChange(d)
 		err := s.db.Scan(dayKey(tagHistory, d), func(k, _ []byte) error {
 			_, rest := key(k).cutDay()
 			s.noteChange(rest.firstName(), 0)

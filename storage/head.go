@@ -24,7 +24,8 @@ type head struct {
 	// fresh is the number of segments that have not been merged.
 	fresh int
 	// pending is the first bucket whose rollup is out of date, or series.Latest.
-	pending series.Bucket
+	pending  series.Bucket
+	lookback lookback
 	// final is what earlier generations rolled up. Their samples are gone, so those buckets cannot change.
 	final series.NodeHistory
 	late  chunk.Late
@@ -39,15 +40,11 @@ func lookupID(id series.Identity) series.Identity {
 
 var seed = maphash.MakeSeed()
 
-func (h *head) is(number uint32, id *series.Identity) bool {
-	return int(number) < len(h.series) && h.series[number].is(id)
-}
-
 // find gives a series' number, or else the hash that is free for it.
 func (h *head) find(id *series.Identity) (number, hash uint32, found bool) {
 	for hash = uint32(maphash.Comparable(seed, lookupID(*id))); ; hash++ {
 		number, found = h.numbers[hash]
-		if !found || h.is(number, id) {
+		if !found || h.series[number].is(id) {
 			return number, hash, found
 		}
 	}

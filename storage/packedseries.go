@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"hash/maphash"
 	"time"
 	"unique"
 
@@ -13,7 +14,9 @@ import (
 type packedSeries struct {
 	pod      string
 	template unique.Handle[template]
-	restarts series.Count
+	// fingerprint tells whether a sample repeats all of this. Following the pointers would take most of the time of a write.
+	fingerprint uint64
+	restarts    series.Count
 	// asOf is in Unix seconds, and 0 if no sample has described the container.
 	asOf uint32
 }
@@ -28,7 +31,7 @@ type template struct {
 // packSeries keeps the memory of the pod's name, and copies the other names.
 func packSeries(s chunk.Series) packedSeries {
 	return packedSeries{
-		pod: s.Pod, restarts: s.Restarts, asOf: uint32(max(s.AsOf.Unix(), 0)),
+		pod: s.Pod, restarts: s.Restarts, asOf: uint32(max(s.AsOf.Unix(), 0)), fingerprint: fingerprintOf(s.Identity, s.Requests, s.Limits, s.Restarts),
 		template: unique.Make(template{s.Namespace, s.Container, s.Workload, s.Batch, s.Requests, s.Limits}),
 	}
 }
@@ -51,8 +54,11 @@ func (e *packedSeries) is(id *series.Identity) bool {
 	return e.pod == id.Pod && t.container == id.Container && t.namespace == id.Namespace && t.batch == id.Batch
 }
 
-// repeatedBy reports whether a sample describes the container as the series does.
-func (e *packedSeries) repeatedBy(sample *series.Sample) bool {
-	t := e.template.Value()
-	return sample.Requests == t.requests && sample.Limits == t.limits && sample.Restarts == e.restarts && sample.Workload == t.workload
+func fingerprintOf(id series.Identity, requests, limits units.Amounts, restarts series.Count) uint64 {
+	type description struct {
+		id               series.Identity
+		requests, limits units.Amounts
+		restarts         series.Count
+	}
+	return maphash.Comparable(seed, description{id, requests, limits, restarts})
 }

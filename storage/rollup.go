@@ -55,7 +55,14 @@ func (s *Store) finishDays(ctx context.Context, cores int, days []day) error {
 
 // rollUpShards takes the samples up to some time. It needs s.rolling.
 func (s *Store) rollUpShards(ctx context.Context, cores int, shards []nodeDay, until time.Time) error {
-	rollUp := func(b *disk.Batch, _ *node, h *head, buffers *scratch) error { return s.rollUp(b, h, until, buffers) }
+	rollUp := func(b *disk.Batch, _ *node, h *head, buffers *scratch) error {
+		if h.pending == series.Latest {
+			return nil
+		}
+		_, err := s.rollUp(b, h, until, buffers)
+		s.noteShardChange(h.shard)
+		return err
+	}
 	group, working := errgroup.WithContext(ctx)
 	group.SetLimit(cores)
 	for _, part := range parts(shards) {
@@ -105,22 +112,36 @@ func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *node, *head, *scra
 	return err
 }
 
-// rollUp replaces a shard's rollups from its first pending bucket on. Samples after some time stay pending.
-func (s *Store) rollUp(b *disk.Batch, h *head, until time.Time, buffers *scratch) error {
+// rollUp replaces a shard's rollups from its first pending bucket on, and gives the node's new ones. Samples after some time stay pending.
+func (s *Store) rollUp(b *disk.Batch, h *head, until time.Time, buffers *scratch) (series.NodeHistory, error) {
 	from := h.pending
-	if from == series.Latest {
-		return nil
-	}
 	raws, err := s.readWithLookback(h, from, buffers)
 	if err != nil {
-		return err
+		return series.NodeHistory{}, err
 	}
 	waiting := cutAfter(raws, until)
+	rollup := series.RollUp(raws, from, h.day.end())
+	if err := s.spliceRollup(b, h, from, rollup, buffers); err != nil {
+		return series.NodeHistory{}, err
+	}
+	b.Delete(h.pendingKey())
+	h.pending = series.Latest
+	h.markPending(b, max(waiting, from))
+
+	// The hash keeps all nodes from merging in the same minute.
+	if h.fresh >= maxFresh-int(maphash.String(seed, h.node)%(maxFresh/4)) {
+		err = s.merge(b, h, &buffers.stored, series.BucketOf(time.Unix(h.last, 0)).Time().Add(-series.Lookback).Unix())
+	}
+	return rollup.NodeHistory, err
+}
+
+// spliceRollup stores the rollups of a node and its workloads, in place of the ones from some bucket on.
+func (s *Store) spliceRollup(b *disk.Batch, h *head, from series.Bucket, rollup series.Rollup, buffers *scratch) error {
 	var old series.NodeHistory
-	if err := s.db.Read(h.historyKey(), func(value []byte) (err error) { old, err = chunk.DecodeHistory(value); return err }); err != nil {
+	buffers.history.Reset()
+	if err := s.db.Read(h.historyKey(), func(value []byte) (err error) { old, err = buffers.history.Decode(value); return err }); err != nil {
 		return err
 	}
-	rollup := series.RollUp(raws, from, h.day.end())
 	if err := s.spliceRows(b, h, from, rollup.Workloads, buffers); err != nil {
 		return err
 	}
@@ -130,17 +151,6 @@ func (s *Store) rollUp(b *disk.Batch, h *head, until time.Time, buffers *scratch
 		}
 	}
 	b.Set(h.historyKey(), chunk.EncodeHistory(series.Join(old.Slice(h.day.start(), from), rollup.NodeHistory)))
-	b.Delete(h.pendingKey())
-	h.pending = series.Latest
-	h.markPending(b, max(waiting, from))
-
-	s.mu.Lock()
-	s.noteChange(h.node, h.day)
-	s.mu.Unlock()
-	// The hash keeps all nodes from merging in the same minute.
-	if h.fresh >= maxFresh-int(maphash.String(seed, h.node)%(maxFresh/4)) {
-		return s.merge(b, h, &buffers.stored, series.BucketOf(time.Unix(h.last, 0)).Time().Add(-series.Lookback).Unix())
-	}
 	return nil
 }
 
@@ -195,43 +205,4 @@ func (s *Store) spliceBatch(b *disk.Batch, h *head, w series.Workload, from seri
 		b.Delete(h.batchKey(w))
 	}
 	return nil
-}
-
-// readWithLookback reads what the buckets from some point on depend on, which may start in the day before.
-func (s *Store) readWithLookback(h *head, from series.Bucket, buffers *scratch) ([]series.Raw, error) {
-	start := from.Time().Add(-series.Lookback).Unix()
-	buffers.entries = h.appendSeries(buffers.entries[:0])
-	raws, err := s.readRaw(&buffers.stored, h.shard, buffers.entries, start)
-	if err != nil || start >= h.day.unix() {
-		return raws, err
-	}
-	before := s.shard(h.node, h.day-1)
-	buffers.entries, err = s.readSeriesInto(buffers.entries, before)
-	if err != nil {
-		return nil, err
-	}
-	earlier, err := s.readRaw(&buffers.news, before, buffers.entries, start)
-	if err != nil {
-		return nil, err
-	}
-	places := make(map[series.Identity]int, len(earlier))
-	for i := range earlier {
-		places[lookupID(earlier[i].Identity)] = i
-	}
-	for _, raw := range raws {
-		at, ok := places[lookupID(raw.Identity)]
-		if !ok {
-			earlier = append(earlier, raw)
-			continue
-		}
-		raw.Requests = raw.Requests.Or(earlier[at].Requests)
-		for kind, p := range raw.Columns() {
-			// The table has room after its points as a rule, and no other use for it.
-			prefix := earlier[at].Columns()[kind]
-			p.Times = append(prefix.Times, p.Times...)
-			p.Values = append(prefix.Values, p.Values...)
-		}
-		earlier[at] = raw
-	}
-	return earlier, nil
 }

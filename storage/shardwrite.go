@@ -33,16 +33,17 @@ func (w *shardWrite) add(sample *series.Sample) error {
 			return nil
 		}
 	}
-	number, ok, err := w.number(sample)
+	fingerprint := fingerprintOf(sample.WithDefaults(), sample.Requests, sample.Limits, sample.Restarts)
+	number, ok, err := w.number(sample, fingerprint)
 	if err != nil || !ok {
 		w.receipt.refuse(ErrSeriesLimit, sample, usage.Count())
 		return err
 	}
-	description := series.Node{Capacity: sample.Capacity, Allocatable: sample.Allocatable, Labels: sample.Labels}
-	if sample.IsNode() && w.node.describe(description, describedAt(sample, w.now)) {
-		w.from = min(w.from, bucket)
+	if sample.IsNode() {
+		w.describeNode(sample, bucket)
+	} else {
+		w.describeContainer(number, sample, fingerprint, bucket)
 	}
-	w.describe(number, sample, bucket)
 	w.next = number + 1
 
 	for _, r := range units.Resources() {
@@ -88,16 +89,16 @@ func (w *shardWrite) withoutFinal(sample *series.Sample, b series.Bucket) (units
 }
 
 // number finds or starts the sample's series, unless that would pass the limit.
-func (w *shardWrite) number(sample *series.Sample) (uint32, bool, error) {
-	id := sample.WithDefaults()
-	if w.h.is(w.next, &id) {
+func (w *shardWrite) number(sample *series.Sample, fingerprint uint64) (uint32, bool, error) {
+	if int(w.next) < len(w.h.series) && w.h.series[w.next].fingerprint == fingerprint {
 		return w.next, true, nil
 	}
+	id := sample.WithDefaults()
 	if number, _, ok := w.h.find(&id); ok {
 		return number, true, nil
 	}
 	if len(w.h.series) == 0 && !id.IsNode() {
-		if _, ok, err := w.number(&series.Sample{}); !ok {
+		if _, ok, err := w.number(&series.Sample{}, 0); !ok {
 			return 0, false, err
 		}
 	}
@@ -109,19 +110,23 @@ func (w *shardWrite) number(sample *series.Sample) (uint32, bool, error) {
 	return number, true, nil
 }
 
-func describesContainer(sample *series.Sample) bool {
-	return !sample.IsNode() && (sample.Workload != "" || sample.Requests.Or(sample.Limits).Count() > 0 || sample.Restarts.Known())
+func (w *shardWrite) describeNode(sample *series.Sample, bucket series.Bucket) {
+	description := series.Node{Capacity: sample.Capacity, Allocatable: sample.Allocatable, Labels: sample.Labels}
+	changed := w.node.describe(description, describedAt(sample, w.now))
+	if changed {
+		w.from = min(w.from, bucket)
+	}
 }
 
-// describe keeps the workload, requests, limits and restarts of a container's latest sample that has any.
-func (w *shardWrite) describe(number uint32, sample *series.Sample, bucket series.Bucket) {
-	if !describesContainer(sample) {
+// describeContainer keeps the workload, requests, limits and restarts of a container's latest sample that has any.
+func (w *shardWrite) describeContainer(number uint32, sample *series.Sample, fingerprint uint64, bucket series.Bucket) {
+	if sample.Workload == "" && sample.Requests.Or(sample.Limits).Count() == 0 && !sample.Restarts.Known() {
 		return
 	}
 	packed := &w.h.series[number]
 	asOf := describedAt(sample, w.now)
 	// Nearly every sample says what the one before did.
-	if packed.repeatedBy(sample) {
+	if packed.fingerprint == fingerprint {
 		packed.asOf = max(packed.asOf, uint32(asOf.Unix()))
 		return
 	}
@@ -206,6 +211,9 @@ func (w *shardWrite) write() error {
 	if len(w.columns) > 0 {
 		w.h.markLate(&w.batch, time.Unix(first, 0), w.now)
 	}
+	if w.from < w.h.lookback.bucket {
+		w.h.lookback = lookback{}
+	}
 	// A day's last samples also count in the first minutes of the next day, whose rollups may exist already.
 	if last >= w.h.day.end().Time().Add(-series.Lookback).Unix() {
 		next, err := w.head(w.node, w.h.day+1)
@@ -213,6 +221,7 @@ func (w *shardWrite) write() error {
 			return err
 		}
 		next.used = w.now
+		next.lookback = lookback{}
 		if len(next.series) > 0 {
 			next.markPending(&w.batch, next.day.start())
 		}

@@ -4,6 +4,8 @@ import (
 	"io"
 	"runtime"
 	"time"
+
+	"headroom.dev/headroom/storage/internal/disk"
 )
 
 // A stamp is a random value that every commit to one kind of a day's rollups replaces. It tells whether a cached file is still true.
@@ -26,29 +28,46 @@ func (s *Store) NodeStamps() (map[time.Time]string, error) {
 	defer s.rolling.Unlock()
 	stamps := map[time.Time]string{}
 	for d := range s.dayRecords() {
-		stamp, err := s.db.Get(stampKey(d, tagHistory))
+		stamp, err := s.NodeStamp(d.start().Time())
 		if err != nil {
 			return nil, err
 		}
-		stamps[d.start().Time()] = string(stamp)
+		stamps[d.start().Time()] = stamp
 	}
 	return stamps, nil
 }
 
-const checkpointFile = "checkpoint"
-
-// SaveCheckpoint keeps what a reader has made of the rollups, to spare it that work after a restart. It may be lost at any time.
-// layout names the form of the content.
-func (s *Store) SaveCheckpoint(layout string, write func(io.Writer) error) error {
-	return s.db.WriteCache(checkpointFile, layout, write)
+// NodeStamp is the one of NodeStamps for the UTC day that holds a time. It does not wait for rollups.
+func (s *Store) NodeStamp(at time.Time) (string, error) {
+	s.gate.RLock()
+	defer s.gate.RUnlock()
+	stamp, err := s.db.Get(stampKey(dayOf(at.Unix()), tagHistory))
+	return string(stamp), err
 }
 
-// RemoveCheckpoint does nothing if there is none.
-func (s *Store) RemoveCheckpoint() error { return s.db.RemoveCaches(checkpointFile) }
+// readersCache starts the name of the file of each Cache.
+const readersCache = "reader-"
 
-// ReadCheckpoint calls f with the content, if there is any in that layout.
-func (s *Store) ReadCheckpoint(layout string, f func(content []byte) error) error {
-	m := s.db.MapCache(checkpointFile, layout)
+// A Cache is a file for what a reader has made of the rollups, to spare it that work after a restart. It may be lost at any time.
+type Cache struct {
+	db           *disk.DB
+	name, layout string
+}
+
+// Cache gives the one with a name. layout names the form of its content.
+func (s *Store) Cache(name, layout string) Cache { return Cache{s.db, readersCache + name, layout} }
+
+// Save replaces the content.
+func (c Cache) Save(write func(io.Writer) error) error {
+	return c.db.WriteCache(c.name, c.layout, write)
+}
+
+// Remove does nothing if there is no file.
+func (c Cache) Remove() error { return c.db.RemoveCaches(c.name) }
+
+// Read calls f with the content, if there is any in that layout.
+func (c Cache) Read(f func(content []byte) error) error {
+	m := c.db.MapCache(c.name, c.layout)
 	if m == nil {
 		return nil
 	}

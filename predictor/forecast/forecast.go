@@ -88,6 +88,7 @@ type Forecast struct {
 	resource   units.Resource
 	now        series.Bucket
 	timeline   *model.Timeline
+	restated   restate.Result
 	arrivals   restate.Arrivals
 	correction Correction
 	// floor is the least that the bound can be, and extra is usage that the history does not show.
@@ -105,6 +106,7 @@ func ForNode(node series.Node, h series.NodeHistory, profiles Profiles, r units.
 		pods = (&restate.Node{History: h, Resource: r, Profile: profiles.of(r)}).Restate()
 	}
 	f := newForecast(pods.Usage, append(pods.Exclude, opts.excluded(node.Name, series.Workload{})...), r, opts)
+	f.restated = pods
 	f.capacity = node.Capacity.Get(r)
 	f.correction = opts.Correction
 	heard := h.LastHeard()
@@ -166,6 +168,14 @@ func newForecast(history series.Curve, exclude []model.Period, r units.Resource,
 		f.evidence = Evidence{Basis: BasisHistory, History: f.timeline.Covered}
 	}
 	return f
+}
+
+// Release lets the next forecast use this one's memory, which is worth it for those who make thousands. It must not be used afterwards.
+func (f *Forecast) Release() {
+	if f.timeline != nil {
+		f.timeline.Release()
+	}
+	f.restated.Release()
 }
 
 // Expected is the mean usage in a window, or unknown.

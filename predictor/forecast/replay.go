@@ -67,6 +67,7 @@ func (r *reviewed) replay(hour series.Bucket, zone *time.Location) outcome {
 	if timeline == nil || timeline.Covered < 24*time.Hour {
 		return outcome{}
 	}
+	defer timeline.Release()
 	forecast := timeline.Peak(model.Period{From: timeline.End(), To: window.To})
 	peak := float64(during.Summary(window.From, window.To).Max)
 	missed := func(risk float64) bool { return peak > math.Ceil(max(forecast.Bound(risk), timeline.Last())) }

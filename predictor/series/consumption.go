@@ -41,7 +41,7 @@ func (s span) ticksOfNode(raws []Raw) []int64 {
 	for i := range raws {
 		all = append(all, raws[i].Usage[:]...)
 	}
-	return ticksOf(s.from-maxHold, s.to, all...)
+	return appendTicks(nil, s.from-maxHold, s.to, all...)
 }
 
 // consumption counts each sample for the time since the one before it.

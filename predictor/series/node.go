@@ -1,6 +1,7 @@
 package series
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strings"
@@ -126,13 +127,11 @@ func (h NodeHistory) Slice(from, to Bucket) NodeHistory {
 func Join(periods ...NodeHistory) NodeHistory {
 	var all NodeHistory
 	var protected, batch []Curves
-	var stays []*Placement
+	var stays [][]Placement
 	for _, h := range periods {
 		protected = append(protected, h.Protected)
 		batch = append(batch, h.Batch)
-		for i := range h.Pods {
-			stays = append(stays, &h.Pods[i])
-		}
+		stays = append(stays, h.Pods)
 		for r, t := range h.Measured {
 			all.Measured[r] = later(all.Measured[r], t)
 		}
@@ -140,33 +139,36 @@ func Join(periods ...NodeHistory) NodeHistory {
 	}
 	all.Protected = Combine(protected...)
 	all.Batch = Combine(batch...)
-	all.Pods = joinStays(stays)
+	all.Pods = JoinStays(nil, stays...)
 	return all
 }
 
-// joinStays groups before it sorts, since a pod is in the period of each day that it stayed.
-func joinStays(stays []*Placement) (joined []Placement) {
-	index := make(map[podKey]int, min(len(stays), 64))
-	var pods [][]*Placement
-	for _, p := range stays {
-		i, ok := index[p.key()]
-		if !ok {
-			i = len(pods)
-			index[p.key()] = len(pods)
-			pods = append(pods, nil)
-		}
-		pods[i] = append(pods[i], p)
+// JoinStays is Join for the pods alone. It puts the result in the memory of scratch, which may be nil.
+func JoinStays(scratch []Placement, periods ...[]Placement) []Placement {
+	type numbered struct {
+		*Placement
+		number int
 	}
-	slices.SortFunc(pods, func(a, b []*Placement) int { return a[0].key().compare(b[0].key()) })
-	joined = slices.Grow(joined, len(pods))
-	for _, pod := range pods {
-		slices.SortStableFunc(pod, func(a, b *Placement) int { return a.First.Compare(b.First) })
-		for i, p := range pod {
-			if last := len(joined) - 1; i > 0 && p.First.Sub(joined[last].Until) <= Absence {
-				joined[last] = joined[last].then(*p)
-			} else {
-				joined = append(joined, *p)
-			}
+	stays := make([]numbered, 0, 128)
+	longest := 0
+	for _, pods := range periods {
+		longest = max(longest, len(pods))
+		for i := range pods {
+			stays = append(stays, numbered{&pods[i], len(stays)})
+		}
+	}
+	slices.SortFunc(stays, func(a, b numbered) int {
+		if c := a.key().compare(b.key()); c != 0 {
+			return c
+		}
+		return cmp.Or(a.First.Compare(b.First), a.number-b.number)
+	})
+	joined := slices.Grow(scratch[:0], longest)
+	for _, p := range stays {
+		if last := len(joined) - 1; last >= 0 && joined[last].key() == p.key() && p.First.Sub(joined[last].Until) <= Absence {
+			joined[last] = joined[last].then(*p.Placement)
+		} else {
+			joined = append(joined, *p.Placement)
 		}
 	}
 	return joined

@@ -134,10 +134,27 @@ func (s span) lastSeen(c *Raw) Points {
 	return Points{Times: []int64{previous, last}}
 }
 
+// lastSampled finds the container with a pod's last sample in the span, and the time of that. It returns nil if there is none.
+func (s span) lastSampled(containers []*Raw) (sampled *Raw, last int64) {
+	for _, c := range containers {
+		for _, points := range c.columns() {
+			from, end := s.within(points)
+			if from < end && points.Times[end-1] > last {
+				sampled, last = c, points.Times[end-1]
+			}
+		}
+	}
+	return sampled, last
+}
+
 // placement describes a pod as of its last sample in the span, if it has one.
 func (s span) placement(containers []*Raw) (Placement, bool) {
-	var p Placement
-	first, last, until := s.to, int64(0), make([]int64, len(containers))
+	sampled, last := s.lastSampled(containers)
+	if sampled == nil {
+		return Placement{}, false
+	}
+	p := Placement{Pod: sampled.Pod, Workload: sampled.Owner(), Batch: sampled.Batch}
+	first, until := s.to, make([]int64, len(containers))
 	for i, c := range containers {
 		spaced := *c
 		spaced.Seen = s.lastSeen(c)
@@ -148,12 +165,6 @@ func (s span) placement(containers []*Raw) (Placement, bool) {
 				continue
 			}
 			first = min(first, points.Times[from])
-			if points.Times[end-1] > last {
-				last = points.Times[end-1]
-				p.Pod = c.Pod
-				p.Workload = c.Owner()
-				p.Batch = c.Batch
-			}
 			if kind < len(p.Measured) {
 				p.Measured[kind] = true
 			}
@@ -171,5 +182,5 @@ func (s span) placement(containers []*Raw) (Placement, bool) {
 	}
 	p.First = time.Unix(first, 0).UTC()
 	p.Until = time.Unix(slices.Max(until), 0).UTC()
-	return p, last > 0
+	return p, true
 }

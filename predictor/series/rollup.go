@@ -76,10 +76,11 @@ func RollUpNode(raws []Raw, from, to Bucket) NodeHistory {
 // RollUpWorkloads is the part of RollUp that is about workloads. For one workload, it needs only that one's samples.
 func RollUpWorkloads(raws []Raw, from, to Bucket) map[Workload]Profile {
 	s := span{from.unix(), to.unix()}
-	profiles := map[Workload][]Profile{}
-	for _, containers := range podsOf(raws) {
-		if p, ok := s.placement(containers); ok {
-			profiles[p.Workload] = append(profiles[p.Workload], s.profile(containers))
+	pods := podsOf(raws)
+	profiles := make(map[Workload][]Profile, len(pods))
+	for _, containers := range pods {
+		if c, _ := s.lastSampled(containers); c != nil {
+			profiles[c.Owner()] = append(profiles[c.Owner()], s.profile(containers))
 		}
 	}
 	workloads := make(map[Workload]Profile, len(profiles))
@@ -113,11 +114,17 @@ func (s span) sum(series ...Points) Curve {
 	if !slices.ContainsFunc(series, func(p Points) bool { return len(p.Times) > 0 }) {
 		return Curve{}
 	}
-	return sumAt(ticksOf(s.from, s.to, series...), series...).Curve()
+	// A server rolls up a few minutes at a time, which fit on the stack.
+	var ticks [64]int64
+	var values [64]units.Steps
+	return sumAt(values[:], appendTicks(ticks[:0], s.from, s.to, series...), series...).Curve()
 }
 
 // within returns the range of the points that lie in the span.
 func (s span) within(p Points) (first, end int) {
+	if len(p.Times) == 0 {
+		return 0, 0
+	}
 	first, _ = slices.BinarySearch(p.Times, s.from)
 	end, _ = slices.BinarySearch(p.Times, s.to)
 	return first, end
@@ -148,9 +155,9 @@ func Protected(raws []Raw, r units.Resource, from, to Bucket) Points {
 
 func (s span) protected(total Points, protected, batch []Points) Points {
 	rest := less(total, batch)
-	ticks := ticksOf(s.from, s.to, append(protected, rest)...)
-	sum := sumAt(ticks, protected...)
-	for i, v := range sumAt(ticks, rest).Values {
+	ticks := appendTicks(nil, s.from, s.to, append(protected, rest)...)
+	sum := sumAt(nil, ticks, protected...)
+	for i, v := range sumAt(nil, ticks, rest).Values {
 		sum.Values[i] = max(sum.Values[i], v)
 	}
 	return sum
@@ -163,7 +170,7 @@ func less(total Points, parts []Points) Points {
 	for i, t := range total.Times {
 		ticks[i] = tickOf(t)
 	}
-	sums := sumAt(ticks, parts...).Values
+	sums := sumAt(nil, ticks, parts...).Values
 	// The sums' memory is reused, since each is read before it is overwritten.
 	rest := Points{Times: make([]int64, 0, len(ticks)), Values: sums[:0]}
 	for i, whole := range total.Values {

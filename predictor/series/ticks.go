@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math/bits"
 	"slices"
-	"time"
 
 	"headroom.dev/headroom/predictor/units"
 )
@@ -19,9 +18,6 @@ const (
 	// firstHold serves a series whose spacing is not known yet, up to a sample a minute.
 	firstHold = 90
 )
-
-// Lookback is how far before a bucket the samples lie that can affect it.
-const Lookback = (2*maxHold + tickSeconds) * time.Second
 
 // Points are the values of one series, at Unix times that ascend.
 type Points struct {
@@ -85,8 +81,8 @@ func (p Points) lastTickBefore(t int64) int {
 	return i
 }
 
-// ticksOf lists the ticks in [from, to) in which any of the series has a sample.
-func ticksOf(from, to int64, series ...Points) []int64 {
+// appendTicks adds the ticks in [from, to) in which any of the series has a sample.
+func appendTicks(ticks []int64, from, to int64, series ...Points) []int64 {
 	var buffer [24 * 60 * 60 / tickSeconds / 64 * 2]uint64
 	used, n := append(buffer[:0], make([]uint64, (to-from)/tickSeconds/64+1)...), 0
 	for _, p := range series {
@@ -99,7 +95,7 @@ func ticksOf(from, to int64, series ...Points) []int64 {
 	for _, word := range used {
 		n += bits.OnesCount64(word)
 	}
-	ticks := make([]int64, 0, n)
+	ticks = slices.Grow(ticks, n)
 	for w, word := range used {
 		for ; word != 0; word &= word - 1 {
 			ticks = append(ticks, from+int64(w*64+bits.TrailingZeros64(word))*tickSeconds)
@@ -109,8 +105,9 @@ func ticksOf(from, to int64, series ...Points) []int64 {
 }
 
 // sumAt adds up the series at each tick. The sum is a gap where none of them holds a value.
-func sumAt(ticks []int64, series ...Points) Points {
-	sum := Points{Times: ticks, Values: make([]units.Steps, len(ticks))}
+// It uses the memory of scratch, which may be nil.
+func sumAt(scratch []units.Steps, ticks []int64, series ...Points) Points {
+	sum := Points{Times: ticks, Values: slices.Grow(scratch[:0], len(ticks))[:len(ticks)]}
 	for i := range sum.Values {
 		sum.Values[i] = units.Gap
 	}

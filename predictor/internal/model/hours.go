@@ -12,12 +12,14 @@ type hours struct {
 	moves []float32
 	// growth is the typical rise per hour, and steadiness how consistently usage rises, from -1 to 1.
 	growth, steadiness float32
+	// memory holds the four lists.
+	memory []float32
 }
 
 func hoursOf(peaks []float32) hours {
 	n := len(peaks) / hour
-	values := make([]float32, 4*n)
-	h := hours{tops: values[:n:n], levels: values[n : 2*n : 2*n], bases: values[2*n : 3*n : 3*n], moves: values[3*n:]}
+	values := hourValues.Get(4 * n)
+	h := hours{tops: values[:n:n], levels: values[n : 2*n : 2*n], bases: values[2*n : 3*n : 3*n], moves: values[3*n:], memory: values}
 	peaks = tail(peaks, n*hour)
 	previous := peaks[0]
 	for i := range n {

@@ -63,6 +63,7 @@ func (t *Timeline) study(w window) *study {
 	s.size = mean(tail(t.tops, 7*24)) + 1
 	s.earlier = t.earlier(w, s.level, s.size/20)
 	rehearsal := t.rehearse(w)
+	defer hourValues.Put(rehearsal.peaks)
 	s.past = rehearsal.records()
 	s.trial = rehearsal.tryRules()
 	s.grownBy = t.growth * float32(w.reach()) / float32(hour)

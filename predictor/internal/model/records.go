@@ -14,7 +14,7 @@ func (h *hours) rehearse(w window) rehearsal {
 	most := max(len(h.tops)/4, 1)
 	length := min(max((w.length+hour/2)/hour, 1), most, 48)
 	lead := min(w.lead/hour, most-length)
-	r := rehearsal{hours: h, peaks: make([]float32, len(h.tops)-lead-length), length: length, back: (lead + length + 23) / 24 * 24}
+	r := rehearsal{hours: h, peaks: hourValues.Get(len(h.tops) - lead - length), length: length, back: (lead + length + 23) / 24 * 24}
 	for i := range r.peaks {
 		r.peaks[i] = highest(h.tops[i+1+lead:][:length])
 	}
@@ -45,7 +45,8 @@ type records struct {
 
 func (r *rehearsal) records() records {
 	n := len(r.peaks)
-	values := make([]float32, 5*n)
+	values := hourValues.Get(5 * n)
+	defer hourValues.Put(values)
 	rises, usualPeak, usualRise, byRise, byPeak := values[:n], values[n:2*n], values[2*n:3*n], values[3*n:4*n], values[4*n:]
 	for i, peak := range r.peaks {
 		rises[i] = peak - r.levels[i]

@@ -29,7 +29,8 @@ type trial struct {
 func (r *rehearsal) tryRules() trial {
 	// The first hours have too little before them to say anything.
 	from := max(len(r.peaks)-7*24, min(3, len(r.peaks)-1))
-	bounds := make([]float32, len(r.tops))
+	bounds := hourValues.Get(len(r.tops))
+	defer hourValues.Put(bounds)
 	var t trial
 	var present, losses [rules]float32
 	for rule := range rules {

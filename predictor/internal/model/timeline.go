@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 )
 
@@ -65,6 +66,16 @@ func NewTimeline(history series.Curve, now time.Time, zone *time.Location, exclu
 	return t
 }
 
+// Each has slices of about one length: a value for each bucket, or a few for each hour.
+var bucketValues, hourValues recycle.Slices[float32]
+
+// Release lets another timeline use this one's memory.
+func (t *Timeline) Release() {
+	bucketValues.Put(t.peaks)
+	hourValues.Put(t.memory)
+	*t = Timeline{}
+}
+
 // wall converts a bucket to the local wall clock.
 func (t *Timeline) wall(b series.Bucket) int {
 	_, offset := b.Time().In(t.zone).Zone()
@@ -73,7 +84,7 @@ func (t *Timeline) wall(b series.Bucket) int {
 
 // lay gives the peaks. It leaves a gap where the clock skips an hour, and takes the larger value where it repeats one.
 func (t *Timeline) lay() []float32 {
-	values := make([]float32, 0, len(t.history.Cells)+2*hour)
+	values := bucketValues.Get(len(t.history.Cells) + 2*hour)[:0]
 	start := t.wall(t.history.Start)
 	for from := t.history.Start; from < t.history.End(); {
 		to := t.history.End()

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/predictor/internal/model"
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -72,12 +73,11 @@ func NewProfile(history History, end series.Bucket, exclude []model.Period) *Pro
 	p.seen.From, p.seen.To = history.Span()
 	p.seen.To = min(p.seen.To, end)
 	var hours time.Duration
-	scratch := scratches.Get().(*[]series.Cell)
-	defer scratches.Put(scratch)
-	*scratch = slices.Grow((*scratch)[:0], int(hour))[:hour]
+	scratch := cellLists.Get(int(hour))
+	defer cellLists.Put(scratch)
 	for to := p.seen.To; to > p.seen.From && hours < MinHistory; {
-		clear(*scratch)
-		read := series.Curve{Start: to - hour, Cells: *scratch}
+		clear(scratch)
+		read := series.Curve{Start: to - hour, Cells: scratch}
 		history.CopyTo(read)
 		read = read.Slice(read.Start, to)
 		if hours == 0 && read.End() != to {
@@ -126,19 +126,17 @@ func (p *Profile) regainedReplicas(silentFrom time.Time) bool {
 	return slices.ContainsFunc(after, func(cell series.Cell) bool { return cell.Count >= before })
 }
 
-var scratches = sync.Pool{New: func() any { return new([]series.Cell) }}
+var cellLists recycle.Slices[series.Cell]
 
 func (p *Profile) prepare() *Profile {
 	p.once.Do(func() {
 		oldest := max(p.seen.From, p.seen.To-model.Memory)
 		// A patch looks back a day at most, so nothing before that needs to be read.
 		from := max(oldest, p.firstToPatch(oldest)-day)
-		scratch := scratches.Get().(*[]series.Cell)
-		defer scratches.Put(scratch)
 		n := int(p.end - min(from, p.end-day))
-		*scratch = slices.Grow((*scratch)[:0], 2*n)[:2*n]
-		clear(*scratch)
-		whole := series.Curve{Start: p.end - series.Bucket(n), Cells: (*scratch)[:n]}
+		scratch := cellLists.Get(2 * n)
+		defer cellLists.Put(scratch)
+		whole := series.Curve{Start: p.end - series.Bucket(n), Cells: scratch[:n]}
 		p.history.CopyTo(series.Curve{Start: from, Cells: whole.Cells[from-whole.Start:]})
 		p.start = min(whole.Slice(from, p.end).Start, p.end-day)
 		cells := whole.Cells[p.start-whole.Start:]
@@ -151,7 +149,7 @@ func (p *Profile) prepare() *Profile {
 				cells[b-p.start] = series.Cell{}
 			}
 		}
-		patches := series.Curve{Start: p.start, Cells: (*scratch)[n:][:len(cells)]}
+		patches := series.Curve{Start: p.start, Cells: scratch[n:][:len(cells)]}
 		fill(cells, patches.Cells, top)
 		p.patches = p.patches.With(series.Earliest, series.Latest, patches)
 		for _, cell := range cells[len(cells)-int(day):] {

@@ -36,11 +36,23 @@ type Result struct {
 	// Exclude holds the periods in which the node ran a workload that was excluded.
 	Exclude  []model.Period
 	Arrivals Arrivals
+
+	// ownsUsage is false if Usage may be in the node's memory.
+	ownsUsage bool
+}
+
+// Release lets another result use the memory of Usage.
+func (res *Result) Release() {
+	if res.ownsUsage {
+		cellLists.Put(res.Usage.Cells)
+	}
+	*res = Result{}
 }
 
 // Restate adds the usage of pods that have come to the time before they came, and takes out that of pods that have left.
 func (n *Node) Restate() Result {
 	tenants := tenantsOf(n)
+	defer tenantLists.Put(tenants)
 	own := withSilentPods(n.usage(), tenants)
 	res := Result{Usage: own}
 	for i := range tenants {
@@ -51,7 +63,7 @@ func (n *Node) Restate() Result {
 	start := borrowFrom(tenants, whole)
 
 	var c *change
-	var restated []tenant
+	restated := tenants[:0]
 	for i := range tenants {
 		t, period := &tenants[i], model.Period{From: start, To: whole.To}
 		wanted, changed := t.wanted(period), false
@@ -78,6 +90,7 @@ func (n *Node) Restate() Result {
 		c.fitBorrowed(own, restated)
 	}
 	res.Usage = c.apply(own, whole.From)
+	res.ownsUsage = true
 	res.Borrowed = whole.From-start > whole.To-whole.From
 	res.Arrivals = arrivalsOf(restated, own, whole)
 	return res
@@ -117,9 +130,10 @@ func borrowFrom(tenants []tenant, own model.Period) series.Bucket {
 	for _, t := range tenants {
 		total += size(t)
 	}
-	for _, t := range slices.SortedStableFunc(slices.Values(tenants), func(a, b tenant) int {
-		return cmp.Compare(a.profile.seen.From, b.profile.seen.From)
-	}) {
+	oldestFirst := append(tenantLists.Get(len(tenants))[:0], tenants...)
+	defer tenantLists.Put(oldestFirst)
+	slices.SortStableFunc(oldestFirst, func(a, b tenant) int { return cmp.Compare(a.profile.seen.From, b.profile.seen.From) })
+	for _, t := range oldestFirst {
 		known += size(t)
 		if t.replicas > 0 && known >= 0.8*total {
 			return max(min(t.profile.seen.From, own.From), own.To-model.Memory)
@@ -162,7 +176,7 @@ func (c *change) fitBorrowed(own series.Curve, tenants []tenant) {
 // apply adds the change to a node's own usage, which is zero before born.
 // Peaks do not add, so their heights above the mean add as independent deviations do.
 func (c *change) apply(own series.Curve, born series.Bucket) series.Curve {
-	cells := make([]series.Cell, len(c.means))
+	cells := cellLists.Get(len(c.means))
 	copy(cells[born-c.start:], own.Cells[born-own.Start:])
 	for i := range born - c.start {
 		cells[i] = series.Cell{Count: 1}

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/predictor/internal/model"
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -67,9 +68,11 @@ func livesOf(pods []series.Placement) func(yield func(life) bool) {
 	}
 }
 
+var tenantLists recycle.Slices[tenant]
+
 // tenantsOf gives the workloads in a fixed order, so that sums repeat exactly.
 func tenantsOf(n *Node) []tenant {
-	tenants := make([]tenant, 0, len(n.History.Pods))
+	tenants := tenantLists.Get(len(n.History.Pods))[:0]
 	index, heard := make(map[series.Workload]int, len(n.History.Pods)), n.History.LastHeard()
 	// Most workloads have one stay on a node, and all of those share one allocation.
 	firstStays := make([]stay, len(n.History.Pods))

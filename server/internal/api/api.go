@@ -17,6 +17,7 @@ import (
 	"headroom.dev/headroom/server/internal/ingest"
 	"headroom.dev/headroom/server/internal/lending"
 	"headroom.dev/headroom/server/internal/live"
+	"headroom.dev/headroom/server/internal/overview"
 	"headroom.dev/headroom/server/internal/plans"
 	"headroom.dev/headroom/server/internal/repackreader"
 	"headroom.dev/headroom/server/internal/replica"
@@ -34,6 +35,7 @@ type Parts struct {
 	Plans    *plans.Service
 	Lender   *lending.Lender
 	Ledger   *savings.Ledger
+	Days     *overview.Days
 	Repacks  *repackreader.Reader
 	Guard    *access.Guard
 	Replica  *replica.Replica
@@ -74,7 +76,7 @@ func Register(server grpc.ServiceRegistrar, p Parts) {
 	})
 	headroomv1.RegisterOverviewServiceServer(server, overviewService{
 		model: model, lender: p.Lender, records: p.Store.Records(), prices: p.Prices,
-		present: newTrends(p.Stopwatch), rewound: newTrends(p.Stopwatch),
+		present: newTrends(p.Days, p.Stopwatch), rewound: newTrends(p.Days, p.Stopwatch),
 	})
 	headroomv1.RegisterSavingsServiceServer(server, savingsService{ledger: p.Ledger, clock: p.Clock})
 	headroomv1.RegisterAssessmentServiceServer(server, assessmentService{records: p.Store.Records(), clock: p.Clock})

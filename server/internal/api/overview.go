@@ -35,8 +35,8 @@ type trends struct {
 	outlook overview.Outlook
 }
 
-func newTrends(stopwatch func() time.Time) *trends {
-	return &trends{overview.Past{Stopwatch: stopwatch}, overview.Outlook{Stopwatch: stopwatch}}
+func newTrends(days *overview.Days, stopwatch func() time.Time) *trends {
+	return &trends{overview.Past{Days: days, Stopwatch: stopwatch}, overview.Outlook{Stopwatch: stopwatch}}
 }
 
 func (s overviewService) GetOverview(ctx context.Context, req *headroomv1.GetOverviewRequest) (*headroomv1.GetOverviewResponse, error) {

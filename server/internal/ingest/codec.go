@@ -24,17 +24,18 @@ type codec struct{ encoding.CodecV2 }
 func (c codec) Unmarshal(data mem.BufferSlice, message any) (err error) {
 	switch m := message.(type) {
 	case *headroomv1.StreamSamplesRequest:
-		m.Samples, err = decodeBatch(data.Materialize())
+		m.Samples, err = decodeBatch(data)
 	case *headroomv1.WriteSamplesRequest:
-		m.Samples, err = decodeBatch(data.Materialize())
+		m.Samples, err = decodeBatch(data)
 	default:
 		err = c.CodecV2.Unmarshal(data, message)
 	}
 	return err
 }
 
-// decodeBatch keeps data, which must not change afterwards.
-func decodeBatch(data []byte) ([]*headroomv1.Sample, error) {
+func decodeBatch(parts mem.BufferSlice) ([]*headroomv1.Sample, error) {
+	d := decoder{memory: newMemory(parts)}
+	data := d.encoded
 	count, usual := 0, true
 	for rest := data; len(rest) > 0; count++ {
 		_, _, n := protowire.ConsumeField(rest)
@@ -52,8 +53,7 @@ func decodeBatch(data []byte) ([]*headroomv1.Sample, error) {
 	if count == 0 {
 		return nil, nil
 	}
-	d := decoder{memory: lend(count)}
-	samples, pointers := d.samples.items, make([]*headroomv1.Sample, count)
+	samples, pointers := d.lend(count), make([]*headroomv1.Sample, count)
 	for i := range pointers {
 		var body []byte
 		_, body, data = cut(data)

@@ -1,11 +1,11 @@
 package ingest
 
 import (
-	"bytes"
 	"slices"
 	"testing"
 	"time"
 
+	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -41,7 +41,7 @@ func FuzzTheCodecAgreesWithTheLibrary(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		var want headroomv1.StreamSamplesRequest
 		wantErr := proto.Unmarshal(data, &want)
-		samples, err := decodeBatch(bytes.Clone(data))
+		samples, err := decodeBatch(mem.BufferSlice{mem.SliceBuffer(data)})
 		if (err == nil) != (wantErr == nil) {
 			t.Fatalf("got %v, and the library %v", err, wantErr)
 		}
@@ -59,7 +59,7 @@ func TestRecycledMemoryLeavesNothingInTheNextBatch(t *testing.T) {
 	for i := range 200 {
 		sent := &headroomv1.WriteSamplesRequest{Samples: slices.Repeat([]*headroomv1.Sample{[]*headroomv1.Sample{full, bare}[i%2]}, 1+i*3)}
 		data, _ := proto.Marshal(sent)
-		got, err := decodeBatch(data)
+		got, err := decodeBatch(mem.BufferSlice{mem.SliceBuffer(data)})
 		if err != nil || !proto.Equal(&headroomv1.WriteSamplesRequest{Samples: got}, sent) {
 			t.Fatalf("batch %d is %v, with %v", i, got, err)
 		}
@@ -69,7 +69,7 @@ func TestRecycledMemoryLeavesNothingInTheNextBatch(t *testing.T) {
 
 func TestAUsualBatchTakesTheQuickWay(t *testing.T) {
 	data := aBatch(t)
-	if allocations := testing.AllocsPerRun(10, func() { _, _ = decodeBatch(data) }); allocations > 15 {
+	if allocations := testing.AllocsPerRun(10, func() { _, _ = decodeBatch(mem.BufferSlice{mem.SliceBuffer(data)}) }); allocations > 15 {
 		t.Errorf("32 samples take %v allocations", allocations)
 	}
 }

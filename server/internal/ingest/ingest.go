@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"golang.org/x/sync/semaphore"
 
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 	"headroom.dev/headroom/server/internal/writes"
@@ -115,13 +115,8 @@ func (in *Ingester) write(count int, now time.Time, check func(c *checker, i int
 	defer in.atWork.Release(weight)
 
 	c := checker{now: now, latest: now.Add(MaxAhead), receipt: Receipt{Time: now}}
-	buffer := buffers.Get().(*[]series.Sample)
-	samples := slices.Grow((*buffer)[:0], count)[:count]
-	defer func() {
-		clear(samples)
-		*buffer = samples
-		buffers.Put(buffer)
-	}()
+	samples := sampleLists.Get(count)
+	defer sampleLists.Put(samples)
 	accepted := 0
 	for i := range count {
 		if check(&c, i, &samples[accepted]) {
@@ -149,8 +144,7 @@ func warningOf(d *storage.Doubted) string {
 		whereAndWhen(&d.Sample), r, r.Format(d.Sample.Usage.Get(r)), r.Format(d.Capacity))
 }
 
-// buffers saves allocating a slice for each batch.
-var buffers = sync.Pool{New: func() any { return new([]series.Sample) }}
+var sampleLists recycle.Slices[series.Sample]
 
 // Accept says whether samples are taken, which they are at first.
 func (in *Ingester) Accept(yes bool) { in.closed.Store(!yes) }

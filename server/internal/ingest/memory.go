@@ -1,13 +1,18 @@
 package ingest
 
 import (
+	"slices"
 	"sync"
+
+	"google.golang.org/grpc/mem"
 
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
 // A memory is what the messages of one batch are made in. Using it again saves most of the garbage that ingest would leave.
 type memory struct {
+	// encoded is the batch as it came. The names are cut from it.
+	encoded   []byte
 	samples   slab[headroomv1.Sample]
 	resources slab[headroomv1.Resources]
 	values    slab[float64]
@@ -35,8 +40,8 @@ func (s *slab[T]) reset() {
 	s.used = 0
 }
 
-// maxRecycled is the samples in the largest batch whose memory is kept.
-const maxRecycled = 4096
+// These limit the batches whose memory is kept.
+const maxRecycledBytes, maxRecycledSamples = 1 << 20, 4096
 
 var spare = sync.Pool{New: func() any { return new(memory) }}
 
@@ -47,26 +52,33 @@ var lent struct {
 	next int
 }
 
-// lend gives memory whose first samples are those of a batch.
-func lend(count int) *memory {
-	m := new(memory)
-	if count <= maxRecycled {
-		m = spare.Get().(*memory)
+func newMemory(batch mem.BufferSlice) *memory {
+	size := batch.Len()
+	if size > maxRecycledBytes {
+		return &memory{encoded: batch.Materialize()}
 	}
+	m := spare.Get().(*memory)
+	m.encoded = slices.Grow(m.encoded[:0], size)[:size]
+	batch.CopyTo(m.encoded)
+	return m
+}
+
+// lend gives the samples of a batch, by which Recycle finds the memory again.
+func (m *memory) lend(count int) []headroomv1.Sample {
 	if len(m.samples.items) < count {
-		m.samples.items = make([]headroomv1.Sample, count+min(count, maxRecycled)/4)
+		m.samples.items = make([]headroomv1.Sample, count+min(count/4, 1024))
 	}
 	m.samples.used = count
-	if count <= maxRecycled {
+	if len(m.encoded) <= maxRecycledBytes && count <= maxRecycledSamples {
 		lent.Lock()
 		defer lent.Unlock()
 		lent.all[lent.next] = m
 		lent.next = (lent.next + 1) % len(lent.all)
 	}
-	return m
+	return m.samples.items[:count]
 }
 
-// Recycle ends the life of a batch that Codec has decoded. Its names stay valid.
+// Recycle ends the life of a batch that Codec has decoded, and of its names.
 func Recycle(batch []*headroomv1.Sample) {
 	m := takeBack(batch)
 	if m == nil {

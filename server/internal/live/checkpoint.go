@@ -18,7 +18,7 @@ import (
 // and not weeks of stays. It is a checkpointHead, followed by a savedNode for each node.
 
 // checkpointLayout changes with these types, and with the text of a stay.
-const checkpointLayout = "headroom checkpoint 1\n"
+const checkpointLayout = "headroom checkpoint 2\n"
 
 // checkpointEvery limits how often one is written while past days keep changing.
 const checkpointEvery = 10 * time.Minute
@@ -42,6 +42,8 @@ type savedNode struct {
 	Recent                            series.Curves
 	Excesses                          []series.Excess
 	Incomplete                        bool
+	// Scores are nil unless the node is gone.
+	Scores *Scores
 	// NewKinds has a stay of each kind that no earlier node had. They are numbered through the whole checkpoint.
 	NewKinds []series.Placement
 	// These have one element for each stay.
@@ -62,7 +64,7 @@ func (s *State) saveCheckpoint(ctx context.Context) {
 	}
 	if err == nil {
 		s.saved = checkpointHead{s.Now, stamps, s.exclusions, s.deletions, len(s.nodes)}
-		err = s.store.SaveCheckpoint(checkpointLayout, s.writeCheckpoint)
+		err = s.checkpoint.Save(s.writeCheckpoint)
 	}
 	if err != nil {
 		s.logger.WarnContext(ctx, "no checkpoint was written, so the next start will be slower", "error", err)
@@ -72,7 +74,7 @@ func (s *State) saveCheckpoint(ctx context.Context) {
 // dropCheckpoint is for a cluster that is not large, where nothing would renew it, and it would outlast the history.
 func (s *State) dropCheckpoint(ctx context.Context) {
 	s.saved = checkpointHead{}
-	if err := s.store.RemoveCheckpoint(); err != nil {
+	if err := s.checkpoint.Remove(); err != nil {
 		s.logger.WarnContext(ctx, "an old checkpoint cannot be removed", "error", err)
 	}
 }
@@ -100,11 +102,14 @@ func (s *State) writeCheckpoint(w io.Writer) error {
 			Name: n.Name, Capacity: n.Capacity, Reported: n.Reported, LastMeasured: n.LastMeasured, LastHeard: n.LastHeard, BatchUsage: n.BatchUsage,
 			Measured: n.measured, Starts: n.starts, Recent: n.recent, Excesses: n.excesses, Incomplete: n.stays.incomplete,
 		}
+		if n.Gone && !s.deleted[n.Name] {
+			saved.Scores = new(n.scores(s.Risk))
+		}
 		stays := n.stays.sorted()
 		for j, one := range stays {
 			if _, known := kinds[one.kind]; !known {
 				kinds[one.kind] = uint32(len(kinds))
-				saved.NewKinds = append(saved.NewKinds, unpackWithoutStrain(stays[j : j+1])[0])
+				saved.NewKinds = append(saved.NewKinds, new(unpacker).withoutStrain(stays[j : j+1])[0])
 			}
 			saved.Kinds = append(saved.Kinds, kinds[one.kind])
 			saved.First = append(saved.First, one.first)
@@ -118,7 +123,7 @@ func (s *State) writeCheckpoint(w io.Writer) error {
 
 // resume takes the nodes from the checkpoint, if there is one, and notes from where each has to be read. It comes before the first refresh.
 func (s *State) resume(ctx context.Context) {
-	err := s.store.ReadCheckpoint(checkpointLayout, func(content []byte) error {
+	err := s.checkpoint.Read(func(content []byte) error {
 		decoder := gob.NewDecoder(bytes.NewReader(content))
 		var head checkpointHead
 		if err := decoder.Decode(&head); err != nil || head.Now.After(s.clock()) || !head.fits(s.store.Exclusions(), s.deletions) {
@@ -134,12 +139,9 @@ func (s *State) resume(ctx context.Context) {
 		}
 		s.saved = head
 		s.exclusions = head.Exclusions
-		kept, changed := head.compare(stamps)
+		changed := head.firstChange(stamps, s.store.FirstKept())
 		for _, n := range s.nodes {
 			s.behind[n.Name] = changed
-			if n.startsBefore(kept) {
-				s.behind[n.Name] = series.Earliest
-			}
 		}
 		return nil
 	})
@@ -148,31 +150,15 @@ func (s *State) resume(ctx context.Context) {
 	}
 }
 
-// compare gives the first day that the store keeps, and the first that may differ from the checkpoint.
-func (h checkpointHead) compare(stamps map[time.Time]string) (kept, changed series.Bucket) {
-	kept = series.Latest
-	changed = series.BucketOf(h.Now.Truncate(24 * time.Hour))
-	for day, stamp := range stamps {
-		kept = min(kept, series.BucketOf(day))
-		if h.Stamps[day] != stamp {
-			changed = min(changed, series.BucketOf(day))
+// firstChange is the first of the days that are kept which may differ from the checkpoint.
+func (h checkpointHead) firstChange(stamps map[time.Time]string, kept series.Bucket) series.Bucket {
+	today := h.Now.Truncate(24 * time.Hour)
+	for day := kept.Time(); day.Before(today); day = day.Add(24 * time.Hour) {
+		if h.Stamps[day] != stamps[day] {
+			return series.BucketOf(day)
 		}
 	}
-	return kept, changed
-}
-
-func (n *Node) startsBefore(b series.Bucket) bool {
-	for r, c := range n.recent {
-		if len(c.Cells) > 0 && n.starts[r] < b {
-			return true
-		}
-	}
-	for s := range n.stays.all {
-		if timeOf(s.first).Before(b.Time()) {
-			return true
-		}
-	}
-	return false
+	return series.BucketOf(today)
 }
 
 func readNodes(decoder *gob.Decoder, count int) ([]*Node, error) {
@@ -190,7 +176,7 @@ func readNodes(decoder *gob.Decoder, count int) ([]*Node, error) {
 		for j := range all {
 			all[j] = stay{kinds[saved.Kinds[j]], saved.Texts[j], saved.First[j], saved.Until[j]}
 		}
-		nodes[i] = &Node{Node: series.Node{Name: saved.Name, Capacity: saved.Capacity}, excesses: saved.Excesses, history: history{
+		nodes[i] = &Node{Node: series.Node{Name: saved.Name, Capacity: saved.Capacity}, excesses: saved.Excesses, savedScores: saved.Scores, history: history{
 			Reported: saved.Reported, LastMeasured: saved.LastMeasured, LastHeard: saved.LastHeard, BatchUsage: saved.BatchUsage,
 			measured: saved.Measured, starts: saved.Starts, recent: saved.Recent, stays: stays{latest: all, incomplete: saved.Incomplete},
 		}}

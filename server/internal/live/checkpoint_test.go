@@ -25,7 +25,7 @@ func TestAStartFromACheckpointGivesWhatAWholeReadDoes(t *testing.T) {
 		{"an expiry", func(b *bed) {
 			b.now = b.now.Add(34 * day)
 			b.check(b.store.Maintain(b.Context(), b.now, 34*day))
-		}, series.Earliest.Time()},
+		}, today},
 		{"a deletion", func(b *bed) {
 			_, err := b.store.Delete(b.Context(), series.Deletion{ID: "1", Node: "a", Start: today, End: today.Add(day)}, false, b.now)
 			b.check(err)
@@ -34,7 +34,7 @@ func TestAStartFromACheckpointGivesWhatAWholeReadDoes(t *testing.T) {
 			b.check(b.store.AddExclusion(series.Exclusion{Workload: series.Workload{Namespace: "shop", Name: "job/done"}, Start: today, End: b.now}))
 		}, series.Earliest.Time()},
 		{"a clock that was set back", func(b *bed) { b.now = b.now.Add(-2 * time.Hour) }, series.Earliest.Time()},
-		{"damage", func(b *bed) { b.check(os.Truncate(filepath.Join(b.dir, "cache", "checkpoint"), 900)) }, series.Earliest.Time()},
+		{"damage", func(b *bed) { b.check(os.Truncate(filepath.Join(b.dir, "cache", "reader-checkpoint"), 900)) }, series.Earliest.Time()},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			b := jobsBed(t, true)

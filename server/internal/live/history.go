@@ -128,14 +128,16 @@ func (b *basis) WithHistory(n *Node, f func(series.NodeHistory)) error {
 	h := series.NodeHistory{Protected: usage, Measured: n.measured, Reported: n.Reported}
 	// Where usage is the sum of some pods, it takes every stay to tell whether any of them was missing.
 	sumsPods := slices.ContainsFunc(usage[:], series.Curve.SumsPods)
+	u := newUnpacker()
+	defer u.release()
 	switch {
 	case err != nil:
 	case sumsPods && n.stays.incomplete:
 		h, err = b.History(n, series.Earliest)
 	case sumsPods || len(b.exclusions) > 0:
-		h.Pods = unpackWithoutStrain(n.stays.sorted())
+		h.Pods = u.withoutStrain(n.stays.sorted())
 	default:
-		h.Pods = unpackWithoutStrain(n.stays.withoutPassed(n.LastHeard))
+		h.Pods = u.withoutStrain(n.stays.withoutPassed(n.LastHeard))
 	}
 	if err == nil {
 		f(h)

@@ -105,6 +105,7 @@ func (b *basis) idleCapacity(n *Node, h series.NodeHistory, w forecast.Window, a
 		c.Overshoot = c.Overshoot.With(r, terms.Overshoot)
 		c.Expected = c.Expected.With(r, min(f.Expected(w), terms.Bound))
 		c.Evidence[r] = f.Evidence(risks[r])
+		f.Release()
 		if terms.Bound.Known() && !terms.Capacity.Known() {
 			c.Evidence[r].Notes = append(c.Evidence[r].Notes, "the node's capacity is not known")
 		}

@@ -43,7 +43,9 @@ func (c *catalog) newIndex() *stayIndex {
 			}
 			place++
 		}
-		index.nodes = append(index.nodes, advice.NewNode(n.Node, n.LastHeard, n.stays.current(n.LastHeard)))
+		u := newUnpacker()
+		index.nodes = append(index.nodes, advice.NewNode(n.Node, n.LastHeard, n.stays.current(n.LastHeard, u)))
+		u.release()
 	}
 	index.historyStart = first
 	return index

@@ -24,6 +24,8 @@ type Node struct {
 	asOf time.Time
 	// excesses are corrected wherever its usage is read.
 	excesses []series.Excess
+	// savedScores are those of a node that was gone at the checkpoint, until it is first renewed. They spare a start thousands of forecasts.
+	savedScores *Scores
 	// forgotten says that the store no longer has it.
 	forgotten bool
 	// replaced are the pods that count as current only because their samples may be late, and that have a successor.
@@ -63,13 +65,16 @@ type nodeReader struct {
 	running func(series.Workload) bool
 }
 
-var nothingUnstored = storage.Advance{UnstoredFrom: series.Latest}
+var noTail = storage.Advance{TailFrom: series.Latest}
 
-// read takes in the stored rollups from some bucket on, and after them those that are not stored yet.
+// read takes in the stored rollups from some bucket on, and after them the tail of an advance.
 func (r nodeReader) read(ctx context.Context, n *Node, from series.Bucket, advance storage.Advance) error {
 	defer r.date(n)
 	described, stored := r.store.Node(n.Name)
-	from = min(from, advance.UnstoredFrom)
+	from = min(from, advance.TailFrom)
+	if from > series.Earliest && n.startsBefore(r.kept) {
+		from = min(from, n.expire(r.kept))
+	}
 	tail, err := r.tail(n.Name, from, advance)
 	if err == nil && from > series.Earliest && from < series.Latest && n.needsWholeHistory(described.Capacity, from, tail) {
 		from = series.Earliest
@@ -93,14 +98,14 @@ func (r nodeReader) read(ctx context.Context, n *Node, from series.Bucket, advan
 }
 
 func (r nodeReader) tail(name string, from series.Bucket, advance storage.Advance) (series.NodeHistory, error) {
-	if from == advance.UnstoredFrom {
-		return advance.Unstored, nil
+	if from == advance.TailFrom {
+		return advance.Tail, nil
 	}
-	stored, err := r.store.NodeHistory(name, storage.Period{From: from, To: min(presentEnd(r.Now), advance.UnstoredFrom)})
-	if advance.UnstoredFrom == series.Latest {
+	stored, err := r.store.NodeHistory(name, storage.Period{From: from, To: min(presentEnd(r.Now), advance.TailFrom)})
+	if advance.TailFrom == series.Latest {
 		return stored, err
 	}
-	return series.Join(stored, advance.Unstored), err
+	return series.Join(stored, advance.Tail), err
 }
 
 // presentEnd is where the history of some minute stops, since a clock that ran ahead may have left more.

@@ -22,8 +22,8 @@ type prediction struct {
 type earlierPrediction struct {
 	// prediction is nil if nobody has asked for it.
 	*prediction
-	// onlyOpenBucket says that nothing has changed since but the bucket that is under way.
-	onlyOpenBucket bool
+	// onlyRecent says that nothing has changed since but the last two buckets.
+	onlyRecent bool
 }
 
 // inputs are what a node's forecast can depend on within one bucket. A bound goes by peaks, so a sample below the latest peak leaves it as it is.
@@ -67,7 +67,7 @@ func (b *basis) predict(n *Node, earlier *earlierPrediction) *prediction {
 	var before prediction
 	if earlier != nil && earlier.prediction != nil {
 		before = *earlier.prediction
-		if earlier.onlyOpenBucket && before.holdsFor(next.inputs) {
+		if earlier.onlyRecent && before.holdsFor(next.inputs) {
 			return earlier.prediction
 		}
 	}

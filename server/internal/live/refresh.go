@@ -35,15 +35,14 @@ func (s *State) refresh(ctx context.Context, cores int) error {
 		s.resume(ctx)
 	}
 	s.takeNodeChanges()
-	kept, err := s.takeWorkloadChanges(ctx)
-	if err != nil {
+	if err := s.takeWorkloadChanges(ctx); err != nil {
 		return err
 	}
 	next := draft{basis: s.newBasis()}
 	s.forgetIfOutdated(&next.basis)
 	isBehind := len(s.behind) > 0 || s.usageBehind != series.Latest || awaited > s.reflected.Load()
-	if isBehind || !next.Now.Equal(s.Now) || next.exclusionsHash != s.exclusionsHash {
-		if err := s.fill(ctx, &next, kept, cores); err != nil {
+	if isBehind || !next.Now.Equal(s.Now) || next.kept != s.kept || next.exclusionsHash != s.exclusionsHash {
+		if err := s.fill(ctx, &next, cores); err != nil {
 			return err
 		}
 		s.draft = next
@@ -85,14 +84,13 @@ func (s *State) takeNodeChanges() {
 	}
 }
 
-// takeWorkloadChanges also gives the first bucket that the store keeps.
-func (s *State) takeWorkloadChanges(ctx context.Context) (kept series.Bucket, _ error) {
-	changed, kept, err := s.store.WorkloadChanges(ctx, s.clock())
+func (s *State) takeWorkloadChanges(ctx context.Context) error {
+	changed, err := s.store.WorkloadChanges(ctx, s.clock())
 	s.usageBehind = min(s.usageBehind, changed)
 	if errors.Is(err, storage.ErrFull) {
-		return kept, nil
+		return nil
 	}
-	return kept, err
+	return err
 }
 
 // forgetIfOutdated has everything read again if what is in memory does not suit the next basis.
@@ -109,16 +107,16 @@ func (s *State) forgetIfOutdated(next *basis) {
 }
 
 // fill makes the next draft from the present one and what has changed in the store.
-func (s *State) fill(ctx context.Context, next *draft, kept series.Bucket, cores int) error {
+func (s *State) fill(ctx context.Context, next *draft, cores int) error {
 	var renewed []*Node
-	next.nodes, renewed = s.copyNodes(next.Now)
+	next.nodes, renewed = s.copyNodes(&next.basis)
 	running, err := s.runningOneOffs(ctx, next.Now, cores)
 	if err != nil {
 		return err
 	}
 	reader := nodeReader{&next.basis, func(w series.Workload) bool { return running[w] || s.catalog.find(w) != nil }}
 	err = inParallel(ctx, len(renewed), cores, func(i int) error {
-		return reader.read(ctx, renewed[i], s.behindFrom(renewed[i].Name), nothingUnstored)
+		return reader.read(ctx, renewed[i], s.behindFrom(renewed[i].Name), noTail)
 	})
 	if err != nil {
 		return err
@@ -126,7 +124,7 @@ func (s *State) fill(ctx context.Context, next *draft, kept series.Bucket, cores
 	next.nodes = slices.DeleteFunc(next.nodes, func(n *Node) bool { return n.forgotten })
 	next.deleted = s.deletedAmong(next.nodes, next.Now)
 	next.catalog = next.newCatalog(next.nodes)
-	next.usage, err = s.readUsage(ctx, next.catalog, kept, cores)
+	next.usage, err = s.readUsage(ctx, next.catalog, next.kept, cores)
 	if err != nil {
 		return err
 	}
@@ -145,10 +143,15 @@ func (s *State) fill(ctx context.Context, next *draft, kept series.Bucket, cores
 }
 
 // copyNodes copies those that have to be renewed, and adds the new ones. It gives all nodes, and those.
-func (s *State) copyNodes(now time.Time) (all, renewed []*Node) {
+func (s *State) copyNodes(next *basis) (all, renewed []*Node) {
 	for _, n := range s.nodes {
-		if s.isDue(n, now) {
-			n = n.copy()
+		if s.isDue(n, next) {
+			old := n
+			n = old.copy()
+			// This is the first refresh after a checkpoint.
+			if s.Latest() == nil {
+				n.savedScores = old.savedScores
+			}
 			renewed = append(renewed, n)
 		}
 		all = append(all, n)
@@ -165,9 +168,9 @@ func (s *State) copyNodes(now time.Time) (all, renewed []*Node) {
 	return all, renewed
 }
 
-// isDue is false for a node that is gone, except once a day, as its scores grow old.
-func (s *State) isDue(n *Node, now time.Time) bool {
-	return !n.Gone || s.behindFrom(n.Name) != series.Latest || now.Sub(n.asOf) >= 24*time.Hour
+// isDue is false for a node that is gone, except once a day, as its scores grow old and its history expires.
+func (s *State) isDue(n *Node, next *basis) bool {
+	return !n.Gone || s.behindFrom(n.Name) != series.Latest || next.Now.Sub(n.asOf) >= 24*time.Hour || n.startsBefore(next.kept)
 }
 
 // Load makes the first snapshot, unless a call has, and then the forecasts that it has left for later.

@@ -122,7 +122,7 @@ func (r *round) begin() (names []string, err error) {
 	slices.Sort(names)
 	names = slices.Compact(names)
 	for _, n := range r.nodes {
-		if _, hasSamples := r.backlog[n.Name]; hasSamples || r.isDue(n, r.Now) {
+		if _, hasSamples := r.backlog[n.Name]; hasSamples || r.isDue(n, &r.basis) {
 			names = append(names, n.Name)
 		}
 	}
@@ -188,11 +188,11 @@ func (r *round) end(ctx context.Context) error {
 	next := r.draft
 	next.catalog = next.newCatalog(next.nodes)
 	if r.usage.roundBucket != r.bucket {
-		kept, err := r.takeWorkloadChanges(ctx)
+		err := r.takeWorkloadChanges(ctx)
 		if err != nil {
 			return err
 		}
-		next.usage, err = r.readUsage(ctx, next.catalog, kept, 1)
+		next.usage, err = r.readUsage(ctx, next.catalog, r.store.FirstKept(), 1)
 		if err != nil {
 			return err
 		}

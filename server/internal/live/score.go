@@ -39,9 +39,9 @@ func (b *basis) Bounds(n *Node, since time.Time) ([]PastBound, error) {
 	return bounds, err
 }
 
-// EachBound calls f with the bounds that all nodes were given, from the UTC day of some time on.
-func (s *Snapshot) EachBound(since time.Time, f func(start time.Time, bound units.Amounts)) error {
-	return s.store.EachBound(storage.Period{From: series.BucketOf(since), To: series.Latest}, func(b storage.PastBound) { f(b.Start, b.Bound) })
+// EachBound calls f with the bounds that all nodes were given on some UTC days.
+func (s *Snapshot) EachBound(days storage.Period, f func(start time.Time, bound units.Amounts)) error {
+	return s.store.EachBound(days, func(b storage.PastBound) { f(b.Start, b.Bound) })
 }
 
 // A recorder collects the first bound that each node is given in an hour.
@@ -169,13 +169,23 @@ func (b *basis) score(n *Node, usage series.Curves) (scoring, error) {
 	return s, err
 }
 
+// scores are for bounds at some risks.
+func (n *Node) scores(risk [3]float64) Scores {
+	if s := n.savedScores; s != nil && n.Gone && risk == [...]float64{s[0].Risk, s[1].Risk, s[2].Risk} {
+		return *s
+	}
+	return n.Summary().Scores
+}
+
 // Scores sums the scores of all nodes.
 func (s *Snapshot) Scores() (sums Scores) {
 	for r := range sums {
 		sums[r].Risk = s.Risk[r]
-		for _, n := range s.Nodes {
-			sums[r].Windows += n.Summary().Scores[r].Windows
-			sums[r].Misses += n.Summary().Scores[r].Misses
+	}
+	for _, n := range s.Nodes {
+		for r, score := range n.scores(s.Risk) {
+			sums[r].Windows += score.Windows
+			sums[r].Misses += score.Misses
 		}
 	}
 	return sums

@@ -111,7 +111,9 @@ func (s *Shaper) Latest(ctx context.Context, state *State) (Shapes, error) {
 func (s *Snapshot) nodeShape(n *Node, h series.NodeHistory) *headroomv1.NodeShape {
 	var shape forecast.Shape
 	for _, r := range units.Resources() {
-		shape[r] = s.Forecast(n, h, r).Daily(s.Risk[r])
+		f := s.Forecast(n, h, r)
+		shape[r] = f.Daily(s.Risk[r])
+		f.Release()
 	}
 	heard := n.LastHeard
 	m := &headroomv1.NodeShape{Name: n.Name, Capacity: wire.Resources(n.Capacity), Days: wire.Days(shape), SampleTime: timestamppb.New(heard)}

@@ -27,6 +27,8 @@ type basis struct {
 	// Now is a whole minute, so that the same samples give the same answers all through it.
 	Now time.Time
 
+	// kept is the first bucket that has not expired.
+	kept           series.Bucket
 	exclusions     []series.Exclusion
 	exclusionsHash uint64
 	correction     forecast.Correction
@@ -38,6 +40,7 @@ type basis struct {
 // newBasis has no correction and no profiles yet.
 func (s *State) newBasis() basis {
 	b := basis{Policy: s.policy, Now: s.clock().Truncate(time.Minute), exclusions: s.store.Exclusions(), store: s.store, logger: s.logger}
+	b.kept = s.store.FirstKept()
 	for _, e := range b.exclusions {
 		b.exclusionsHash += maphash.String(seed, e.ID())
 	}

@@ -46,8 +46,9 @@ type State struct {
 	reviewer    forecast.Reviewer
 	recorder    recorder
 	// deletions are those that the store had when everything was last forgotten.
-	deletions []series.Deletion
-	saved     checkpointHead
+	deletions  []series.Deletion
+	checkpoint storage.Cache
+	saved      checkpointHead
 }
 
 // New makes the state. It has no snapshot until the first refresh.
@@ -55,7 +56,7 @@ func New(store *storage.Store, policy Policy, clock func() time.Time, registry p
 	s := &State{
 		store: store, policy: policy, clock: clock, logger: logger,
 		wanted: make(chan struct{}, 1), renewing: make(chan struct{}, 1), behind: map[string]series.Bucket{},
-		draft: draft{catalog: &catalog{}},
+		draft: draft{catalog: &catalog{}}, checkpoint: store.Cache("checkpoint", checkpointLayout),
 		refreshSeconds: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name: "headroom_refresh_duration_seconds",
 			Help: "Time taken to roll up new samples and renew the forecasts, without the pauses of a round.",

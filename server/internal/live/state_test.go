@@ -180,8 +180,7 @@ func TestANewNodeLeavesTheWorkloadsEarlierDaysAlone(t *testing.T) {
 	b.refreshed()
 	b.write("b", period{time.Hour, 0}, 700, "web-2", "deployment/web")
 	b.check(b.store.RollUp(t.Context(), b.now))
-	_, err := b.takeWorkloadChanges(t.Context())
-	b.check(err)
+	b.check(b.takeWorkloadChanges(t.Context()))
 	if got := b.usageBehind.Time(); !got.Equal(b.now.Truncate(24 * time.Hour)) {
 		t.Errorf("the workloads are read again from %v", got)
 	}

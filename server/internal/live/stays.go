@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/predictor/forecast"
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 )
 
@@ -20,6 +21,8 @@ type stays struct {
 	// incomplete says that some have been dropped.
 	incomplete bool
 }
+
+var stayLists recycle.Slices[stay]
 
 // compareStays gives the same order however the stays came together, so that sums repeat exactly.
 func compareStays(a, b *stay) int {
@@ -83,14 +86,42 @@ func (s *stays) withoutPassed(heard time.Time) []stay {
 }
 
 // current gives those that were there when the node was last heard of.
-func (s *stays) current(heard time.Time) []series.Placement {
-	var some []stay
+func (s *stays) current(heard time.Time, u *unpacker) []series.Placement {
+	some := make([]stay, 0, 64)
 	for one := range s.all {
 		if one.current(heard) {
 			some = append(some, *one)
 		}
 	}
-	return unpackWithoutStrain(some)
+	return u.withoutStrain(some)
+}
+
+// startsBefore reports whether any of them does.
+func (s *stays) startsBefore(t time.Time) bool {
+	for one := range s.all {
+		if int64(one.first) < t.Unix() {
+			return true
+		}
+	}
+	return false
+}
+
+// since leaves out the time before some day, and the stays that only waited into that day for their next sample.
+func (s stays) since(day time.Time) stays {
+	all := slices.DeleteFunc(s.sorted(), func(one stay) bool {
+		return timeOf(one.first).Before(day) && timeOf(one.until).Before(day.Add(series.Lookback))
+	})
+	for i := range all {
+		all[i].first = max(all[i].first, uint32(day.Unix()))
+	}
+	s.divide(all)
+	return s
+}
+
+// divide copies sorted stays into the two lists.
+func (s *stays) divide(all []stay) {
+	s.earlier = owned(all, func(one *stay) bool { return timeOf(one.until).Before(s.split) })
+	s.latest = owned(all, func(one *stay) bool { return !timeOf(one.until).Before(s.split) })
 }
 
 // splitOf is before all that today's rollups can change. It moves on at another time of day for each node, since that copies all its stays.
@@ -112,8 +143,9 @@ func (s stays) spliced(from series.Bucket, tail []series.Placement, split time.T
 		old = s.sorted()
 	}
 
-	all := make([]stay, 0, len(old)+len(tail))
-	var joining []stay
+	all := stayLists.Get(len(old) + len(tail))[:0]
+	defer stayLists.Put(all)
+	joining := make([]stay, 0, 64)
 	for _, one := range old {
 		switch {
 		case !timeOf(one.first).Before(from.Time()):
@@ -126,7 +158,9 @@ func (s stays) spliced(from series.Bucket, tail []series.Placement, split time.T
 		}
 	}
 	if len(joining) > 0 {
-		tail = series.Join(series.NodeHistory{Pods: unpack(joining)}, series.NodeHistory{Pods: tail}).Pods
+		u := newUnpacker()
+		defer u.release()
+		tail = series.JoinStays(u.spare(len(joining)+len(tail)), u.unpack(joining), tail)
 	}
 	for i := range tail {
 		if drop(&tail[i]) {
@@ -142,8 +176,7 @@ func (s stays) spliced(from series.Bucket, tail []series.Placement, split time.T
 		next.latest = owned(all, func(*stay) bool { return true })
 		return next
 	}
-	next.earlier = owned(all, func(one *stay) bool { return timeOf(one.until).Before(next.split) })
-	next.latest = owned(all, func(one *stay) bool { return !timeOf(one.until).Before(next.split) })
+	next.divide(all)
 	return next
 }
 

@@ -36,7 +36,9 @@ func (d *draft) prepare(n *Node, earlier *earlierPrediction) {
 func (b *basis) summarise(n *Node, earlier *earlierPrediction) *Summary {
 	o := b.predict(n, earlier)
 	n.prediction.Store(o)
-	pods := n.stays.current(n.LastHeard)
+	u := newUnpacker()
+	defer u.release()
+	pods := n.stays.current(n.LastHeard, u)
 	summary := &Summary{NextHour: o.nextHour, Scores: o.scoring.scores, Occupancy: share.OccupancyOf(n.Name, pods, n.LastHeard)}
 	summary.Pods, summary.Requests = n.running(pods)
 	for _, r := range units.Resources() {

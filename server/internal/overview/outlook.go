@@ -99,6 +99,7 @@ func sumForecasts(s *live.Snapshot, start time.Time) (points []*headroomv1.Forec
 					bounds[i] = bounds[i].Add(units.Amounts{}.With(r, bound))
 					expected[i] = expected[i].Add(units.Amounts{}.With(r, min(f.Expected(w), bound)))
 				}
+				f.Release()
 			}
 		})
 		if err != nil {
