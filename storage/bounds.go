@@ -43,7 +43,7 @@ func (s *Store) noteDay(d day) error {
 
 // Bounds gives a node's on the UTC days of a period, oldest first.
 func (s *Store) Bounds(node string, p Period) ([]PastBound, error) {
-	var bounds []PastBound
+	bounds := make([]PastBound, 0, 24*len(s.daysIn(p.From, p.To)))
 	err := s.scanBounds(p, func(d day) key { return dayKey(tagBound, d).name(node) }, func(b PastBound) { bounds = append(bounds, b) })
 	return bounds, err
 }

@@ -79,6 +79,6 @@
 //
 // # Format 3
 //
-// Format 3 lacks the keys f, j, k, y and S, the totals in w, and the last four kinds of columns. It also lacks the limits, kills, restarts and
+// Format 3 lacks the keys f, j, k, y and S, the totals in w, the last four kinds of columns, and the short head of a column. It also lacks the limits, kills, restarts and
 // throttling at the end of c and u.
 package storage

@@ -86,7 +86,7 @@ func (s *Store) removeDays(days []day) error {
 	}
 	for _, d := range days {
 		b.Delete(dayKey(tagDay, d))
-		if err := s.db.RemoveCaches(wholePodsFile(d)); err != nil {
+		if err := s.db.RemoveCache(wholePodsFile(d)); err != nil {
 			return err
 		}
 	}

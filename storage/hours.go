@@ -69,16 +69,35 @@ func (c *dayCells) curves(start series.Bucket) series.Curves {
 	return series.Curves{{Start: start, Cells: c[0][:]}, {Start: start, Cells: c[1][:]}, {Start: start, Cells: c[2][:]}}.Slice(start, series.Latest)
 }
 
+// A cellSupply hands out dayCells, which it uses again after a reset. The zero value is ready.
+type cellSupply struct {
+	all  []*dayCells
+	used int
+}
+
+func (s *cellSupply) take() *dayCells {
+	if s.used == len(s.all) {
+		s.all = append(s.all, new(dayCells))
+	}
+	s.used++
+	return s.all[s.used-1]
+}
+
+func (s *cellSupply) reset() { s.used = 0 }
+
 // over gives a workload's profile of the day with these hours in place of its own.
-func (hs hours) over(old series.Profile, w series.Workload) series.Profile {
+func (hs hours) over(old series.Profile, w series.Workload, supply *cellSupply) series.Profile {
 	all := map[string]*dayCells{}
-	for name, curves := range old {
-		all[name] = new(dayCells)
-		hs.fillAround(all[name], curves)
+	start := func(name string) {
+		all[name] = supply.take()
+		hs.fillAround(all[name], old[name])
+	}
+	for name := range old {
+		start(name)
 	}
 	hs.eachRow(w, func(row *chunk.Row, at series.Bucket) {
 		if all[row.Container] == nil {
-			all[row.Container] = new(dayCells)
+			start(row.Container)
 		}
 		all[row.Container].set(row, at)
 	})

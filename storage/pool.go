@@ -179,9 +179,12 @@ func encodeSums(list []sum) []byte {
 func (s *Store) storeHours(d day, some hours) error {
 	var b disk.Batch
 	generation, unstored := s.shard("", d).generation, some.workloads()
+	var supply cellSupply
+	var decoded []series.Cell
 	put := func(w series.Workload, old series.Profile) error {
+		defer supply.reset()
 		var value []byte
-		if profile := some.over(old, w); len(profile) > 0 {
+		if profile := some.over(old, w, &supply); len(profile) > 0 {
 			value = chunk.EncodeProfile(profile)
 		}
 		b.Set(workloadKey(tagProfile, d, w).number(generation), value)
@@ -195,7 +198,8 @@ func (s *Store) storeHours(d day, some hours) error {
 		if key(k).lastNumber() != generation {
 			return nil
 		}
-		old, err := chunk.DecodeProfile(value)
+		decoded = decoded[:0]
+		old, err := chunk.DecodeProfileInto(value, &decoded)
 		if err != nil || !unstored[w] && !some.overlap(old) {
 			return err
 		}

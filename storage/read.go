@@ -198,5 +198,5 @@ func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Pro
 	if err == nil {
 		err = s.db.Read(prefix.number(s.shard("", d).generation), func(value []byte) (err error) { current, err = chunk.DecodeProfile(value); return err })
 	}
-	return series.CombineProfiles(final, open.over(current, w)), err
+	return series.CombineProfiles(final, open.over(current, w, new(cellSupply))), err
 }

@@ -63,7 +63,7 @@ func (c Cache) Save(write func(io.Writer) error) error {
 }
 
 // Remove does nothing if there is no file.
-func (c Cache) Remove() error { return c.db.RemoveCaches(c.name) }
+func (c Cache) Remove() error { return c.db.RemoveCache(c.name) }
 
 // Read calls f with the content, if there is any in that layout.
 func (c Cache) Read(f func(content []byte) error) error {

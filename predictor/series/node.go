@@ -176,6 +176,9 @@ func JoinStays(scratch []Placement, periods ...[]Placement) []Placement {
 
 func (p *Placement) key() podKey { return podKey{p.Workload.Namespace, p.Pod, p.Batch} }
 
+// ComparePod orders stays by their pods, as Join does.
+func (p *Placement) ComparePod(o *Placement) int { return p.key().compare(o.key()) }
+
 func (p Placement) then(next Placement) Placement {
 	next.First = p.First
 	next.Until = later(p.Until, next.Until)

@@ -101,12 +101,28 @@ func load(data []byte, bit uint) uint64 {
 	return binary.LittleEndian.Uint64(data[bit>>3:]) >> (bit & 7)
 }
 
+// A layout is the rest of a block's header.
+type layout struct {
+	lowMean, lowExcess, lowCount    int32
+	meanBits, excessBits, countBits uint
+}
+
+func (b block) layout() layout {
+	number := func(at int) int32 { return int32(binary.LittleEndian.Uint32(b[at:])) }
+	return layout{number(6), number(10), number(14), uint(b[18]), uint(b[19]), uint(b[20])}
+}
+
+// width is the bits of a cell.
+func (l layout) width() uint { return l.meanBits + l.excessBits + l.countBits }
+
+func mask(bits uint) uint64 { return 1<<bits - 1 }
+
 // copyTo starts at a cell of the block, and must not pass its end.
 func (b block) copyTo(cells []Cell, first int) {
-	number := func(at int) int32 { return int32(binary.LittleEndian.Uint32(b[at:])) }
-	lowMean, lowExcess, lowCount := number(6), number(10), number(14)
-	w0, w1, w2 := uint(b[18])&63, uint(b[19])&63, uint(b[20])&63
-	m0, m1, m2, width := uint64(1)<<w0-1, uint64(1)<<w1-1, uint64(1)<<w2-1, w0+w1+w2
+	l := b.layout()
+	lowMean, lowExcess, lowCount := l.lowMean, l.lowExcess, l.lowCount
+	w0, w1, width := l.meanBits&63, l.excessBits&63, l.width()
+	m0, m1, m2 := mask(w0), mask(w1), mask(l.countBits)
 	data, at := b[headerBytes:], uint(first)*width
 	if width <= oneLoad && lowCount > 0 {
 		// Most blocks have no gap. The lowest numbers come last, so that the loop needs fewer registers.

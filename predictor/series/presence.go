@@ -10,7 +10,10 @@ import (
 
 // Presence is the part of RollUp that says who was there in [from, to). It has no curves.
 func Presence(raws []Raw, from, to Bucket) NodeHistory {
-	s := span{from.unix(), to.unix()}
+	return span{from.unix(), to.unix()}.presence(raws, podsOf(raws))
+}
+
+func (s span) presence(raws []Raw, pods [][]*Raw) NodeHistory {
 	var h NodeHistory
 	for i := range raws {
 		for r, p := range raws[i].Usage {
@@ -25,7 +28,6 @@ func Presence(raws []Raw, from, to Bucket) NodeHistory {
 			}
 		}
 	}
-	pods := podsOf(raws)
 	h.Pods = slices.Grow(h.Pods, len(pods))
 	for _, containers := range pods {
 		for _, stay := range s.stays(containers) {
@@ -52,7 +54,8 @@ func podsOf(raws []Raw) [][]*Raw {
 		}
 		return cmp.Compare(a.Container, b.Container)
 	})
-	pods := make([][]*Raw, 0, len(containers))
+	// Most pods have a container or two.
+	pods := make([][]*Raw, 0, len(containers)*2/3+1)
 	for from, i := 0, 1; i <= len(containers); i++ {
 		if i == len(containers) || key(containers[i]) != key(containers[from]) {
 			pods = append(pods, containers[from:i])

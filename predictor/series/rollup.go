@@ -4,6 +4,7 @@ import (
 	"maps"
 	"slices"
 
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/units"
 )
 
@@ -56,17 +57,20 @@ func CombineProfiles(profiles ...Profile) Profile {
 // RollUp computes the buckets in [from, to) of one node. The samples should start Lookback before them.
 // Usage is summed on aligned ticks first, because the peak of a sum is below the sum of the peaks.
 func RollUp(raws []Raw, from, to Bucket) Rollup {
-	out := Rollup{NodeHistory: RollUpNode(raws, from, to), Workloads: RollUpWorkloads(raws, from, to)}
-	out.Batches = span{from.unix(), to.unix()}.batches(raws, out.Workloads)
+	s, pods := span{from.unix(), to.unix()}, podsOf(raws)
+	out := Rollup{NodeHistory: s.node(raws, pods), Workloads: s.workloads(pods)}
+	out.Batches = s.batches(raws, out.Workloads)
 	return out
 }
 
 // RollUpNode is the part of RollUp that is about the node.
 func RollUpNode(raws []Raw, from, to Bucket) NodeHistory {
-	h := Presence(raws, from, to)
-	usage := NodeUsage(raws, from, to)
-	h.Protected, h.Batch = usage.Protected, usage.Batch
-	pods := podsOf(raws)
+	return span{from.unix(), to.unix()}.node(raws, podsOf(raws))
+}
+
+func (s span) node(raws []Raw, pods [][]*Raw) NodeHistory {
+	h := s.presence(raws, pods)
+	h.Protected, h.Batch = s.usage(raws)
 	for _, r := range units.Resources() {
 		countPods(h.Protected[r], raws, pods, r)
 	}
@@ -75,8 +79,10 @@ func RollUpNode(raws []Raw, from, to Bucket) NodeHistory {
 
 // RollUpWorkloads is the part of RollUp that is about workloads. For one workload, it needs only that one's samples.
 func RollUpWorkloads(raws []Raw, from, to Bucket) map[Workload]Profile {
-	s := span{from.unix(), to.unix()}
-	pods := podsOf(raws)
+	return span{from.unix(), to.unix()}.workloads(podsOf(raws))
+}
+
+func (s span) workloads(pods [][]*Raw) map[Workload]Profile {
 	profiles := make(map[Workload][]Profile, len(pods))
 	for _, containers := range pods {
 		if c, _ := s.lastSampled(containers); c != nil {
@@ -97,14 +103,21 @@ func RollUpWorkloads(raws []Raw, from, to Bucket) map[Workload]Profile {
 
 // NodeUsage is the part of RollUp that says what the node used in [from, to). It has only the curves.
 func NodeUsage(raws []Raw, from, to Bucket) (h NodeHistory) {
-	s := span{from.unix(), to.unix()}
-	scratch := make([]Points, 0, len(raws)+1)
+	h.Protected, h.Batch = span{from.unix(), to.unix()}.usage(raws)
+	return h
+}
+
+var pointLists recycle.Slices[Points]
+
+func (s span) usage(raws []Raw) (protectedUsage, batchUsage Curves) {
+	scratch := pointLists.Get(len(raws) + 1)
+	defer pointLists.Put(scratch)
 	for _, r := range units.Resources() {
 		total, protected, batch := split(raws, r, scratch)
-		h.Protected[r] = s.protected(total, protected, batch).Curve()
-		h.Batch[r] = s.sum(batch...)
+		protectedUsage[r] = s.protected(total, protected, batch).Curve()
+		batchUsage[r] = s.sum(batch...)
 	}
-	return h
+	return protectedUsage, batchUsage
 }
 
 // A span is a period in Unix seconds.

@@ -120,6 +120,3 @@ func (w Workload) MayBeOneOff() bool {
 	kind, _, hasKind := strings.Cut(w.Name, "/")
 	return !hasKind || kind == "job" || kind == "pod"
 }
-
-// ComparePod orders stays by their pods, as Join does.
-func (p *Placement) ComparePod(o *Placement) int { return p.key().compare(o.key()) }

@@ -63,6 +63,8 @@ type Profile struct {
 	// With the patches, the history runs from start to end without gaps, for a day at least.
 	start   series.Bucket
 	patches series.Packed
+	// firstPatch is end if there is none.
+	firstPatch series.Bucket
 	// size is the mean of the last day.
 	size float64
 }
@@ -152,6 +154,10 @@ func (p *Profile) prepare() *Profile {
 		patches := series.Curve{Start: p.start, Cells: scratch[n:][:len(cells)]}
 		fill(cells, patches.Cells, top)
 		p.patches = p.patches.With(series.Earliest, series.Latest, patches)
+		p.firstPatch = p.end
+		if !p.patches.Empty() {
+			p.firstPatch, _ = p.patches.Span()
+		}
 		for _, cell := range cells[len(cells)-int(day):] {
 			p.size += float64(float32(cell.Mean)) / float64(day)
 		}
@@ -200,52 +206,39 @@ func (p *Profile) addTo(c *change, from, to series.Bucket, replicas int) {
 		cycle = week
 	}
 	for from < to {
-		at, n := from-p.start, min(to-from, series.Bucket(len(c.cells)))
+		at, n := from-p.start, to-from
 		if at < 0 {
 			at = (at%cycle + cycle) % cycle
 			n = min(n, cycle-at)
 		}
-		part := series.Curve{Start: p.start + at, Cells: c.cells[:n]}
-		p.history.CopyTo(part)
-		p.patches.CopyTo(part)
-		c.add(part.Cells, int(from-c.start), float32(replicas))
+		p.addPart(c, from, p.start+at, n, float32(replicas))
 		from += n
 	}
 }
 
-// add also adds how far each replica's peak strays from the mean.
-func (c *change) add(cells []series.Cell, at int, replicas float32) {
-	means, variances := c.means[at:][:len(cells)], c.variances[at:][:len(cells)]
-	if replicas <= 0 {
-		for i, cell := range cells {
-			means[i] += replicas * float32(cell.Mean)
-		}
-		return
+// addPart adds so many buckets of the profile, from source on, to the change from target on.
+func (p *Profile) addPart(c *change, target, source, length series.Bucket, replicas float32) {
+	sums := c.Slice(int(target-c.start), int(target-c.start+length))
+	if packed, ok := p.history.(series.Packed); ok && source < p.firstPatch {
+		unpatched := min(length, p.firstPatch-source)
+		sums.Slice(0, int(unpatched)).AddPacked(packed, source, replicas)
+		sums = sums.Slice(int(unpatched), int(length))
+		source += unpatched
 	}
-	count, weight := int32(1), replicas
-	for i, cell := range cells {
-		if cell.Count != count {
-			count = cell.Count
-			weight = replicas / squaredDeviations(count)
-		}
-		excess := float32(cell.Max - cell.Mean)
-		means[i] += replicas * float32(cell.Mean)
-		variances[i] += weight * excess * excess
+	for len(sums.Means) > 0 {
+		part := series.Curve{Start: source, Cells: c.cells[:min(len(sums.Means), len(c.cells))]}
+		p.history.CopyTo(part)
+		p.patches.CopyTo(part)
+		sums.Add(part.Cells, replicas)
+		sums = sums.Slice(len(part.Cells), len(sums.Means))
+		source = part.End()
 	}
-}
-
-// squaredDeviations is the square of how many deviations the highest of some replicas lies above their mean.
-func squaredDeviations(replicas int32) float32 {
-	if replicas <= 1 {
-		return 1
-	}
-	return float32(2 * math.Log(float64(replicas)))
 }
 
 // A change is what has to be added to each bucket of a node's history.
 type change struct {
-	start            series.Bucket
-	means, variances []float32
+	start series.Bucket
+	series.Sums
 	// cells is room to unpack a profile in.
 	cells [2 * day]series.Cell
 }
@@ -257,9 +250,9 @@ var changes = sync.Pool{New: func() any { return new(change) }}
 func newChange(p model.Period) *change {
 	c, n := changes.Get().(*change), int(p.To-p.From)
 	c.start = p.From
-	c.means = slices.Grow(c.means[:0], n)[:n]
-	c.variances = slices.Grow(c.variances[:0], n)[:n]
-	clear(c.means)
-	clear(c.variances)
+	c.Means = slices.Grow(c.Means[:0], n)[:n]
+	c.Variances = slices.Grow(c.Variances[:0], n)[:n]
+	clear(c.Means)
+	clear(c.Variances)
 	return c
 }

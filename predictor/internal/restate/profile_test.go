@@ -34,7 +34,7 @@ func TestAPackedHistoryGivesTheProfileOfAPlainOne(t *testing.T) {
 		plain := NewProfile(Plain(c), end, exclude)
 		packed.addTo(got, whole.From, whole.To, 1)
 		plain.addTo(want, whole.From, whole.To, 1)
-		if !slices.Equal(got.means, want.means) || !slices.Equal(got.variances, want.variances) || packed.size != plain.size {
+		if !slices.Equal(got.Means, want.Means) || !slices.Equal(got.Variances, want.Variances) || packed.size != plain.size {
 			t.Fatalf("they differ for %d cells from %d, as of %d, without %v", len(c.Cells), c.Start, end, exclude)
 		}
 	}

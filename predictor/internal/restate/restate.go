@@ -158,8 +158,8 @@ func (c *change) fitBorrowed(own series.Curve, tenants []tenant) {
 		}
 		excess := float32(cell.Max - cell.Mean)
 		used += float32(cell.Mean)
-		byProfiles += pods.means[i]
-		variance += excess*excess - pods.variances[i]
+		byProfiles += pods.Means[i]
+		variance += excess*excess - pods.Variances[i]
 		n++
 	}
 	scale := float32(1)
@@ -168,15 +168,15 @@ func (c *change) fitBorrowed(own series.Curve, tenants []tenant) {
 		scale = used / byProfiles
 	}
 	for i := range own.Start - c.start {
-		c.means[i] = scale*c.means[i] + max(used-byProfiles, 0)/n
-		c.variances[i] = scale*scale*c.variances[i] + max(variance, 0)/n
+		c.Means[i] = scale*c.Means[i] + max(used-byProfiles, 0)/n
+		c.Variances[i] = scale*scale*c.Variances[i] + max(variance, 0)/n
 	}
 }
 
 // apply adds the change to a node's own usage, which is zero before born.
 // Peaks do not add, so their heights above the mean add as independent deviations do.
 func (c *change) apply(own series.Curve, born series.Bucket) series.Curve {
-	cells := cellLists.Get(len(c.means))
+	cells := cellLists.Get(len(c.Means))
 	copy(cells[born-c.start:], own.Cells[born-own.Start:])
 	for i := range born - c.start {
 		cells[i] = series.Cell{Count: 1}
@@ -185,8 +185,8 @@ func (c *change) apply(own series.Curve, born series.Bucket) series.Curve {
 		if !cell.Known() {
 			continue
 		}
-		mean, excess := max(int64(cell.Mean)+int64(c.means[i]), 0), int64(cell.Max-cell.Mean)
-		if v := c.variances[i]; v > 0 {
+		mean, excess := max(int64(cell.Mean)+int64(c.Means[i]), 0), int64(cell.Max-cell.Mean)
+		if v := c.Variances[i]; v > 0 {
 			excess = int64(math.Sqrt(float64(excess*excess) + float64(v)))
 		}
 		cells[i].Mean = units.ClampSteps(mean)

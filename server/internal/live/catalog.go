@@ -47,17 +47,15 @@ func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) 
 	// Kinds are quicker to look up than names.
 	byKind, byName := map[unique.Handle[kind]]*tally{}, map[series.Workload]*tally{}
 	for _, n := range nodes {
-		var before *stay
-		for s := range n.stays.inOrder {
+		for s := range n.stays.all {
 			t := byKind[s.kind]
 			if t == nil {
 				w := s.kind.Value().workload
 				t = cmp.Or(byName[w], &tally{Workload: Workload{Workload: w}, newest: s})
 				byKind[s.kind], byName[w] = t, t
 			}
-			t.add(n, s, before)
+			t.add(n, s)
 			t.goesOn = t.goesOn || !isOver(new(s.outline()), n.LastHeard)
-			before = s
 		}
 	}
 	c := &catalog{nodes: slices.Clone(nodes), workloads: make([]*Workload, 0, len(byName))}
@@ -71,12 +69,11 @@ func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) 
 	return c
 }
 
-// add takes a stay, and the one before it on its node, which may be nil.
-func (t *tally) add(n *Node, s, before *stay) {
+func (t *tally) add(n *Node, s *stay) {
 	if s.first > t.newest.first {
 		t.newest = s
 	}
-	if s.first > t.started && (before == nil || !s.resumes(before)) {
+	if s.first > t.started && !n.stays.resumes(s) {
 		t.started = s.first
 	}
 	current := !n.Stale && s.current(n.LastHeard)

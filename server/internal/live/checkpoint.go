@@ -42,8 +42,6 @@ type savedNode struct {
 	Recent                            series.Curves
 	Excesses                          []series.Excess
 	Incomplete                        bool
-	// Scores are nil unless the node is gone.
-	Scores *Scores
 	// NewKinds has a stay of each kind that no earlier node had. They are numbered through the whole checkpoint.
 	NewKinds []series.Placement
 	// These have one element for each stay.
@@ -71,14 +69,6 @@ func (s *State) saveCheckpoint(ctx context.Context) {
 	}
 }
 
-// dropCheckpoint is for a cluster that is not large, where nothing would renew it, and it would outlast the history.
-func (s *State) dropCheckpoint(ctx context.Context) {
-	s.saved = checkpointHead{}
-	if err := s.checkpoint.Remove(); err != nil {
-		s.logger.WarnContext(ctx, "an old checkpoint cannot be removed", "error", err)
-	}
-}
-
 // fits is false if there is an exclusion or a deletion that the checkpoint does not reflect.
 func (h checkpointHead) fits(exclusions []series.Exclusion, deletions []series.Deletion) bool {
 	ids := map[string]bool{}
@@ -101,9 +91,6 @@ func (s *State) writeCheckpoint(w io.Writer) error {
 		saved := savedNode{
 			Name: n.Name, Capacity: n.Capacity, Reported: n.Reported, LastMeasured: n.LastMeasured, LastHeard: n.LastHeard, BatchUsage: n.BatchUsage,
 			Measured: n.measured, Starts: n.starts, Recent: n.recent, Excesses: n.excesses, Incomplete: n.stays.incomplete,
-		}
-		if n.Gone && !s.deleted[n.Name] {
-			saved.Scores = new(n.scores(s.Risk))
 		}
 		stays := n.stays.sorted()
 		for j, one := range stays {
@@ -170,13 +157,13 @@ func readNodes(decoder *gob.Decoder, count int) ([]*Node, error) {
 			return nil, err
 		}
 		for j := range saved.NewKinds {
-			kinds = append(kinds, packStay(&saved.NewKinds[j]).kind)
+			kinds = append(kinds, uniqueKind(&saved.NewKinds[j]))
 		}
 		all := make([]stay, len(saved.Kinds))
 		for j := range all {
 			all[j] = stay{kinds[saved.Kinds[j]], saved.Texts[j], saved.First[j], saved.Until[j]}
 		}
-		nodes[i] = &Node{Node: series.Node{Name: saved.Name, Capacity: saved.Capacity}, excesses: saved.Excesses, savedScores: saved.Scores, history: history{
+		nodes[i] = &Node{Node: series.Node{Name: saved.Name, Capacity: saved.Capacity}, excesses: saved.Excesses, history: history{
 			Reported: saved.Reported, LastMeasured: saved.LastMeasured, LastHeard: saved.LastHeard, BatchUsage: saved.BatchUsage,
 			measured: saved.Measured, starts: saved.Starts, recent: saved.Recent, stays: stays{latest: all, incomplete: saved.Incomplete},
 		}}

@@ -24,8 +24,6 @@ type Node struct {
 	asOf time.Time
 	// excesses are corrected wherever its usage is read.
 	excesses []series.Excess
-	// savedScores are those of a node that was gone at the checkpoint, until it is first renewed. They spare a start thousands of forecasts.
-	savedScores *Scores
 	// forgotten says that the store no longer has it.
 	forgotten bool
 	// replaced are the pods that count as current only because their samples may be late, and that have a successor.

@@ -34,7 +34,7 @@ func (s *State) refresh(ctx context.Context, cores int) error {
 	if s.Latest() == nil && s.nodes == nil {
 		s.resume(ctx)
 	}
-	s.takeNodeChanges()
+	changed := s.takeNodeChanges()
 	if err := s.takeWorkloadChanges(ctx); err != nil {
 		return err
 	}
@@ -43,6 +43,9 @@ func (s *State) refresh(ctx context.Context, cores int) error {
 	isBehind := len(s.behind) > 0 || s.usageBehind != series.Latest || awaited > s.reflected.Load()
 	if isBehind || !next.Now.Equal(s.Now) || next.kept != s.kept || next.exclusionsHash != s.exclusionsHash {
 		if err := s.fill(ctx, &next, cores); err != nil {
+			return err
+		}
+		if err := s.forecastOrDefer(ctx, &next, changed, cores); err != nil {
 			return err
 		}
 		s.draft = next
@@ -78,10 +81,12 @@ func (s *State) rollUp(ctx context.Context, cores int) error {
 	return err
 }
 
-func (s *State) takeNodeChanges() {
-	for name, from := range s.store.NodeChanges() {
+func (s *State) takeNodeChanges() map[string]series.Bucket {
+	changed := s.store.NodeChanges()
+	for name, from := range changed {
 		s.noteBehind(name, from)
 	}
+	return changed
 }
 
 func (s *State) takeWorkloadChanges(ctx context.Context) error {
@@ -134,24 +139,38 @@ func (s *State) fill(ctx context.Context, next *draft, cores int) error {
 	for _, n := range renewed {
 		next.prepare(n, nil)
 	}
-	// A large cluster's forecasts take seconds, so they are made as they are asked for, or by Load or a round.
-	if isLarge(next.nodes) {
-		return nil
+	return nil
+}
+
+// forecastOrDefer makes a small cluster's forecasts. A large one's take seconds, so they are made as they are asked for, or by Load or a round.
+func (s *State) forecastOrDefer(ctx context.Context, next *draft, changed map[string]series.Bucket, cores int) error {
+	switch {
+	case !isLarge(next.nodes):
+		// Nothing would renew these files, so they would outlast the history.
+		s.saved = checkpointHead{}
+		s.remove(ctx, s.checkpoint)
+		s.remove(ctx, s.handover)
+		return s.forecastAll(ctx, next.nodes, cores)
+	case s.Latest() == nil:
+		s.takeOver(ctx, next, changed)
+	default:
+		// Reads have waited for some write, and a restart must not take that back.
+		s.remove(ctx, s.handover)
 	}
-	s.dropCheckpoint(ctx)
-	return s.forecastAll(ctx, next.nodes, cores)
+	return nil
+}
+
+func (s *State) remove(ctx context.Context, file storage.Cache) {
+	if err := file.Remove(); err != nil {
+		s.logger.WarnContext(ctx, "an outdated file cannot be removed from the cache", "error", err)
+	}
 }
 
 // copyNodes copies those that have to be renewed, and adds the new ones. It gives all nodes, and those.
 func (s *State) copyNodes(next *basis) (all, renewed []*Node) {
 	for _, n := range s.nodes {
 		if s.isDue(n, next) {
-			old := n
-			n = old.copy()
-			// This is the first refresh after a checkpoint.
-			if s.Latest() == nil {
-				n.savedScores = old.savedScores
-			}
+			n = n.copy()
 			renewed = append(renewed, n)
 		}
 		all = append(all, n)
@@ -179,21 +198,27 @@ func (s *State) Load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return summariseAll(ctx, snapshot.Nodes, allCores())
+	if err := summariseAll(ctx, present(snapshot.Nodes), allCores()); err != nil {
+		return err
+	}
+	// Only the cluster's score needs those of the nodes that are gone.
+	return summariseAll(ctx, snapshot.Nodes, 1)
+}
+
+func present(nodes []*Node) []*Node {
+	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.Gone })
 }
 
 func summariseAll(ctx context.Context, nodes []*Node, cores int) error {
 	return inParallel(ctx, len(nodes), cores, func(i int) error {
-		if !nodes[i].Gone {
-			nodes[i].Summary()
-		}
+		nodes[i].Summary()
 		return nil
 	})
 }
 
 // forecastAll makes the nodes' summaries, and records this hour's bounds.
 func (s *State) forecastAll(ctx context.Context, nodes []*Node, cores int) error {
-	if err := summariseAll(ctx, nodes, cores); err != nil {
+	if err := summariseAll(ctx, present(nodes), cores); err != nil {
 		return err
 	}
 	for _, n := range nodes {

@@ -25,15 +25,7 @@ const (
 	visitsTake = 44 * time.Second
 )
 
-func isLarge(nodes []*Node) bool {
-	present := 0
-	for _, n := range nodes {
-		if !n.Gone {
-			present++
-		}
-	}
-	return present > largeFrom
-}
+func isLarge(nodes []*Node) bool { return len(present(nodes)) > largeFrom }
 
 // Large reports whether the cluster is to be followed by Round, and not by Refresh.
 func (s *State) Large() bool { return s.Latest() != nil && s.Latest().large }
@@ -202,6 +194,7 @@ func (r *round) end(ctx context.Context) error {
 	}
 	r.draft = next
 	r.publish()
+	r.saveHandover(ctx)
 	r.saveCheckpoint(ctx)
 	return nil
 }

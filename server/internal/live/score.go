@@ -169,21 +169,13 @@ func (b *basis) score(n *Node, usage series.Curves) (scoring, error) {
 	return s, err
 }
 
-// scores are for bounds at some risks.
-func (n *Node) scores(risk [3]float64) Scores {
-	if s := n.savedScores; s != nil && n.Gone && risk == [...]float64{s[0].Risk, s[1].Risk, s[2].Risk} {
-		return *s
-	}
-	return n.Summary().Scores
-}
-
 // Scores sums the scores of all nodes.
 func (s *Snapshot) Scores() (sums Scores) {
 	for r := range sums {
 		sums[r].Risk = s.Risk[r]
 	}
 	for _, n := range s.Nodes {
-		for r, score := range n.scores(s.Risk) {
+		for r, score := range n.Summary().Scores {
 			sums[r].Windows += score.Windows
 			sums[r].Misses += score.Misses
 		}

@@ -46,9 +46,9 @@ type State struct {
 	reviewer    forecast.Reviewer
 	recorder    recorder
 	// deletions are those that the store had when everything was last forgotten.
-	deletions  []series.Deletion
-	checkpoint storage.Cache
-	saved      checkpointHead
+	deletions            []series.Deletion
+	checkpoint, handover storage.Cache
+	saved                checkpointHead
 }
 
 // New makes the state. It has no snapshot until the first refresh.
@@ -56,7 +56,7 @@ func New(store *storage.Store, policy Policy, clock func() time.Time, registry p
 	s := &State{
 		store: store, policy: policy, clock: clock, logger: logger,
 		wanted: make(chan struct{}, 1), renewing: make(chan struct{}, 1), behind: map[string]series.Bucket{},
-		draft: draft{catalog: &catalog{}}, checkpoint: store.Cache("checkpoint", checkpointLayout),
+		draft: draft{catalog: &catalog{}}, checkpoint: store.Cache("checkpoint", checkpointLayout), handover: store.Cache("handover", handoverLayout),
 		refreshSeconds: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name: "headroom_refresh_duration_seconds",
 			Help: "Time taken to roll up new samples and renew the forecasts, without the pauses of a round.",

@@ -37,15 +37,45 @@ type container struct {
 	next             unique.Handle[container]
 }
 
-func packStay(p *series.Placement) stay {
-	k := kind{workload: p.Workload, batch: p.Batch, oneOff: p.Workload.IsOneOff(p.Pod), measured: p.Measured, count: len(p.Containers)}
-	strained := false
+// kindOf leaves the containers to the caller.
+func kindOf(p *series.Placement) kind {
+	return kind{workload: p.Workload, batch: p.Batch, oneOff: p.Workload.IsOneOff(p.Pod), measured: p.Measured, count: len(p.Containers)}
+}
+
+func uniqueKind(p *series.Placement) unique.Handle[kind] {
+	k := kindOf(p)
 	for _, c := range slices.Backward(p.Containers) {
 		k.containers = unique.Make(container{c.Name, c.Requests, c.Limits, c.Ended, k.containers})
-		strained = strained || c.Strained()
 	}
-	s := stay{unique.Make(k), p.Pod, uint32(p.First.Unix()), uint32(p.Until.Unix())}
-	if strained {
+	return unique.Make(k)
+}
+
+// describes is several times as quick as finding the placement's own kind.
+func (k kind) describes(p *series.Placement) bool {
+	next := k.containers
+	k.containers = unique.Handle[container]{}
+	if k != kindOf(p) {
+		return false
+	}
+	for i := range p.Containers {
+		c, known := &p.Containers[i], next.Value()
+		next = known.next
+		if known != (container{c.Name, c.Requests, c.Limits, c.Ended, next}) {
+			return false
+		}
+	}
+	return true
+}
+
+// packStay takes an earlier stay that is likely to be of the same kind, or nil.
+func packStay(p *series.Placement, like *stay) stay {
+	s := stay{text: p.Pod, first: uint32(p.First.Unix()), until: uint32(p.Until.Unix())}
+	if like != nil && like.kind.Value().describes(p) {
+		s.kind = like.kind
+	} else {
+		s.kind = uniqueKind(p)
+	}
+	if slices.ContainsFunc(p.Containers, func(c series.Container) bool { return c.Strained() }) {
 		text := append([]byte(p.Pod), 0)
 		for i := range p.Containers {
 			text = p.Containers[i].AppendStrain(text)

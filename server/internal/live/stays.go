@@ -64,6 +64,17 @@ func (s *stays) inOrder(yield func(*stay) bool) {
 	}
 }
 
+// resumes reports whether one of them is of the same pod as the one before it, after a time without samples.
+func (s *stays) resumes(one *stay) bool {
+	for _, list := range [...][]stay{s.latest, s.earlier} {
+		at, _ := slices.BinarySearchFunc(list, one, func(a stay, b *stay) int { return compareStays(&a, b) })
+		if at > 0 && one.resumes(&list[at-1]) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *stays) sorted() []stay {
 	all := make([]stay, 0, len(s.earlier)+len(s.latest))
 	for one := range s.inOrder {
@@ -163,10 +174,15 @@ func (s stays) spliced(from series.Bucket, tail []series.Placement, split time.T
 		tail = series.JoinStays(u.spare(len(joining)+len(tail)), u.unpack(joining), tail)
 	}
 	for i := range tail {
+		// Both lists are sorted, and the tail has each pod that the other has.
+		var before *stay
+		for len(joining) > 0 && joining[0].pod() == tail[i].Pod {
+			before, joining = &joining[0], joining[1:]
+		}
 		if drop(&tail[i]) {
 			next.incomplete = true
 		} else {
-			all = append(all, packStay(&tail[i]))
+			all = append(all, packStay(&tail[i], before))
 		}
 	}
 	slices.SortStableFunc(all, func(a, b stay) int { return compareStays(&a, &b) })

@@ -34,8 +34,12 @@ func (d *draft) prepare(n *Node, earlier *earlierPrediction) {
 }
 
 func (b *basis) summarise(n *Node, earlier *earlierPrediction) *Summary {
-	o := b.predict(n, earlier)
-	n.prediction.Store(o)
+	// It may have one from before a restart.
+	o := n.prediction.Load()
+	if o == nil {
+		o = b.predict(n, earlier)
+		n.prediction.Store(o)
+	}
 	u := newUnpacker()
 	defer u.release()
 	pods := n.stays.current(n.LastHeard, u)

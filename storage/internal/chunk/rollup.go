@@ -140,7 +140,8 @@ func DecodeProtected(value []byte, cells *[]series.Cell) (series.Curves, error) 
 
 // EncodeProfile packs a workload's rollups. Those of a pod's only container are not repeated.
 func EncodeProfile(p series.Profile) []byte {
-	w := newWriter(64)
+	whole := p[series.WholePod]
+	w := newWriter(len(p) * (32 + 5*(len(whole[units.CPU].Cells)+len(whole[units.Memory].Cells))))
 	w.uint(len(p))
 	var previous series.Curves
 	for _, name := range slices.Sorted(maps.Keys(p)) {
@@ -159,8 +160,12 @@ func EncodeProfile(p series.Profile) []byte {
 }
 
 // DecodeProfile reverses EncodeProfile.
-func DecodeProfile(value []byte) (series.Profile, error) {
+func DecodeProfile(value []byte) (series.Profile, error) { return DecodeProfileInto(value, nil) }
+
+// DecodeProfileInto appends the cells to a list, unless that is nil.
+func DecodeProfileInto(value []byte, cells *[]series.Cell) (series.Profile, error) {
 	r := newReader(value)
+	r.cells = cells
 	p := series.Profile{}
 	var curves series.Curves
 	for range r.count() {

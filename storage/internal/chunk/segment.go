@@ -25,18 +25,16 @@ type Column struct {
 	series.Points
 }
 
-// EncodeSegment packs columns quickly, as for a segment that will be merged. A node's series are mostly sampled together,
+// EncodeSegment packs sorted columns quickly, as for a segment that will be merged. A node's series are mostly sampled together,
 // so a column that has the times of the one before does not repeat them.
 func EncodeSegment(columns []Column) []byte {
-	w := newWriter(8 * len(columns))
+	w := newWriter(16 + 4*len(columns))
 	w.uint(len(columns))
 	var previous Column
 	var start int64
 	for _, c := range columns {
-		w.int(int64(c.Series) - int64(previous.Series))
 		same := slices.Equal(c.Times, previous.Times)
-		w.uint(int(c.Kind))
-		w.bool(same)
+		w.columnHead(c.Series-previous.Series, c.Kind, same)
 		if !same {
 			w.times(c.Times, start)
 			start = c.Times[0]
@@ -51,6 +49,27 @@ func EncodeSegment(columns []Column) []byte {
 		previous = c
 	}
 	return w.buf
+}
+
+// columnHead says how many series a column comes after the one before, its kind, and whether it has the same times.
+// If it has, that is one odd number. Otherwise it is three, of which the first is even.
+func (w *writer) columnHead(seriesAhead uint32, kind uint8, sameTimes bool) {
+	if sameTimes {
+		w.uint((int(seriesAhead)*kinds+int(kind))*2 + 1)
+		return
+	}
+	w.uint(int(seriesAhead) * 2)
+	w.uint(int(kind))
+	w.bool(false)
+}
+
+func (r *reader) columnHead() (seriesAhead uint32, kind uint8, sameTimes bool) {
+	first := r.varint()
+	if first%2 == 1 {
+		return uint32(first / 2 / kinds), uint8(first / 2 % kinds), true
+	}
+	// Format 3 has the three numbers for every column.
+	return uint32(first / 2), uint8(r.uint(kinds - 1)), r.bool()
 }
 
 // times writes the changes in spacing, which are zero for a regular series.

@@ -84,8 +84,9 @@ func (t *Table) Decode(value []byte, known int) error {
 	var unknown series.Points
 	times := make([]int64, 0, 8)
 	for range r.count() {
-		id = ColumnID{Series: id.Series + uint32(r.int()), Kind: uint8(r.uint(kinds - 1))}
-		if !r.bool() {
+		seriesAhead, kind, sameTimes := r.columnHead()
+		id = ColumnID{Series: id.Series + seriesAhead, Kind: kind}
+		if !sameTimes {
 			times = r.times(times[:0], start)
 		}
 		if len(times) == 0 || r.err != nil {

@@ -80,6 +80,9 @@ func (db *DB) MapCache(name, label string) *Mapping {
 	return m
 }
 
+// RemoveCache does nothing if there is no such file.
+func (db *DB) RemoveCache(name string) error { return os.RemoveAll(db.cachePath(name)) }
+
 // RemoveCaches removes the files whose names match a pattern of filepath.Match.
 func (db *DB) RemoveCaches(pattern string) error {
 	entries, err := os.ReadDir(db.cachePath(""))
@@ -88,7 +91,7 @@ func (db *DB) RemoveCaches(pattern string) error {
 	}
 	for _, e := range entries {
 		if matches, _ := filepath.Match(pattern, e.Name()); matches {
-			err = errors.Join(err, os.RemoveAll(db.cachePath(e.Name())))
+			err = errors.Join(err, db.RemoveCache(e.Name()))
 		}
 	}
 	return err

@@ -36,6 +36,7 @@ type DB struct {
 	witness  *witness
 	share    int64
 	queue    queue
+	pacer    *pacer
 	versions versions
 	stampOf  func(key []byte) []byte
 	// unchecked are the tables whose blocks Scrub has yet to check, and damage what it has found.
@@ -50,7 +51,7 @@ func Open(dir string, logger *slog.Logger, stampOf func(key []byte) []byte) (_ *
 		return nil, err
 	}
 	// Locking the directory itself adds no file to one that turns out to be somebody else's.
-	db := &DB{share: forUpkeep, queue: newQueue(), stampOf: stampOf, lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
+	db := &DB{share: forUpkeep, queue: newQueue(), pacer: newPacer(), stampOf: stampOf, lock: flock.New(dir, flock.SetFlag(os.O_RDONLY))}
 	ctx, cancel := context.WithTimeout(context.Background(), lockWait)
 	defer cancel()
 	if _, err := db.lock.TryLockContext(ctx, lockWait/20); errors.Is(err, context.DeadlineExceeded) {
@@ -82,10 +83,11 @@ func Open(dir string, logger *slog.Logger, stampOf func(key []byte) []byte) (_ *
 	if err != nil {
 		return nil, err
 	}
-	db.DB, err = badger.OpenManaged(badgerOptions(tables).WithLogger(badgerLogger{logger}))
+	db.DB, err = badger.OpenManaged(badgerOptions(tables).WithLogger(badgerLogger{logger, db.pacer}))
 	if err != nil {
 		return nil, err
 	}
+	db.pacer.unsorted.Store(new(func() int { return db.Levels()[0].NumTables }))
 	db.versions = versions{latest: db.MaxVersion(), read: map[uint64]int{}}
 	db.SetDiscardTs(db.versions.latest)
 	db.Reader = Reader{db.viewLatest}
@@ -164,6 +166,7 @@ func (db *DB) Close() error {
 		if err := checkFreeSpace(db.Opts().Dir, 0, forFreeingSpace); errors.Is(err, ErrFull) {
 			return fmt.Errorf("not closed, but nothing is lost: %w", err)
 		}
+		defer db.pacer.hurry()()
 		errs = append(errs, db.DB.Close())
 	}
 	if db.witness != nil {
@@ -177,6 +180,7 @@ func (db *DB) Drop(prefixes ...[]byte) error {
 	if err := checkFreeSpace(db.Opts().Dir, 0, forFreeingSpace); err != nil {
 		return err
 	}
+	defer db.pacer.hurry()()
 	if err := db.DropPrefix(prefixes...); err != nil {
 		return err
 	}
@@ -189,7 +193,10 @@ func (db *DB) Drop(prefixes ...[]byte) error {
 func missing(err error) bool { return errors.Is(err, fs.ErrNotExist) }
 
 // badgerLogger passes on warnings and errors. The rest is routine.
-type badgerLogger struct{ *slog.Logger }
+type badgerLogger struct {
+	*slog.Logger
+	pacer *pacer
+}
 
 func (l badgerLogger) Errorf(f string, args ...any) {
 	l.Error("badger", "detail", strings.TrimSpace(fmt.Sprintf(f, args...)))
@@ -198,5 +205,5 @@ func (l badgerLogger) Errorf(f string, args ...any) {
 func (l badgerLogger) Warningf(f string, args ...any) {
 	l.Warn("badger", "detail", strings.TrimSpace(fmt.Sprintf(f, args...)))
 }
-func (badgerLogger) Infof(string, ...any)  {}
-func (badgerLogger) Debugf(string, ...any) {}
+func (badgerLogger) Infof(string, ...any)        {}
+func (l badgerLogger) Debugf(f string, _ ...any) { l.pacer.logged(f) }
