@@ -44,6 +44,28 @@ func TestOverviewSumsTheNodesThatAreNotStale(t *testing.T) {
 	}
 }
 
+func TestOverviewFollowsAChangeToADayThatIsOver(t *testing.T) {
+	s := start(t)
+	s.write(t, dailyPeak("a", 3, 0)...)
+	at := now.Add(-2 * day)
+	used := func() float64 {
+		hours := must(headroomv1.NewOverviewServiceClient(s.Conn).GetOverview(t.Context(), &headroomv1.GetOverviewRequest{}))(t).GetHours()
+		return hours[slices.IndexFunc(hours, func(h *headroomv1.OverviewHour) bool { return h.GetTime().AsTime().Equal(at) })].GetUsed().GetCpuCores()
+	}
+	before := used()
+	s.write(t, nodeSample("b", at, cores(7)))
+	if after := used(); after != before+7 {
+		t.Errorf("the hour had %v cores, and with a node of 7 has %v", before, after)
+	}
+	// A capacity that is learnt today makes that usage impossible.
+	described := nodeSample("b", now, cores(1))
+	described.Capacity = cores(2)
+	s.write(t, described)
+	if after := used(); after != before {
+		t.Errorf("the hour had %v cores, and with an impossible sample has %v", before, after)
+	}
+}
+
 func TestASilentClusterCanBeSeenAsOfItsLastSample(t *testing.T) {
 	s := start(t)
 	s.write(t, slices.Concat(dailyPeak("a", 3, 0), dailyPeak("b", 3, 0), []*headroomv1.Sample{nodeSample("gone", now.Add(-day), cores(9))})...)

@@ -117,6 +117,7 @@ type scratch struct {
 	news, stored          chunk.Table
 	rows                  []chunk.Row
 	entries, spareEntries []chunk.Series
+	placements            series.Placements
 	history               chunk.HistoryDecoder
 	cells                 []series.Cell
 }

@@ -104,10 +104,11 @@ func (a *Advance) extend(from series.Bucket, rollup series.NodeHistory) {
 }
 
 // Advance is the cheap way to follow a node closely. It stores the rollups only when a bucket has ended, and otherwise writes nothing.
-// backlog is the node's bucket in the last Backlog, or series.Latest.
+// backlog is the node's bucket in the last Backlog, or series.Latest. The result is valid until the next call.
 func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Advance, error) {
 	s.rolling.Lock()
 	defer s.rolling.Unlock()
+	s.tailMemory.Reset()
 	a := Advance{Changed: series.Latest, TailFrom: series.Latest}
 	shards := s.shardsToAdvance(name, backlog, now)
 	for i := range shards {
@@ -120,7 +121,7 @@ func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Adva
 			if from >= series.BucketOf(now) {
 				return s.peek(&a, h, now, buffers)
 			}
-			rollup, err := s.rollUp(b, h, series.Present(now), buffers)
+			rollup, err := s.rollUp(b, h, series.Present(now), buffers, &s.tailMemory)
 			if err == nil && from == series.BucketOf(now)-1 {
 				a.extend(from, rollup)
 			} else {
@@ -178,6 +179,6 @@ func (s *Store) peek(a *Advance, h *head, now time.Time, buffers *scratch) error
 		return err
 	}
 	cutAfter(raws, present)
-	a.extend(h.pending, series.RollUpNode(raws, h.pending, min(series.BucketOf(present)+1, h.day.end())))
+	a.extend(h.pending, series.RollUpNode(raws, h.pending, min(series.BucketOf(present)+1, h.day.end()), &s.tailMemory))
 	return nil
 }

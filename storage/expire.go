@@ -112,10 +112,9 @@ func (s *Store) noteExpiry(days []day) error {
 			continue
 		}
 		s.noteProfilesChange(d)
-		err := s.db.Scan(dayKey(tagHistory, d), func(k, _ []byte) error {
+		err := s.db.ScanKeys(dayKey(tagHistory, d), func(k []byte) {
 			_, rest := key(k).cutDay()
 			s.noteChange(rest.firstName(), 0)
-			return nil
 		})
 		if err != nil {
 			return err
@@ -163,10 +162,9 @@ func (s *Store) expired(whole []day) (prefixes [][]byte) {
 func (s *Store) emptyNodes() (map[string]*node, error) {
 	empty := maps.Clone(s.nodes)
 	for _, tag := range []byte{tagHistory, tagPending} {
-		err := s.db.Scan(key{tag}, func(k, _ []byte) error {
+		err := s.db.ScanKeys(key{tag}, func(k []byte) {
 			_, rest := key(k).cutDay()
 			delete(empty, rest.firstName())
-			return nil
 		})
 		if err != nil {
 			return nil, err

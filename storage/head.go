@@ -23,6 +23,8 @@ type head struct {
 	sequence uint32
 	// fresh is the number of segments that have not been merged.
 	fresh int
+	// freshFrom is a Unix time before which none of those ends.
+	freshFrom int64
 	// pending is the first bucket whose rollup is out of date, or series.Latest.
 	pending  series.Bucket
 	lookback lookback
@@ -87,14 +89,13 @@ func (s *Store) head(n *node, d day) (*head, error) {
 	for _, described := range stored {
 		h.add(described)
 	}
-	err = s.db.Scan(h.rawKey(tagSegment), func(k, _ []byte) error {
+	err = s.db.ScanKeys(h.rawKey(tagSegment), func(k []byte) {
 		id := parseSegmentKey(k)
 		h.last = max(h.last, id.last)
 		h.sequence = max(h.sequence, id.sequence)
 		if id.level == levelFresh {
-			h.fresh++
+			h.noteFresh(id)
 		}
-		return nil
 	})
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"slices"
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
@@ -22,7 +23,7 @@ func (s *Store) readWithLookback(h *head, from series.Bucket, buffers *scratch) 
 	buffers.entries = h.appendSeries(buffers.entries[:0])
 	columns, _, err := s.readColumns(&buffers.stored, h.shard, len(buffers.entries), start, nil)
 	if err == nil && start < h.day.unix() {
-		columns, err = s.joinDayBefore(h.shard, columns, start, buffers)
+		columns, err = s.joinDayBefore(h, columns, start, buffers)
 	}
 	if err != nil {
 		return nil, err
@@ -37,8 +38,8 @@ func (s *Store) readWithLookback(h *head, from series.Bucket, buffers *scratch) 
 
 // joinDayBefore puts the points of the day before, from some time on, in front of a shard's columns.
 // It takes the shard's series in buffers.entries, and leaves those of both days there.
-func (s *Store) joinDayBefore(sh shard, columns []chunk.Column, start int64, buffers *scratch) ([]chunk.Column, error) {
-	before, joined := s.shard(sh.node, sh.day-1), &buffers.news
+func (s *Store) joinDayBefore(h *head, columns []chunk.Column, start int64, buffers *scratch) ([]chunk.Column, error) {
+	before, joined := s.shard(h.node, h.day-1), &buffers.news
 	entries, err := s.readSeriesInto(buffers.spareEntries, before)
 	if err != nil {
 		return nil, err
@@ -46,24 +47,24 @@ func (s *Store) joinDayBefore(sh shard, columns []chunk.Column, start int64, buf
 	if _, _, err := s.readColumns(joined, before, len(entries), start, nil); err != nil {
 		return nil, err
 	}
-	known := make(map[series.Identity]int, len(entries))
+	// numbers has each of the shard's series' place among the entries.
+	numbers := slices.Repeat([]int{-1}, len(buffers.entries))
 	for i := range entries {
-		known[lookupID(entries[i].Identity)] = i
+		if number, _, found := h.find(&entries[i].Identity); found {
+			numbers[number] = i
+		}
 	}
-	numbers := make([]uint32, len(buffers.entries))
 	for i, entry := range buffers.entries {
-		number, ok := known[lookupID(entry.Identity)]
-		if !ok {
-			number = len(entries)
+		if numbers[i] < 0 {
+			numbers[i] = len(entries)
 			entries = append(entries, entry)
 		}
-		entry.Requests = entry.Requests.Or(entries[number].Requests)
-		entries[number] = entry
-		numbers[i] = uint32(number)
+		entry.Requests = entry.Requests.Or(entries[numbers[i]].Requests)
+		entries[numbers[i]] = entry
 	}
 	for _, c := range columns {
 		for i, at := range c.Times {
-			joined.Put(chunk.ColumnID{Series: numbers[c.Series], Kind: c.Kind}, at, c.Values[i])
+			joined.Put(chunk.ColumnID{Series: uint32(numbers[c.Series]), Kind: c.Kind}, at, c.Values[i])
 		}
 	}
 	buffers.entries, buffers.spareEntries = entries, buffers.entries

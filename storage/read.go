@@ -137,14 +137,11 @@ func (s *Store) readGenerations(prefix key, current uint32, onlyFinal bool, f fu
 // readHistory joins the generations of a node's day.
 func (s *Store) readHistory(sh shard, onlyFinal bool) (series.NodeHistory, error) {
 	var generations []series.NodeHistory
-	err := s.readGenerations(dayKey(tagHistory, sh.day).name(sh.node), sh.generation, onlyFinal, func(value []byte) error {
+	err := s.scanHistory(sh.node, Period{From: sh.day.start(), To: sh.day.end(), OnlyFinal: onlyFinal}, func(value []byte) error {
 		h, err := chunk.DecodeHistory(value)
 		generations = append(generations, h)
 		return err
 	})
-	if len(generations) == 1 {
-		return generations[0], err
-	}
 	return series.Join(generations...), err
 }
 

@@ -59,7 +59,8 @@ func (s *Store) rollUpShards(ctx context.Context, cores int, shards []nodeDay, u
 		if h.pending == series.Latest {
 			return nil
 		}
-		_, err := s.rollUp(b, h, until, buffers)
+		defer buffers.placements.Reset()
+		_, err := s.rollUp(b, h, until, buffers, &buffers.placements)
 		s.noteShardChange(h.shard)
 		return err
 	}
@@ -113,14 +114,14 @@ func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *node, *head, *scra
 }
 
 // rollUp replaces a shard's rollups from its first pending bucket on, and gives the node's new ones. Samples after some time stay pending.
-func (s *Store) rollUp(b *disk.Batch, h *head, until time.Time, buffers *scratch) (series.NodeHistory, error) {
+func (s *Store) rollUp(b *disk.Batch, h *head, until time.Time, buffers *scratch, memory *series.Placements) (series.NodeHistory, error) {
 	from := h.pending
 	raws, err := s.readWithLookback(h, from, buffers)
 	if err != nil {
 		return series.NodeHistory{}, err
 	}
 	waiting := cutAfter(raws, until)
-	rollup := series.RollUp(raws, from, h.day.end())
+	rollup := series.RollUp(raws, from, max(from, series.BucketOf(time.Unix(h.last, 0)))+1, memory)
 	if err := s.spliceRollup(b, h, from, rollup, buffers); err != nil {
 		return series.NodeHistory{}, err
 	}

@@ -82,9 +82,11 @@ func (h *head) segments(columns []chunk.Column, level uint32) iter.Seq2[segmentI
 			if level == levelFresh && points < denseFrom*n {
 				id.level = levelFresh
 				encode = chunk.EncodeSegment
-				h.fresh++
 			}
 			id.first, id.last = spanOf(columns[:n])
+			if id.level == levelFresh {
+				h.noteFresh(id)
+			}
 			h.sequence = id.sequence
 			h.last = max(h.last, id.last)
 			if !yield(id, encode(columns[:n])) {
@@ -95,13 +97,20 @@ func (h *head) segments(columns []chunk.Column, level uint32) iter.Seq2[segmentI
 	}
 }
 
+func (h *head) noteFresh(id segmentID) {
+	if h.fresh == 0 || id.last < h.freshFrom {
+		h.freshFrom = id.last
+	}
+	h.fresh++
+}
+
 // merge rewrites the fresh segments that end before some time. The new ones are written first:
 // after a crash in between, points are there twice, and reads take them once.
 func (s *Store) merge(b *disk.Batch, h *head, t *chunk.Table, before int64) error {
 	if h.fresh == 0 {
 		return nil
 	}
-	all, keys, err := s.readColumns(t, h.shard, len(h.series), 0, func(id segmentID) bool { return id.level == levelFresh && id.last < before })
+	all, keys, err := s.readColumns(t, h.shard, len(h.series), h.freshFrom, func(id segmentID) bool { return id.level == levelFresh && id.last < before })
 	if err != nil {
 		return err
 	}
@@ -112,6 +121,7 @@ func (s *Store) merge(b *disk.Batch, h *head, t *chunk.Table, before int64) erro
 		b.Delete(k)
 	}
 	h.fresh -= len(keys)
+	h.freshFrom = max(h.freshFrom, before)
 	return nil
 }
 

@@ -52,6 +52,8 @@ type Store struct {
 	copying sync.RWMutex
 	// rolling is held while rollups are made or added.
 	rolling sync.Mutex
+	// tailMemory has the pods of the last Advance. It needs rolling.
+	tailMemory series.Placements
 	// gate is held exclusively, with the other two, while days expire, which Badger cannot do beside reads and writes.
 	gate sync.RWMutex
 	// swept says that expiry has run since Open.
@@ -231,7 +233,7 @@ func (s *Store) addSeries(d day, count int) (bool, error) {
 	state := s.dayState(d)
 	if state.series < 0 {
 		n := 0
-		if err := s.db.Scan(dayKey(tagSeries, d).number(state.Generation), func(_, _ []byte) error { n++; return nil }); err != nil {
+		if err := s.db.ScanKeys(dayKey(tagSeries, d).number(state.Generation), func([]byte) { n++ }); err != nil {
 			return false, err
 		}
 		state.series = n

@@ -64,8 +64,8 @@ func settle(b *testing.B, dir string) {
 }
 
 func runCluster(b *testing.B, cluster synthetic.Cluster, dir string) {
-	// This is about what the server sets for itself in a container with a limit of 1100Mi.
-	b.Setenv("GOMEMLIMIT", "1000MiB")
+	// This is about what the server sets for itself in a container with a limit of 1140Mi.
+	b.Setenv("GOMEMLIMIT", "1GiB")
 	clock := clockAt(storeEnd)
 	server := startShifted(b, dir, clock)
 	l := &load{address: server.GRPC, cluster: cluster, clock: clock}

@@ -2,6 +2,7 @@ package scale
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -44,15 +45,21 @@ func BenchmarkLists(b *testing.B) {
 			server.Run(b, "nodes")
 			whenIdle(b, server.Process)
 			for _, command := range []string{"workloads", "recommend"} {
-				before := server.Usage(b).CPUSeconds
-				cmd := server.Command(b, command, "--output", "json")
-				out, err := cmd.Output()
-				check(b, err)
-				if listed := strings.Count(string(out), "deployment/web-"); listed < workloads {
-					b.Fatalf("%s lists %d", command, listed)
+				// The cheapest of a few had none of the server's own work beside it.
+				ofServer, ofCommand := math.Inf(1), math.Inf(1)
+				for range 3 {
+					before := server.Usage(b).CPUSeconds
+					cmd := server.Command(b, command, "--output", "json")
+					out, err := cmd.Output()
+					check(b, err)
+					if listed := strings.Count(string(out), "deployment/web-"); listed < workloads {
+						b.Fatalf("%s lists %d", command, listed)
+					}
+					ofServer = min(ofServer, server.Usage(b).CPUSeconds-before)
+					ofCommand = min(ofCommand, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
 				}
-				b.ReportMetric(server.Usage(b).CPUSeconds-before, command+"-server-s")
-				b.ReportMetric((cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds(), command+"-command-s")
+				b.ReportMetric(ofServer, command+"-server-s")
+				b.ReportMetric(ofCommand, command+"-command-s")
 			}
 			b.ReportMetric(0, "ns/op")
 		})

@@ -17,6 +17,13 @@ import (
 )
 
 const (
+	podsPerNode = 30
+	history     = 14 * 24 * time.Hour
+)
+
+var now = time.Date(2026, 3, 18, 0, 0, 0, 0, time.UTC)
+
+const (
 	replayStep  = 5 * time.Minute
 	stepsPerDay = int(24 * time.Hour / replayStep)
 	// shortPodSteps is the number of samples of a short pod.

@@ -98,10 +98,3 @@ func (f *Forecast) WithNotes(notes []string) *Forecast {
 func (f *Forecast) note(format string, args ...any) {
 	f.evidence.Notes = append(f.evidence.Notes, fmt.Sprintf(format, args...))
 }
-
-func count(pods int) string {
-	if pods == 1 {
-		return "1 pod"
-	}
-	return fmt.Sprintf("%d pods", pods)
-}

@@ -127,13 +127,13 @@ func ForNode(node series.Node, h series.NodeHistory, profiles Profiles, r units.
 	}
 	f.arrivals, f.extra = pods.Arrivals, pods.Extra
 	if pods.ByRequests > 0 {
-		f.note("the requests of %s with under 2 hours of history count as used in full, which adds %s", count(pods.ByRequests), r.Format(pods.Extra))
+		f.note("the requests of %s with under 2 hours of history count as used in full, which adds %s", units.Counted(pods.ByRequests, "pod"), r.Format(pods.Extra))
 	}
 	if pods.Silent > 0 {
-		f.note("samples of %s have stopped, and nothing says that they have left, so they count as before", count(pods.Silent))
+		f.note("samples of %s have stopped, and nothing says that they have left, so they count as before", units.Counted(pods.Silent, "pod"))
 	}
 	if pods.ByProfile > 0 {
-		f.note("the usage of %s is not known yet, and is taken from other pods of the same workload", count(pods.ByProfile))
+		f.note("the usage of %s is not known yet, and is taken from other pods of the same workload", units.Counted(pods.ByProfile, "pod"))
 	}
 	return f
 }

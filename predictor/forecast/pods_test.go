@@ -35,20 +35,28 @@ func forecastOf(stays ...stay) *Forecast {
 		}
 		raws[s.node] = append(raws[s.node], raw)
 	}
-	var histories []series.NodeHistory
+	started := map[series.Workload]time.Time{}
 	var own series.NodeHistory
 	usage := map[series.Workload]series.Curves{}
 	for node, raws := range raws {
-		rollup := series.RollUp(raws, series.BucketOf(now.Add(-28*day)), series.BucketOf(now))
+		rollup := series.RollUp(raws, series.BucketOf(now.Add(-28*day)), series.BucketOf(now), nil)
 		for w, profile := range rollup.Workloads {
 			usage[w] = series.Combine(usage[w], profile[series.WholePod])
 		}
-		histories = append(histories, rollup.NodeHistory)
+		for i, p := range rollup.Pods {
+			if resumed := i > 0 && p.Resumes(&rollup.Pods[i-1]); !resumed && p.First.After(started[p.Workload]) {
+				started[p.Workload] = p.First
+			}
+		}
 		if node == "a" {
 			own = rollup.NodeHistory
 		}
 	}
-	return ForNode(series.Node{Name: "a"}, own, NewProfiles(histories, usage, Options{Now: now}), units.CPU, Options{Now: now})
+	var profiles Profiles
+	for w, at := range started {
+		profiles.Add(w, usage[w].Pack(), at, Options{Now: now})
+	}
+	return ForNode(series.Node{Name: "a"}, own, profiles, units.CPU, Options{Now: now})
 }
 
 func TestANodesForecastFollowsItsPods(t *testing.T) {

@@ -13,25 +13,6 @@ type Profiles struct {
 	byWorkload map[series.Workload][3]*restate.Profile
 }
 
-// NewProfiles prepares the workloads of all nodes, given the usage of their whole pods.
-// Use them with the same options.
-func NewProfiles(nodes []series.NodeHistory, usage map[series.Workload]series.Curves, opts Options) (all Profiles) {
-	started := make(map[series.Workload]time.Time, len(usage))
-	for _, h := range nodes {
-		for i := range h.Pods {
-			p := &h.Pods[i]
-			resumed := i > 0 && p.Resumes(&h.Pods[i-1])
-			if !resumed && !p.First.Before(started[p.Workload]) {
-				started[p.Workload] = p.First
-			}
-		}
-	}
-	for w, at := range started {
-		all.AddHistory(w, Plain(usage[w].Slice(series.Earliest, series.Latest)), at, opts)
-	}
-	return all
-}
-
 // Add prepares one workload, given the usage of its whole pods and the start of the newest. No forecast may run meanwhile.
 func (p *Profiles) Add(w series.Workload, usage [3]series.Packed, started time.Time, opts Options) {
 	p.AddHistory(w, [...]restate.History{usage[0], usage[1], usage[2]}, started, opts)

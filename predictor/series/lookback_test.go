@@ -50,7 +50,7 @@ func TestSamplesBeforeNeededFromChangeNoRollup(t *testing.T) {
 			})
 		}
 		raws = since(raws, aBucket.Time().Add(-Lookback).Unix())
-		got, want := RollUp(since(raws, NeededFrom(raws, aBucket)), aBucket, aBucket+1), RollUp(raws, aBucket, aBucket+1)
+		got, want := RollUp(since(raws, NeededFrom(raws, aBucket)), aBucket, aBucket+1, nil), RollUp(raws, aBucket, aBucket+1, nil)
 		if !reflect.DeepEqual(got, want) {
 			t.Fatalf("seed %d:\ngot  %+v\nwant %+v", seed, got, want)
 		}

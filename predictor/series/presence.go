@@ -10,10 +10,10 @@ import (
 
 // Presence is the part of RollUp that says who was there in [from, to). It has no curves.
 func Presence(raws []Raw, from, to Bucket) NodeHistory {
-	return span{from.unix(), to.unix()}.presence(raws, podsOf(raws))
+	return span{from.unix(), to.unix()}.presence(raws, podsOf(raws), nil)
 }
 
-func (s span) presence(raws []Raw, pods [][]*Raw) NodeHistory {
+func (s span) presence(raws []Raw, pods [][]*Raw, memory *Placements) NodeHistory {
 	var h NodeHistory
 	for i := range raws {
 		for r, p := range raws[i].Usage {
@@ -28,10 +28,10 @@ func (s span) presence(raws []Raw, pods [][]*Raw) NodeHistory {
 			}
 		}
 	}
-	h.Pods = slices.Grow(h.Pods, len(pods))
+	h.Pods = memory.List(len(pods))
 	for _, containers := range pods {
 		for _, stay := range s.stays(containers) {
-			if p, ok := stay.placement(containers); ok {
+			if p, ok := stay.placement(containers, memory); ok {
 				h.Pods = append(h.Pods, p)
 			}
 		}
@@ -151,7 +151,7 @@ func (s span) lastSampled(containers []*Raw) (sampled *Raw, last int64) {
 }
 
 // placement describes a pod as of its last sample in the span, if it has one.
-func (s span) placement(containers []*Raw) (Placement, bool) {
+func (s span) placement(containers []*Raw, memory *Placements) (Placement, bool) {
 	sampled, last := s.lastSampled(containers)
 	if sampled == nil {
 		return Placement{}, false
@@ -173,7 +173,7 @@ func (s span) placement(containers []*Raw) (Placement, bool) {
 			}
 		}
 	}
-	p.Containers = make([]Container, 0, len(containers))
+	p.Containers = memory.Containers(len(containers))
 	for i, c := range containers {
 		container := s.container(c)
 		if until[i] > last {

@@ -55,21 +55,21 @@ func CombineProfiles(profiles ...Profile) Profile {
 }
 
 // RollUp computes the buckets in [from, to) of one node. The samples should start Lookback before them.
-// Usage is summed on aligned ticks first, because the peak of a sum is below the sum of the peaks.
-func RollUp(raws []Raw, from, to Bucket) Rollup {
+// Usage is summed on aligned ticks first, because the peak of a sum is below the sum of the peaks. memory may be nil.
+func RollUp(raws []Raw, from, to Bucket, memory *Placements) Rollup {
 	s, pods := span{from.unix(), to.unix()}, podsOf(raws)
-	out := Rollup{NodeHistory: s.node(raws, pods), Workloads: s.workloads(pods)}
+	out := Rollup{NodeHistory: s.node(raws, pods, memory), Workloads: s.workloads(pods)}
 	out.Batches = s.batches(raws, out.Workloads)
 	return out
 }
 
 // RollUpNode is the part of RollUp that is about the node.
-func RollUpNode(raws []Raw, from, to Bucket) NodeHistory {
-	return span{from.unix(), to.unix()}.node(raws, podsOf(raws))
+func RollUpNode(raws []Raw, from, to Bucket, memory *Placements) NodeHistory {
+	return span{from.unix(), to.unix()}.node(raws, podsOf(raws), memory)
 }
 
-func (s span) node(raws []Raw, pods [][]*Raw) NodeHistory {
-	h := s.presence(raws, pods)
+func (s span) node(raws []Raw, pods [][]*Raw, memory *Placements) NodeHistory {
+	h := s.presence(raws, pods, memory)
 	h.Protected, h.Batch = s.usage(raws)
 	for _, r := range units.Resources() {
 		countPods(h.Protected[r], raws, pods, r)

@@ -43,7 +43,7 @@ func TestANodesPeakIsThePeakOfTheSum(t *testing.T) {
 		"spikes together":                {every(Identity{Pod: "b"}, 0, 20, spikeAt(3)), 2000},
 		"together, but scraped 9s later": {every(Identity{Pod: "b"}, 9, 20, spikeAt(3)), 2000},
 	} {
-		got := RollUp([]Raw{every(Identity{Pod: "a"}, 0, 20, spikeAt(3)), c.second}, first, first+1)
+		got := RollUp([]Raw{every(Identity{Pod: "a"}, 0, 20, spikeAt(3)), c.second}, first, first+1, nil)
 		if cell := got.Protected[units.CPU].At(first); cell.Max != c.want || cell.Mean != 290 {
 			t.Errorf("%s: got %+v, want a peak of %d and a mean of 290", name, cell, c.want)
 		}
@@ -65,7 +65,7 @@ func TestProtectedUsage(t *testing.T) {
 		"leaves batch out of the sum":     {[]Raw{web, job}, 500, 2000},
 		"is never below its pods":         {[]Raw{every(Identity{}, 0, 20, steady(2100)), web, job}, 500, 2000},
 	} {
-		got := RollUp(c.raws, first, first+1)
+		got := RollUp(c.raws, first, first+1, nil)
 		if p, b := got.Protected[units.CPU].At(first).Max, got.Batch[units.CPU].At(first).Max; p != c.protected || b != c.batch {
 			t.Errorf("%s: protected %d and batch %d, want %d and %d", name, p, b, c.protected, c.batch)
 		}
@@ -96,7 +96,7 @@ func TestAYoungPodsLifetimeIsNotItsInterval(t *testing.T) {
 
 func TestAGapIsNotZero(t *testing.T) {
 	raw := Raw{Usage: [3]Points{{Times: []int64{noon.Unix(), noon.Unix() + 3600}, Values: []units.Steps{0, 700}}}}
-	got := RollUp([]Raw{raw}, first, first+24).Protected
+	got := RollUp([]Raw{raw}, first, first+24, nil).Protected
 	if cpu := got[units.CPU]; !cpu.At(first).Known() || cpu.At(first+6).Known() || cpu.At(first+12).Max != 700 {
 		t.Errorf("got %+v, want a zero, a gap and 700", cpu)
 	}
@@ -106,7 +106,7 @@ func TestAGapIsNotZero(t *testing.T) {
 }
 
 func TestAPodThatEndsStopsCounting(t *testing.T) {
-	got := RollUp([]Raw{every(Identity{Pod: "stays"}, 0, 60, steady(100)), every(Identity{Pod: "ends"}, 0, 20, steady(900))}, first, first+3)
+	got := RollUp([]Raw{every(Identity{Pod: "stays"}, 0, 60, steady(100)), every(Identity{Pod: "ends"}, 0, 20, steady(900))}, first, first+3, nil)
 	if peak := got.Protected[units.CPU].At(first + 2).Max; peak != 100 {
 		t.Errorf("the last bucket peaks at %d, want 100", peak)
 	}
@@ -118,15 +118,15 @@ func TestAPodThatEndsStopsCounting(t *testing.T) {
 func TestAnInitContainerHoldsNoRequestsOnceItEnds(t *testing.T) {
 	setup, app := every(Identity{Pod: "p", Container: "setup"}, 0, 2, steady(1)), every(Identity{Pod: "p", Container: "app"}, 30, 18, steady(1))
 	setup.Requests, app.Requests = units.Amounts{}.With(units.CPU, 4000), units.Amounts{}.With(units.CPU, 250)
-	if got := RollUp([]Raw{setup, app}, first, first+1).Pods[0].Requests().Get(units.CPU); got != 250 {
+	if got := RollUp([]Raw{setup, app}, first, first+1, nil).Pods[0].Requests().Get(units.CPU); got != 250 {
 		t.Errorf("requests %d, want 250", got)
 	}
 }
 
 func TestRollingUpInPartsGivesTheWhole(t *testing.T) {
 	raws := []Raw{every(Identity{Pod: "a"}, 0, 80, spikeAt(39)), every(Identity{Pod: "b"}, 7, 50, spikeAt(40))}
-	parts := Join(RollUp(raws, first, first+2).NodeHistory, RollUp(raws, first+2, first+4).NodeHistory)
-	if whole := RollUp(raws, first, first+4).NodeHistory; !reflect.DeepEqual(parts, whole) {
+	parts := Join(RollUp(raws, first, first+2, nil).NodeHistory, RollUp(raws, first+2, first+4, nil).NodeHistory)
+	if whole := RollUp(raws, first, first+4, nil).NodeHistory; !reflect.DeepEqual(parts, whole) {
 		t.Errorf("parts %+v\nwhole %+v", parts, whole)
 	}
 }

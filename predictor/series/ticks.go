@@ -83,7 +83,7 @@ func (p Points) lastTickBefore(t int64) int {
 
 // appendTicks adds the ticks in [from, to) in which any of the series has a sample.
 func appendTicks(ticks []int64, from, to int64, series ...Points) []int64 {
-	var buffer [24 * 60 * 60 / tickSeconds / 64 * 2]uint64
+	var buffer [4]uint64
 	used, n := append(buffer[:0], make([]uint64, (to-from)/tickSeconds/64+1)...), 0
 	for _, p := range series {
 		first, end := span{from, to}.within(p)

@@ -75,7 +75,7 @@ func rollUp(pods []pod, loadAt func(time.Duration) units.Amount, age time.Durati
 	for i := range pods {
 		raw := series.Raw{Identity: series.Identity{Namespace: web.Namespace, Workload: web.Name, Pod: fmt.Sprint("web-", i), Container: "main"}}
 		raw.Usage[units.CPU] = usage[i]
-		rollup := series.RollUp([]series.Raw{raw}, series.BucketOf(begin), series.BucketOf(begin.Add(age))+1)
+		rollup := series.RollUp([]series.Raw{raw}, series.BucketOf(begin), series.BucketOf(begin.Add(age))+1, nil)
 		profiles = append(profiles, rollup.Workloads[web])
 		for _, p := range rollup.Pods {
 			w.Stays = append(w.Stays, total.NewStay(p, heard[i]))

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/types/known/durationpb"
 	"google.golang.org/protobuf/types/known/timestamppb"
 
@@ -65,16 +66,23 @@ func (s ingestService) StreamSamples(stream headroomv1.IngestService_StreamSampl
 			} else if !ok {
 				return recvErr
 			}
-			receipt, err := s.ingester.WriteMessages(req.GetSamples(), s.clock())
-			ingest.Recycle(req.GetSamples())
-			if err != nil {
-				return failed(err)
-			}
-			if err := stream.Send(&headroomv1.StreamSamplesResponse{Receipt: receiptMessage(receipt)}); err != nil {
+			// Storing takes a deep stack, which each of thousands of idle streams would keep.
+			var storing errgroup.Group
+			storing.Go(func() error { return s.storeBatch(stream, req.GetSamples()) })
+			if err := storing.Wait(); err != nil {
 				return err
 			}
 		}
 	}
+}
+
+func (s ingestService) storeBatch(stream headroomv1.IngestService_StreamSamplesServer, batch []*headroomv1.Sample) error {
+	receipt, err := s.ingester.WriteMessages(batch, s.clock())
+	ingest.Recycle(batch)
+	if err != nil {
+		return failed(err)
+	}
+	return stream.Send(&headroomv1.StreamSamplesResponse{Receipt: receiptMessage(receipt)})
 }
 
 func (s ingestService) AlignImport(_ context.Context, req *headroomv1.AlignImportRequest) (*headroomv1.AlignImportResponse, error) {

@@ -30,19 +30,22 @@ type checker struct {
 	// latest is as far ahead as a sample may be.
 	now, latest time.Time
 	receipt     Receipt
+	// The sample before had these names, which are good. The next one mostly shares some.
+	node string
+	id   series.Identity
 }
 
-// convert fills s in, and reports whether it is to be stored.
+// convert fills a zero sample in, and reports whether it is to be stored.
 func (c *checker) convert(m *headroomv1.Sample, s *series.Sample) bool {
-	*s = series.Sample{
-		Time: m.GetTime().AsTime(),
-		Node: m.GetNode(),
-		Identity: series.Identity{
-			Namespace: m.GetNamespace(), Pod: m.GetPod(), Container: m.GetContainer(), Workload: m.GetWorkload(), Batch: m.GetBatch(),
-		},
-		Labels:  m.GetLabels(),
-		Shifted: m.GetShifted(),
-	}
+	s.Time = m.GetTime().AsTime()
+	s.Node = m.GetNode()
+	s.Namespace = m.GetNamespace()
+	s.Pod = m.GetPod()
+	s.Container = m.GetContainer()
+	s.Workload = m.GetWorkload()
+	s.Batch = m.GetBatch()
+	s.Labels = m.GetLabels()
+	s.Shifted = m.GetShifted()
 	values := 0
 	for _, r := range units.Resources() {
 		if wire.Value(m.GetUsage(), r) != nil {
@@ -93,7 +96,7 @@ func (c *checker) inRange(amounts units.Amounts, what string, s *series.Sample) 
 
 // checkNamesAndTime counts so many values as refused if it refuses the sample.
 func (c *checker) checkNamesAndTime(s *series.Sample, values int, hasTime bool) bool {
-	rule := badName(s)
+	rule := c.badName(s)
 	switch {
 	case rule != "":
 		c.refuse(headroomv1.RefusalReason_REFUSAL_REASON_BAD_NAME, values, s, func() string { return rule })
@@ -156,7 +159,7 @@ func (c *checker) amount(r units.Resource, value float64, what string, s *series
 }
 
 // badName returns the rule that the sample's names break, if any.
-func badName(s *series.Sample) string {
+func (c *checker) badName(s *series.Sample) string {
 	switch {
 	case s.Node == "":
 		return "it names no node"
@@ -165,14 +168,16 @@ func badName(s *series.Sample) string {
 	case len(s.Labels) > maxLabels:
 		return fmt.Sprintf("it has more than %d labels", maxLabels)
 	}
+	good := [...]string{c.node, c.id.Namespace, c.id.Pod, c.id.Container}
 	for i, name := range [...]string{s.Node, s.Namespace, s.Pod, s.Container} {
-		if !IsText(name, MaxNameBytes) {
+		if name != good[i] && !IsText(name, MaxNameBytes) {
 			return notText([...]string{"node", "namespace", "pod", "container"}[i], MaxNameBytes)
 		}
 	}
-	if !IsText(s.Workload, maxPrefixedBytes) {
+	if s.Workload != c.id.Workload && !IsText(s.Workload, maxPrefixedBytes) {
 		return notText("workload", maxPrefixedBytes)
 	}
+	c.node, c.id = s.Node, s.Identity
 	for key, value := range s.Labels {
 		if key == "" || !IsText(key, maxPrefixedBytes) || !IsText(value, maxPrefixedBytes) {
 			return notText("label", maxPrefixedBytes)

@@ -99,7 +99,7 @@ func (in *Ingester) WriteMessages(messages []*headroomv1.Sample, now time.Time) 
 	})
 }
 
-// write stores a number of samples. check fills one in, and reports whether it is to be stored.
+// write stores a number of samples. check fills a zero one in, and reports whether it is to be stored.
 func (in *Ingester) write(count int, now time.Time, check func(c *checker, i int, checked *series.Sample) bool) (Receipt, error) {
 	if in.closed.Load() {
 		return Receipt{}, ErrCatchingUp
@@ -121,6 +121,8 @@ func (in *Ingester) write(count int, now time.Time, check func(c *checker, i int
 	for i := range count {
 		if check(&c, i, &samples[accepted]) {
 			accepted++
+		} else {
+			samples[accepted] = series.Sample{}
 		}
 	}
 	stored, err := in.store.Append(samples[:accepted], now)

@@ -31,7 +31,7 @@ func (w *Workload) subject() advice.Workload {
 		nodes = append(nodes, w.catalog.index().nodes[node])
 	})
 	stays := make([]advice.Stay, len(packed))
-	for i, p := range unpack(packed) {
+	for i, p := range unpack(packed, nil) {
 		stays[i] = advice.Stay{Placement: p, Node: nodes[i]}
 	}
 	return advice.Workload{Workload: w.Workload, Stays: stays}

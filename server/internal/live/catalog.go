@@ -36,7 +36,7 @@ func (b *basis) newCatalog(nodes []*Node) *catalog { return catalogOf(nodes, b.i
 // A tally is a workload while its stays are being added up.
 type tally struct {
 	Workload
-	newest *stay
+	newest stay
 	// overdue are current, but count only if they have no successor. That is known once all of the workload's starts are.
 	overdue []*stay
 	goesOn  bool
@@ -51,7 +51,7 @@ func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) 
 			t := byKind[s.kind]
 			if t == nil {
 				w := s.kind.Value().workload
-				t = cmp.Or(byName[w], &tally{Workload: Workload{Workload: w}, newest: s})
+				t = cmp.Or(byName[w], &tally{Workload: Workload{Workload: w}, newest: *s})
 				byKind[s.kind], byName[w] = t, t
 			}
 			t.add(n, s)
@@ -71,7 +71,7 @@ func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) 
 
 func (t *tally) add(n *Node, s *stay) {
 	if s.first > t.newest.first {
-		t.newest = s
+		t.newest = *s
 	}
 	if s.first > t.started && !n.stays.resumes(s) {
 		t.started = s.first
@@ -88,7 +88,7 @@ func (t *tally) finish(c *catalog) *Workload {
 	for _, s := range t.overdue {
 		t.count(s, !s.replacedBy(t.started))
 	}
-	newest := unpack([]stay{*t.newest})[0]
+	newest := unpack([]stay{t.newest}, nil)[0]
 	newest.Containers = newest.Running()
 	w := t.Workload
 	w.Newest = &newest

@@ -41,7 +41,7 @@ type savedNode struct {
 	Starts                            [3]series.Bucket
 	Recent                            series.Curves
 	Excesses                          []series.Excess
-	Incomplete                        bool
+	Incomplete, Deleted               bool
 	// NewKinds has a stay of each kind that no earlier node had. They are numbered through the whole checkpoint.
 	NewKinds []series.Placement
 	// These have one element for each stay.
@@ -91,12 +91,13 @@ func (s *State) writeCheckpoint(w io.Writer) error {
 		saved := savedNode{
 			Name: n.Name, Capacity: n.Capacity, Reported: n.Reported, LastMeasured: n.LastMeasured, LastHeard: n.LastHeard, BatchUsage: n.BatchUsage,
 			Measured: n.measured, Starts: n.starts, Recent: n.recent, Excesses: n.excesses, Incomplete: n.stays.incomplete,
+			Deleted: s.deleted[n.Name],
 		}
 		stays := n.stays.sorted()
 		for j, one := range stays {
 			if _, known := kinds[one.kind]; !known {
 				kinds[one.kind] = uint32(len(kinds))
-				saved.NewKinds = append(saved.NewKinds, new(unpacker).withoutStrain(stays[j : j+1])[0])
+				saved.NewKinds = append(saved.NewKinds, unpackWithoutStrain(stays[j:j+1], nil)[0])
 			}
 			saved.Kinds = append(saved.Kinds, kinds[one.kind])
 			saved.First = append(saved.First, one.first)
@@ -120,7 +121,7 @@ func (s *State) resume(ctx context.Context) {
 		if err != nil {
 			return err
 		}
-		s.nodes, err = readNodes(decoder, head.Nodes)
+		s.nodes, s.deleted, err = readNodes(decoder, head.Nodes)
 		if err != nil {
 			return err
 		}
@@ -148,14 +149,16 @@ func (h checkpointHead) firstChange(stamps map[time.Time]string, kept series.Buc
 	return series.BucketOf(today)
 }
 
-func readNodes(decoder *gob.Decoder, count int) ([]*Node, error) {
-	nodes := make([]*Node, count)
+func readNodes(decoder *gob.Decoder, count int) (nodes []*Node, deleted map[string]bool, _ error) {
+	nodes = make([]*Node, count)
+	deleted = map[string]bool{}
 	var kinds []unique.Handle[kind]
 	for i := range nodes {
 		var saved savedNode
 		if err := decoder.Decode(&saved); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
+		deleted[saved.Name] = saved.Deleted
 		for j := range saved.NewKinds {
 			kinds = append(kinds, uniqueKind(&saved.NewKinds[j]))
 		}
@@ -168,5 +171,5 @@ func readNodes(decoder *gob.Decoder, count int) ([]*Node, error) {
 			measured: saved.Measured, starts: saved.Starts, recent: saved.Recent, stays: stays{latest: all, incomplete: saved.Incomplete},
 		}}
 	}
-	return nodes, nil
+	return nodes, deleted, nil
 }

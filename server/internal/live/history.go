@@ -106,7 +106,7 @@ func (b *basis) History(n *Node, from series.Bucket) (series.NodeHistory, error)
 	for r, recent := range n.recent {
 		stored.Protected[r] = stored.Protected[r].Slice(from, recent.Start)
 	}
-	newest := series.NodeHistory{Protected: n.recent, Pods: unpack(n.stays.latest)}
+	newest := series.NodeHistory{Protected: n.recent, Pods: unpack(n.stays.latest, nil)}
 	h := series.Join(stored, newest).Corrected(n.excesses)
 	h.Measured = n.measured
 	h.Reported = n.Reported
@@ -128,16 +128,16 @@ func (b *basis) WithHistory(n *Node, f func(series.NodeHistory)) error {
 	h := series.NodeHistory{Protected: usage, Measured: n.measured, Reported: n.Reported}
 	// Where usage is the sum of some pods, it takes every stay to tell whether any of them was missing.
 	sumsPods := slices.ContainsFunc(usage[:], series.Curve.SumsPods)
-	u := newUnpacker()
-	defer u.release()
+	memory := borrowMemory()
+	defer returnMemory(memory)
 	switch {
 	case err != nil:
 	case sumsPods && n.stays.incomplete:
 		h, err = b.History(n, series.Earliest)
 	case sumsPods || len(b.exclusions) > 0:
-		h.Pods = u.withoutStrain(n.stays.sorted())
+		h.Pods = unpackWithoutStrain(n.stays.sorted(), memory)
 	default:
-		h.Pods = u.withoutStrain(n.stays.withoutPassed(n.LastHeard))
+		h.Pods = unpackWithoutStrain(n.stays.withoutPassed(n.LastHeard), memory)
 	}
 	if err == nil {
 		f(h)

@@ -43,9 +43,9 @@ func (c *catalog) newIndex() *stayIndex {
 			}
 			place++
 		}
-		u := newUnpacker()
-		index.nodes = append(index.nodes, advice.NewNode(n.Node, n.LastHeard, n.stays.current(n.LastHeard, u)))
-		u.release()
+		memory := borrowMemory()
+		index.nodes = append(index.nodes, advice.NewNode(n.Node, n.LastHeard, n.stays.current(n.LastHeard, memory)))
+		returnMemory(memory)
 	}
 	index.historyStart = first
 	return index
@@ -66,6 +66,6 @@ type Stay struct {
 
 // Stays gives those of all of the workload's pods, also on nodes that were deleted.
 func (w *Workload) Stays() (all []Stay) {
-	w.eachStay(func(s *stay, node int32) { all = append(all, Stay{unpack([]stay{*s})[0], w.catalog.nodes[node]}) })
+	w.eachStay(func(s *stay, node int32) { all = append(all, Stay{unpack([]stay{*s}, nil)[0], w.catalog.nodes[node]}) })
 	return all
 }

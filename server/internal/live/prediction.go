@@ -26,35 +26,36 @@ type earlierPrediction struct {
 	onlyRecent bool
 }
 
-// inputs are what a node's forecast can depend on within one bucket. A bound goes by peaks, so a sample below the latest peak leaves it as it is.
+// inputs are what a node's forecast is taken to depend on for 5 minutes. A bound goes by peaks, so a sample below the latest peak leaves it as it is.
 type inputs struct {
-	bucket                series.Bucket
+	// turn changes every 5 minutes, at another time for each node, so that the rounds have equal work.
+	turn                  series.Bucket
 	stale                 bool
 	capacity, allocatable units.Amounts
 	pods, exclusions      uint64
-	// ends are those of the usage, and peaks the highest in its last buckets.
-	ends  [3]series.Bucket
-	peaks [3]units.Steps
+	// current says which resources have recent samples, and peaks are the highest in their last buckets.
+	current [3]bool
+	peaks   [3]units.Steps
 }
 
 func (b *basis) inputsOf(n *Node) inputs {
-	in := inputs{bucket: series.BucketOf(n.asOf), stale: n.Stale, capacity: n.Capacity, allocatable: n.Allocatable, pods: n.podsHash}
-	in.exclusions = b.exclusionsHash
+	in := inputs{stale: n.Stale, capacity: n.Capacity, allocatable: n.Allocatable, pods: n.podsHash, exclusions: b.exclusionsHash}
+	in.turn = series.BucketOf(n.asOf.Add(phaseOf(n.Name, series.BucketLength)))
 	for r, c := range n.recent {
-		in.ends[r] = c.End()
+		in.current[r] = !b.ForecastOptions().Stale(n.measured[r])
 		in.peaks[r] = c.Summary(c.Start, c.End()).Max
 	}
 	return in
 }
 
-// slightRise is the share of the bound by which a peak may rise before the next bucket. Memory creeps up with nearly every sample.
+// slightRise is the share of the bound by which a peak may rise before the next turn. Memory creeps up with nearly every sample.
 const slightRise = 0.01
 
-// holdsFor reports whether the inputs are the same, apart from peaks that have risen slightly and are still within the bound.
+// holdsFor reports whether the inputs are the same, apart from peaks that have fallen, or have risen slightly and are still within the bound.
 func (o *prediction) holdsFor(now inputs) bool {
 	for _, r := range units.Resources() {
 		peak, bound := r.FromSteps(now.peaks[r]), o.nextHour.Bound.Get(r)
-		if rise := peak - r.FromSteps(o.inputs.peaks[r]); rise > 0 && peak <= bound && float64(rise) <= slightRise*float64(bound) {
+		if rise := peak - r.FromSteps(o.inputs.peaks[r]); rise < 0 || peak <= bound && float64(rise) <= slightRise*float64(bound) {
 			now.peaks[r] = o.inputs.peaks[r]
 		}
 	}

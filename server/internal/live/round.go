@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
 	"maps"
 	"slices"
 	"time"
@@ -164,7 +165,10 @@ func (r *round) renew(ctx context.Context, old *Node) (*Node, error) {
 	if err := reader.read(ctx, n, from, advance); err != nil {
 		return nil, fmt.Errorf("node %s: %w", n.Name, err)
 	}
-	delete(r.behind, n.Name)
+	delete(r.behind, old.Name)
+	if n.forgotten {
+		return n, nil
+	}
 	r.prepare(n, &earlierPrediction{old.prediction.Load(), from == series.Latest})
 	if !r.deleted[n.Name] {
 		n.Summary()
@@ -197,4 +201,9 @@ func (r *round) end(ctx context.Context) error {
 	r.saveHandover(ctx)
 	r.saveCheckpoint(ctx)
 	return nil
+}
+
+// phaseOf spreads the nodes evenly over a period. It is the same after a restart.
+func phaseOf(node string, period time.Duration) time.Duration {
+	return time.Duration(crc32.ChecksumIEEE([]byte(node))) % (period / time.Second) * time.Second
 }

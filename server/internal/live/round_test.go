@@ -75,6 +75,29 @@ func TestRoundsEndWhereARefreshWould(t *testing.T) {
 	b.wantAsIfReadAfresh(b.round())
 }
 
+func TestRoundsShareTheForecastsOfFiveMinutes(t *testing.T) {
+	b := largeBed(t)
+	renewals := map[string]int{}
+	for range series.BucketLength / roundLength {
+		before, renewed := b.Latest(), 0
+		b.now = b.now.Add(roundLength)
+		for _, n := range b.round().Nodes {
+			if n.Summary().NextHour != before.Node(n.Name).Summary().NextHour {
+				renewals[n.Name]++
+				renewed++
+			}
+		}
+		if renewed > largeFrom/3 {
+			t.Errorf("the round at %v forecast %d nodes", b.now, renewed)
+		}
+	}
+	for _, n := range b.Latest().Nodes {
+		if renewals[n.Name] != 1 {
+			t.Errorf("%s was forecast %d times", n.Name, renewals[n.Name])
+		}
+	}
+}
+
 func TestARoundRecordsOneBoundAnHour(t *testing.T) {
 	b := steadyBed(t)
 	for range 3 * 12 {
@@ -103,12 +126,7 @@ func TestARoundRenewsTheIdleCapacityAtAPlansOwnRisk(t *testing.T) {
 }
 
 func TestOnlyManyNodesThatReportMakeAClusterLarge(t *testing.T) {
-	b := newBed(t)
-	for i := range largeFrom + 1 {
-		b.write(fmt.Sprint("node-", i), period{}, 1000)
-	}
-	b.check(b.store.RollUp(t.Context(), b.now))
-	b.refreshed()
+	b := largeBed(t)
 	if !b.Large() {
 		t.Error("it is not large")
 	}
@@ -116,6 +134,19 @@ func TestOnlyManyNodesThatReportMakeAClusterLarge(t *testing.T) {
 	b.refreshed()
 	if b.Large() {
 		t.Error("it is large although its nodes are gone")
+	}
+}
+
+func TestARoundIsDoneWithANodeWhoseHistoryHasExpired(t *testing.T) {
+	b := steadyBed(t)
+	const day = 24 * time.Hour
+	b.write("old", period{35*day - time.Hour, 35*day - 2*time.Hour}, 500)
+	b.refreshed()
+	b.now = b.now.Add(day)
+	b.round()
+	b.check(b.store.Maintain(t.Context(), b.now, day))
+	if s := b.round(); s.Node("old") != nil || len(b.behind) > 0 {
+		t.Errorf("the next round would read %v, and these are left: %q", b.behind, describe(s))
 	}
 }
 

@@ -206,6 +206,28 @@ func TestExpiredDaysLeaveTheMemory(t *testing.T) {
 	b.wantAsIfReadAfresh(s)
 }
 
+func TestAnExpiryCutsAStayShortWithoutReadingItsNodeAgain(t *testing.T) {
+	b := newBed(t)
+	const day = 24 * time.Hour
+	b.write("a", period{34 * day, 32 * day}, 900, "web-0", "deployment/web")
+	b.write("a", period{34 * day, 34*day - 3*time.Hour}, 900, "db-0", "statefulset/db")
+	b.write("a", period{3 * time.Hour, 0}, 500, "web-1", "deployment/web")
+	b.refreshed()
+	for range 2 * 24 {
+		b.now = b.now.Add(time.Hour)
+		b.current()
+	}
+	b.check(b.store.Maintain(t.Context(), b.now, 2*day))
+	if changed := b.takeNodeChanges(); len(changed) > 0 {
+		t.Errorf("these are read again: %v", changed)
+	}
+	s := b.refreshed()
+	if stays := s.Node("a").stays.sorted(); len(stays) != 2 || !timeOf(stays[0].first).Equal(s.kept.Time()) {
+		t.Errorf("history is kept from %v, and these are left: %q", s.kept.Time(), describe(s))
+	}
+	b.wantAsIfReadAfresh(s)
+}
+
 func TestOlderHistoryOfAKnownNodeReachesItsForecast(t *testing.T) {
 	b := newBed(t)
 	b.write("a", period{3 * time.Hour, 0}, 1000)

@@ -2,7 +2,6 @@ package live
 
 import (
 	"cmp"
-	"hash/maphash"
 	"slices"
 	"strings"
 	"time"
@@ -97,14 +96,14 @@ func (s *stays) withoutPassed(heard time.Time) []stay {
 }
 
 // current gives those that were there when the node was last heard of.
-func (s *stays) current(heard time.Time, u *unpacker) []series.Placement {
+func (s *stays) current(heard time.Time, memory *series.Placements) []series.Placement {
 	some := make([]stay, 0, 64)
 	for one := range s.all {
 		if one.current(heard) {
 			some = append(some, *one)
 		}
 	}
-	return u.withoutStrain(some)
+	return unpackWithoutStrain(some, memory)
 }
 
 // startsBefore reports whether any of them does.
@@ -138,8 +137,7 @@ func (s *stays) divide(all []stay) {
 // splitOf is before all that today's rollups can change. It moves on at another time of day for each node, since that copies all its stays.
 func splitOf(node string, now time.Time) time.Time {
 	const day = 24 * time.Hour
-	delay := time.Duration(maphash.String(seed, node) % uint64(day))
-	return now.Add(-delay).Truncate(day).Add(-series.Absence)
+	return now.Add(-phaseOf(node, day)).Truncate(day).Add(-series.Absence)
 }
 
 // spliced replaces what is known from some bucket on, as series.Join would, and leaves out the stays that can be dropped.
@@ -169,9 +167,9 @@ func (s stays) spliced(from series.Bucket, tail []series.Placement, split time.T
 		}
 	}
 	if len(joining) > 0 {
-		u := newUnpacker()
-		defer u.release()
-		tail = series.JoinStays(u.spare(len(joining)+len(tail)), u.unpack(joining), tail)
+		memory := borrowMemory()
+		defer returnMemory(memory)
+		tail = series.JoinStays(memory.List(len(joining)+len(tail)), unpack(joining, memory), tail)
 	}
 	for i := range tail {
 		// Both lists are sorted, and the tail has each pod that the other has.

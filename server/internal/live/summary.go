@@ -40,9 +40,9 @@ func (b *basis) summarise(n *Node, earlier *earlierPrediction) *Summary {
 		o = b.predict(n, earlier)
 		n.prediction.Store(o)
 	}
-	u := newUnpacker()
-	defer u.release()
-	pods := n.stays.current(n.LastHeard, u)
+	memory := borrowMemory()
+	defer returnMemory(memory)
+	pods := n.stays.current(n.LastHeard, memory)
 	summary := &Summary{NextHour: o.nextHour, Scores: o.scoring.scores, Occupancy: share.OccupancyOf(n.Name, pods, n.LastHeard)}
 	summary.Pods, summary.Requests = n.running(pods)
 	for _, r := range units.Resources() {

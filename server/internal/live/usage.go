@@ -103,7 +103,7 @@ func corrected(stored map[series.Workload][3]series.Packed, nodes []*Node) workl
 	u := workloadUsage{stored: stored, corrected: stored, excesses: series.WorkloadExcesses{}}
 	for _, n := range nodes {
 		if len(n.excesses) > 0 {
-			u.excesses.Add(n.excesses, unpack(n.stays.sorted()))
+			u.excesses.Add(n.excesses, unpack(n.stays.sorted(), nil))
 		}
 	}
 	if len(u.excesses) == 0 {

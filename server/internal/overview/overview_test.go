@@ -118,7 +118,7 @@ func TestPastHoursSkipGapsAndCountAReplacedPodOnce(t *testing.T) {
 	b.repeat(node("a", 2), 90*time.Minute, 0)
 	b.repeat(pod("old", 1, false), 90*time.Minute, 58*time.Minute)
 	b.repeat(pod("new", 1, false), 58*time.Minute, 0)
-	past := &Past{Stopwatch: b.clock}
+	past := &Past{Days: NewDays(b.store, slog.Default()), Stopwatch: b.clock}
 	for period, want := range map[time.Duration][]string{
 		2 * time.Hour:  {"11h: 2 of 4", "12h: 2 of 4"},
 		24 * time.Hour: {"9h: 1 of 0", "11h: 2 of 4", "12h: 2 of 4"},
@@ -137,7 +137,7 @@ func TestSlowSumsOfThePastAreKeptForAWhile(t *testing.T) {
 	for takes, want := range map[time.Duration][]float64{0: {1, 3, 3}, time.Second: {1, 1, 3}} {
 		b := newBed(t)
 		var elapsed time.Time
-		past := &Past{Stopwatch: stopwatch(&elapsed, takes)}
+		past := &Past{Days: NewDays(b.store, slog.Default()), Stopwatch: stopwatch(&elapsed, takes)}
 		var got []float64
 		read := func() { got = append(got, b.hours(past, time.Hour)[0].GetUsed().GetCpuCores()) }
 		b.repeat(node("a", 1), time.Hour, 0)

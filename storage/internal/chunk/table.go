@@ -22,7 +22,9 @@ type Table struct {
 // Reset empties the table.
 func (t *Table) Reset() {
 	for _, i := range t.used {
-		t.points[i] = series.Points{Times: t.points[i].Times[:0], Values: t.points[i].Values[:0]}
+		p := &t.points[i]
+		p.Times = p.Times[:0]
+		p.Values = p.Values[:0]
 	}
 	t.used = t.used[:0]
 }
@@ -59,7 +61,9 @@ func (t *Table) Columns() []Column {
 	slices.Sort(t.used)
 	t.columns = t.columns[:0]
 	for _, i := range t.used {
-		t.points[i] = t.points[i].Sorted()
+		if len(t.points[i].Times) > 1 {
+			t.points[i] = t.points[i].Sorted()
+		}
 		t.columns = append(t.columns, Column{ColumnID{uint32(i / kinds), uint8(i % kinds)}, t.points[i]})
 	}
 	return t.columns

@@ -87,7 +87,7 @@ func Open(dir string, logger *slog.Logger, stampOf func(key []byte) []byte) (_ *
 	if err != nil {
 		return nil, err
 	}
-	db.pacer.unsorted.Store(new(func() int { return db.Levels()[0].NumTables }))
+	db.pacer.firstLevelTables.Store(new(func() int { return db.Levels()[0].NumTables }))
 	db.versions = versions{latest: db.MaxVersion(), read: map[uint64]int{}}
 	db.SetDiscardTs(db.versions.latest)
 	db.Reader = Reader{db.viewLatest}
@@ -166,7 +166,7 @@ func (db *DB) Close() error {
 		if err := checkFreeSpace(db.Opts().Dir, 0, forFreeingSpace); errors.Is(err, ErrFull) {
 			return fmt.Errorf("not closed, but nothing is lost: %w", err)
 		}
-		defer db.pacer.hurry()()
+		defer db.pacer.await()()
 		errs = append(errs, db.DB.Close())
 	}
 	if db.witness != nil {
@@ -180,7 +180,7 @@ func (db *DB) Drop(prefixes ...[]byte) error {
 	if err := checkFreeSpace(db.Opts().Dir, 0, forFreeingSpace); err != nil {
 		return err
 	}
-	defer db.pacer.hurry()()
+	defer db.pacer.await()()
 	if err := db.DropPrefix(prefixes...); err != nil {
 		return err
 	}

@@ -57,6 +57,18 @@ func (r Reader) ScanFrom(prefix, start []byte, f func(key, value []byte) error) 
 	})
 }
 
+// ScanKeys is Scan without the values, which saves a copy of each.
+func (r Reader) ScanKeys(prefix []byte, f func(key []byte)) error {
+	return r.view(func(txn *badger.Txn) error {
+		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
+		defer it.Close()
+		for it.Rewind(); it.Valid(); it.Next() {
+			f(it.Item().Key())
+		}
+		return nil
+	})
+}
+
 // ScanEach is Scan for each of some prefixes, which start with a common one. It is cheaper than as many calls of Scan or Read.
 func (r Reader) ScanEach(common []byte, prefixes [][]byte, f func(key, value []byte) error) error {
 	return r.view(func(txn *badger.Txn) error {

@@ -59,7 +59,7 @@ func (r *Recording) buckets() (from, to series.Bucket) {
 func (r *Recording) NodeHistory(node string) series.NodeHistory {
 	n := r.nodes[node]
 	from, to := r.buckets()
-	h := series.RollUpNode(r.unpackSized(n.series, (*recordedSeries).lastSize), from, to)
+	h := series.RollUpNode(r.unpackSized(n.series, (*recordedSeries).lastSize), from, to, nil)
 	n.usage = &packedUsage{h.Protected.Pack(), h.Batch.Pack()}
 	return h.Corrected(n.excesses)
 }

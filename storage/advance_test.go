@@ -1,0 +1,41 @@
+package storage_test
+
+import (
+	"math/rand/v2"
+	"reflect"
+	"testing"
+	"time"
+
+	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
+	"headroom.dev/headroom/storage"
+)
+
+// Advance reads only the samples that it takes to be needed, so late ones and a midnight must not mislead it.
+func TestAdvanceHasWhatARollupOfAllSamplesHas(t *testing.T) {
+	for seed := range uint64(4) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		followed := open(t, t.TempDir(), storage.Options{})
+		var all []series.Sample
+		var tail storage.Advance
+		now := monday.Add(-7 * time.Minute)
+		for ; now.Before(monday.Add(8 * time.Minute)); now = now.Add(20 * time.Second) {
+			batch := []series.Sample{cpu("a", "web", now, units.Amount(100+random.IntN(100)))}
+			if random.IntN(8) == 0 {
+				batch = append(batch, cpu("a", "late", now.Add(-time.Duration(random.IntN(400))*time.Second), 900))
+			}
+			add(t, followed, now, batch...)
+			all = append(all, batch...)
+			var err error
+			tail, err = followed.Advance("a", series.Latest, now)
+			check(t, err)
+		}
+		whole := open(t, t.TempDir(), storage.Options{})
+		add(t, whole, now, all...)
+		stored, err := followed.NodeHistory("a", storage.Period{To: tail.TailFrom})
+		check(t, err)
+		if got, want := series.Join(stored, tail.Tail).Protected, history(t, whole, "a").Protected; !reflect.DeepEqual(got, want) {
+			t.Errorf("seed %d:\ngot  %v\nwant %v", seed, got, want)
+		}
+	}
+}
