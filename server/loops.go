@@ -79,7 +79,10 @@ func (s *Server) prepareOverview(ctx context.Context) {
 	if !s.state.Large() {
 		return
 	}
-	if err := s.days.Prepare(s.state.Latest()); err != nil {
+	snapshot := s.state.Latest()
+	// This scores the nodes that are gone, which nothing else asks for.
+	snapshot.Scores()
+	if err := s.days.Prepare(snapshot); err != nil {
 		s.opts.Logger.WarnContext(ctx, "the overview was not prepared, so it will be slower", "error", err)
 	}
 }

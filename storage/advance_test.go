@@ -34,7 +34,7 @@ func TestAdvanceHasWhatARollupOfAllSamplesHas(t *testing.T) {
 		add(t, whole, now, all...)
 		stored, err := followed.NodeHistory("a", storage.Period{To: tail.TailFrom})
 		check(t, err)
-		if got, want := series.Join(stored, tail.Tail).Protected, history(t, whole, "a").Protected; !reflect.DeepEqual(got, want) {
+		if got, want := series.Join(stored, tail.Tail), history(t, whole, "a"); !reflect.DeepEqual(got, want) {
 			t.Errorf("seed %d:\ngot  %v\nwant %v", seed, got, want)
 		}
 	}

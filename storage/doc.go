@@ -53,7 +53,8 @@
 //   - w (day, namespace, workload, node, generation): the rollups of a batch workload's replicas on that node. The container named NUL is
 //     their total, in millicore-seconds and MiB-seconds.
 //   - x (ID): an exclusion's start, end, node, namespace, workload and reason.
-//   - y (day, the tag g or u): a random value, which each commit to that day's keys of that tag replaces. The cache goes by it.
+//   - y (day, the tag g or u): a random value, which each commit to that day's keys of that tag replaces. Those of b count as u's.
+//     The cache goes by it.
 //
 // An hour's rows (v) are pooled in memory until 10 minutes after its end, so that a refresh rewrites one key for each node and none for a
 // workload.
@@ -65,7 +66,7 @@
 //
 // A segment has one column for each series and kind. The kinds are the three resources, the times of samples without usage, a kill's age
 // subtracted from 2³¹−1, the limit at that kill, CPU periods, and throttled periods. Times are stored as changes in spacing, and are left
-// out if they equal the previous column's.
+// out if they equal the previous column's. In a plain segment, such a column has a short head: one number for its series and kind.
 //
 // Each write adds a plain segment for each node and day, with values as differences. After about 300 writes, and again 15 minutes after the
 // day ends, these are merged into dense segments. There, an arithmetic coder writes each value's distance from a moving mean. It learns the

@@ -14,15 +14,19 @@ func stampKey(d day, tag byte) key { return append(dayKey(tagStamp, d), tag) }
 
 // stampOf gives the key of the stamp that a write to a key has to replace, or nil.
 func stampOf(k []byte) []byte {
-	if k[0] != tagHistory && k[0] != tagProfile {
+	tag := k[0]
+	if tag == tagBound {
+		tag = tagHistory
+	}
+	if tag != tagHistory && tag != tagProfile {
 		return nil
 	}
 	d, _ := key(k).cutDay()
-	return stampKey(d, k[0])
+	return stampKey(d, tag)
 }
 
-// NodeStamps gives a value for the start of each UTC day, which changes whenever a node's rollups of that day do.
-// Every change up to then is among the NodeChanges, unless a deletion has made it.
+// NodeStamps gives a value for the start of each UTC day, which changes whenever a node's rollups or bounds of that day do.
+// NodeChanges or Advance has every change to the rollups up to then, unless a deletion has made it.
 func (s *Store) NodeStamps() (map[time.Time]string, error) {
 	s.rolling.Lock()
 	defer s.rolling.Unlock()

@@ -49,7 +49,7 @@ func (d Day) History(n *Node) (series.NodeHistory, error) {
 	return h.Corrected(n.excesses), err
 }
 
-// A Version stands for all that the histories of a day depend on, once it is over. It lasts through a restart.
+// A Version stands for all that the histories and bounds of a day depend on, once it is over. It lasts through a restart.
 type Version [sha256.Size]byte
 
 // Version must be asked for before the histories are read.

@@ -7,9 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
+	"headroom.dev/headroom/predictor/units"
 )
 
 // A handover is the predictions as of the last round. A large server that starts again answers with them until its first round,
@@ -27,9 +29,12 @@ type handoverHead struct {
 type savedPrediction struct {
 	Node        string
 	Stale, Gone bool
-	NextHour    *IdleCapacity
-	Scores      Scores
-	Variants    []savedVariant
+	// LastHeard and Peaks tell whether the store has learnt more of the node since.
+	LastHeard time.Time
+	Peaks     [3]units.Steps
+	NextHour  *IdleCapacity
+	Scores    Scores
+	Variants  []savedVariant
 }
 
 type savedVariant struct {
@@ -66,7 +71,7 @@ func (s *State) saveHandover(ctx context.Context) {
 }
 
 func (p *prediction) saved(n *Node, now time.Time) *savedPrediction {
-	saved := &savedPrediction{Node: n.Name, Stale: n.Stale, Gone: n.Gone, NextHour: p.nextHour, Scores: p.scoring.scores}
+	saved := &savedPrediction{Node: n.Name, Stale: n.Stale, Gone: n.Gone, LastHeard: n.LastHeard, Peaks: n.recentPeaks(), NextHour: p.nextHour, Scores: p.scoring.scores}
 	for _, other := range p.others.inUse(now) {
 		saved.Variants = append(saved.Variants, savedVariant{other.risk, other.target, other.idle})
 	}
@@ -107,6 +112,19 @@ func (s *State) takeOver(ctx context.Context, first *draft, changed map[string]s
 	}
 }
 
+// suits is false if the node has a higher peak or a new pod, for which the server may have cut its quota just before it stopped.
 func (saved *savedPrediction) suits(n *Node) bool {
+	if n.LastHeard.After(saved.LastHeard) && saved.misses(n) {
+		return false
+	}
 	return saved.Stale == n.Stale && saved.Gone == n.Gone && saved.NextHour.Capacity == n.Capacity
+}
+
+func (saved *savedPrediction) misses(n *Node) bool {
+	for r, peak := range n.recentPeaks() {
+		if peak > saved.Peaks[r] {
+			return true
+		}
+	}
+	return slices.ContainsFunc(n.stays.latest, func(one stay) bool { return timeOf(one.first).After(saved.LastHeard) })
 }

@@ -39,6 +39,16 @@ func TestAStartTakesOverTheLastRoundsForecastsWhileTheyHold(t *testing.T) {
 			b.write("a", period{50 * time.Hour, 30 * time.Hour}, 7000)
 			b.refreshed()
 		}, false},
+		{"a spike that a round has stored", func(b *bed) {
+			b.write("a", period{}, 9000)
+			b.check(b.store.RollUp(b.Context(), b.now))
+			b.store.NodeChanges()
+		}, false},
+		{"a pod that a round has stored", func(b *bed) {
+			b.write("a", period{}, 10, "db-0", "statefulset/db")
+			b.check(b.store.RollUp(b.Context(), b.now))
+			b.store.NodeChanges()
+		}, false},
 		{"an exclusion", func(b *bed) {
 			b.check(b.store.AddExclusion(series.Exclusion{Node: "a", Start: b.now.Add(-9 * time.Hour), End: b.now.Add(-3 * time.Hour)}))
 		}, false},

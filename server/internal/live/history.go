@@ -66,6 +66,13 @@ func (h *history) splice(name string, from series.Bucket, tail series.NodeHistor
 	}
 }
 
+func (h *history) recentPeaks() (peaks [3]units.Steps) {
+	for r, c := range h.recent {
+		peaks[r] = c.Summary(c.Start, c.End()).Max
+	}
+	return peaks
+}
+
 // lastBuckets copies the end of each curve.
 func lastBuckets(curves series.Curves) series.Curves {
 	for r, c := range curves {

@@ -41,9 +41,9 @@ type inputs struct {
 func (b *basis) inputsOf(n *Node) inputs {
 	in := inputs{stale: n.Stale, capacity: n.Capacity, allocatable: n.Allocatable, pods: n.podsHash, exclusions: b.exclusionsHash}
 	in.turn = series.BucketOf(n.asOf.Add(phaseOf(n.Name, series.BucketLength)))
-	for r, c := range n.recent {
-		in.current[r] = !b.ForecastOptions().Stale(n.measured[r])
-		in.peaks[r] = c.Summary(c.Start, c.End()).Max
+	in.peaks = n.recentPeaks()
+	for r, measured := range n.measured {
+		in.current[r] = !b.ForecastOptions().Stale(measured)
 	}
 	return in
 }
@@ -51,11 +51,11 @@ func (b *basis) inputsOf(n *Node) inputs {
 // slightRise is the share of the bound by which a peak may rise before the next turn. Memory creeps up with nearly every sample.
 const slightRise = 0.01
 
-// holdsFor reports whether the inputs are the same, apart from peaks that have fallen, or have risen slightly and are still within the bound.
+// holdsFor reports whether the inputs are the same, apart from peaks that are within the bound, and have risen slightly at most.
 func (o *prediction) holdsFor(now inputs) bool {
 	for _, r := range units.Resources() {
 		peak, bound := r.FromSteps(now.peaks[r]), o.nextHour.Bound.Get(r)
-		if rise := peak - r.FromSteps(o.inputs.peaks[r]); rise < 0 || peak <= bound && float64(rise) <= slightRise*float64(bound) {
+		if rise := peak - r.FromSteps(o.inputs.peaks[r]); peak <= bound && float64(rise) <= slightRise*float64(bound) {
 			now.peaks[r] = o.inputs.peaks[r]
 		}
 	}

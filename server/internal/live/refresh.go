@@ -198,11 +198,7 @@ func (s *State) Load(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := summariseAll(ctx, present(snapshot.Nodes), allCores()); err != nil {
-		return err
-	}
-	// Only the cluster's score needs those of the nodes that are gone.
-	return summariseAll(ctx, snapshot.Nodes, 1)
+	return summariseAll(ctx, present(snapshot.Nodes), allCores())
 }
 
 func present(nodes []*Node) []*Node {

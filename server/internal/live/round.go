@@ -155,15 +155,17 @@ func (r *round) renew(ctx context.Context, old *Node) (*Node, error) {
 		backlog = series.Latest
 	}
 	advance, err := r.store.Advance(old.Name, backlog, r.clock())
-	if err != nil && !errors.Is(err, storage.ErrFull) {
-		return nil, fmt.Errorf("node %s: %w", old.Name, err)
-	}
 	r.noteBehind(old.Name, advance.Changed)
 	from := r.behindFrom(old.Name)
 	n := old.copy()
-	reader := nodeReader{&r.basis, func(w series.Workload) bool { return r.catalog.find(w) != nil }}
-	if err := reader.read(ctx, n, from, advance); err != nil {
-		return nil, fmt.Errorf("node %s: %w", n.Name, err)
+	if err == nil || errors.Is(err, storage.ErrFull) {
+		reader := nodeReader{&r.basis, func(w series.Workload) bool { return r.catalog.find(w) != nil }}
+		err = reader.read(ctx, n, from, advance)
+	}
+	if err != nil {
+		// The tail may have been stored, and will not be reported again.
+		r.noteBehind(old.Name, advance.TailFrom)
+		return nil, fmt.Errorf("node %s: %w", old.Name, err)
 	}
 	delete(r.behind, old.Name)
 	if n.forgotten {

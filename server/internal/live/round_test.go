@@ -2,6 +2,7 @@ package live
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -98,18 +99,28 @@ func TestRoundsShareTheForecastsOfFiveMinutes(t *testing.T) {
 	}
 }
 
-func TestARoundRecordsOneBoundAnHour(t *testing.T) {
-	b := steadyBed(t)
-	for range 3 * 12 {
-		b.now = b.now.Add(5 * time.Minute)
-		b.write("a", period{}, 2000)
+func TestRoundsRecordOneBoundAnHourForEachNode(t *testing.T) {
+	b := newBed(t)
+	names := []string{"a", "b", "c", "d", "e"}
+	for _, name := range names {
+		b.write(name, period{3 * time.Hour, 0}, 2000)
+	}
+	b.refreshed()
+	// Each node has its turn at another time, so the hour begins with forecasts from both sides of it.
+	for _, step := range slices.Concat(slices.Repeat([]time.Duration{5 * time.Minute}, 23), slices.Repeat([]time.Duration{roundLength}, 13)) {
+		b.now = b.now.Add(step)
+		for _, name := range names {
+			b.write(name, period{}, 2000)
+		}
 		b.round()
 	}
 	s := b.Latest()
-	bounds, err := s.Bounds(s.Node("a"), time.Time{})
-	b.check(err)
-	if score := s.Node("a").Summary().Scores[units.CPU]; len(bounds) != 4 || score.Windows != 3 {
-		t.Errorf("the bounds are %v, and the score is %+v", bounds, score)
+	for _, n := range s.Nodes {
+		bounds, err := s.Bounds(n, time.Time{})
+		b.check(err)
+		if score := n.Summary().Scores[units.CPU]; len(bounds) != 3 || score.Windows != 2 {
+			t.Errorf("the bounds of %s are %v, and the score is %+v", n.Name, bounds, score)
+		}
 	}
 }
 

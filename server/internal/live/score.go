@@ -58,6 +58,10 @@ func (rec *recorder) add(n *Node, risk [3]float64) {
 	}
 	terms := n.Summary().NextHour
 	hour := terms.Window.Start.Truncate(time.Hour)
+	// Its forecast is still from the hour before, which has its bound.
+	if hour.Before(n.asOf.Truncate(time.Hour)) {
+		return
+	}
 	if !hour.Equal(rec.hour) {
 		rec.hour = hour
 		rec.recorded = map[string]bool{}

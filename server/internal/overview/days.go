@@ -58,8 +58,9 @@ func (d *Days) Prepare(s *live.Snapshot) error {
 	if !d.unsaved {
 		return nil
 	}
-	d.unsaved = false
-	return d.cache.Save(func(w io.Writer) error { return gob.NewEncoder(w).Encode(d.finished) })
+	err := d.cache.Save(func(w io.Writer) error { return gob.NewEncoder(w).Encode(d.finished) })
+	d.unsaved = err != nil
+	return err
 }
 
 // hoursSince gives those up to the end of the snapshot's day.

@@ -3,13 +3,14 @@ package overview
 import (
 	"log/slog"
 	"testing"
+	"time"
 
 	"headroom.dev/headroom/predictor/units"
 )
 
 func TestPreparedDaysLastThroughARestart(t *testing.T) {
 	b := newBed(t)
-	b.repeat(node("a", 2), day, day)
+	b.repeat(node("a", 2), day, day-time.Hour)
 	s, err := b.state.Current(t.Context())
 	b.must(err)
 	b.must(NewDays(b.store, slog.Default()).Prepare(s))

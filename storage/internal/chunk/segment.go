@@ -51,24 +51,27 @@ func EncodeSegment(columns []Column) []byte {
 	return w.buf
 }
 
+// headKinds is the kinds that a short head has room for. It is part of the format, so a column of any later kind needs the long head.
+const headKinds = 8
+
 // columnHead says how many series a column comes after the one before, its kind, and whether it has the same times.
-// If it has, that is one odd number. Otherwise it is three, of which the first is even.
+// If it has, that is a short head of one odd number. A long head has three, of which the first is even.
 func (w *writer) columnHead(seriesAhead uint32, kind uint8, sameTimes bool) {
-	if sameTimes {
-		w.uint((int(seriesAhead)*kinds+int(kind))*2 + 1)
+	if sameTimes && kind < headKinds {
+		w.uint((int(seriesAhead)*headKinds+int(kind))*2 + 1)
 		return
 	}
 	w.uint(int(seriesAhead) * 2)
 	w.uint(int(kind))
-	w.bool(false)
+	w.bool(sameTimes)
 }
 
 func (r *reader) columnHead() (seriesAhead uint32, kind uint8, sameTimes bool) {
 	first := r.varint()
 	if first%2 == 1 {
-		return uint32(first / 2 / kinds), uint8(first / 2 % kinds), true
+		return uint32(first / 2 / headKinds), uint8(first / 2 % headKinds), true
 	}
-	// Format 3 has the three numbers for every column.
+	// Format 3 has only long heads.
 	return uint32(first / 2), uint8(r.uint(kinds - 1)), r.bool()
 }
 
