@@ -118,6 +118,7 @@ type scratch struct {
 	rows                  []chunk.Row
 	entries, spareEntries []chunk.Series
 	placements            series.Placements
+	days                  cellSupply
 	history               chunk.HistoryDecoder
 	cells                 []series.Cell
 }

@@ -71,10 +71,8 @@ func (s *Store) NodeHistory(name string, p Period) (series.NodeHistory, error) {
 	}
 	h = h.Slice(p.From, p.To)
 	// The decoder will use its memory again.
-	for r := range h.Protected {
-		h.Protected[r].Cells = slices.Clone(h.Protected[r].Cells)
-		h.Batch[r].Cells = slices.Clone(h.Batch[r].Cells)
-	}
+	h.Protected = h.Protected.Clone()
+	h.Batch = h.Batch.Clone()
 	for i := range h.Pods {
 		h.Pods[i].Containers = slices.Clone(h.Pods[i].Containers)
 	}
@@ -195,5 +193,12 @@ func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Pro
 	if err == nil {
 		err = s.db.Read(prefix.number(s.shard("", d).generation), func(value []byte) (err error) { current, err = chunk.DecodeProfile(value); return err })
 	}
-	return series.CombineProfiles(final, open.over(current, w, new(cellSupply))), err
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
+	defer buffers.days.reset()
+	profile := series.CombineProfiles(final, open.over(current, w, &buffers.days))
+	for name, curves := range profile {
+		profile[name] = curves.Clone()
+	}
+	return profile, err
 }

@@ -101,6 +101,14 @@ func (c Curves) Slice(from, to Bucket) Curves {
 	return c
 }
 
+// Clone gives the curves in memory of their own.
+func (c Curves) Clone() Curves {
+	for r := range c {
+		c[r].Cells = slices.Clone(c[r].Cells)
+	}
+	return c
+}
+
 // Empty reports whether nothing is known of any resource.
 func (c Curves) Empty() bool { return len(c[0].Cells)+len(c[1].Cells)+len(c[2].Cells) == 0 }
 

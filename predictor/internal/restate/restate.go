@@ -130,8 +130,9 @@ func borrowFrom(tenants []tenant, own model.Period) series.Bucket {
 	for _, t := range tenants {
 		total += size(t)
 	}
-	oldestFirst := append(tenantLists.Get(len(tenants))[:0], tenants...)
+	oldestFirst := tenantLists.Get(len(tenants))
 	defer tenantLists.Put(oldestFirst)
+	copy(oldestFirst, tenants)
 	slices.SortStableFunc(oldestFirst, func(a, b tenant) int { return cmp.Compare(a.profile.seen.From, b.profile.seen.From) })
 	for _, t := range oldestFirst {
 		known += size(t)

@@ -76,10 +76,9 @@ func (h *history) recentPeaks() (peaks [3]units.Steps) {
 // lastBuckets copies the end of each curve.
 func lastBuckets(curves series.Curves) series.Curves {
 	for r, c := range curves {
-		c = c.Slice(c.End()-recentBuckets, c.End())
-		curves[r] = series.Curve{Start: c.Start, Cells: slices.Clone(c.Cells)}
+		curves[r] = c.Slice(c.End()-recentBuckets, c.End())
 	}
-	return curves
+	return curves.Clone()
 }
 
 // batchUsage takes a gap as no batch while the node itself has samples, since all its pods are reported along with it.
