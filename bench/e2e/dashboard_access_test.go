@@ -14,15 +14,16 @@ import (
 	"time"
 
 	"headroom.dev/headroom/bench/internal/testbed"
+	"headroom.dev/headroom/internal/duplex"
 )
 
 // dashboardProxy serves the dashboard over TLS below a path prefix. A request that answer handles does not reach the server.
 func dashboardProxy(t *testing.T, server *testbed.Server, answer func(http.ResponseWriter, *http.Request) bool) string {
 	t.Helper()
-	forward := &httputil.ReverseProxy{
+	forward := duplex.Handler(&httputil.ReverseProxy{
 		Rewrite:      func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "http", Host: server.HTTP}) },
 		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, _ error) { w.WriteHeader(http.StatusBadGateway) },
-	}
+	})
 	proxy := httptest.NewTLSServer(http.StripPrefix("/tools/headroom", http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if !answer(w, r) {
 			forward.ServeHTTP(w, r)

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"headroom.dev/headroom/bench/internal/testbed"
+	"headroom.dev/headroom/internal/duplex"
 )
 
 // dashboardBed has two replicas with TLS behind one address, which keep their plans in a real API server.
@@ -190,10 +191,10 @@ func (b *dashboardBed) signInProxy(t *testing.T, session *atomic.Int32) string {
 	}
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM(certificate)
-	forward := &httputil.ReverseProxy{
+	forward := duplex.Handler(&httputil.ReverseProxy{
 		Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots}},
 		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(&url.URL{Scheme: "https", Host: b.address}) },
-	}
+	})
 	cookieName := func() string { return fmt.Sprint("session-", session.Load()) }
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /login", func(w http.ResponseWriter, _ *http.Request) {

@@ -16,6 +16,7 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/connect"
 	"headroom.dev/headroom/clients/cli/internal/tunnel"
 	"headroom.dev/headroom/internal/browser"
+	"headroom.dev/headroom/internal/duplex"
 )
 
 // New returns the command.
@@ -41,7 +42,7 @@ func New() *cobra.Command {
 			if err != nil {
 				return fmt.Errorf("%w; choose another address with --listen", err)
 			}
-			server := &http.Server{Handler: browser.Guard(relay(t), browser.Everyone), ReadHeaderTimeout: connect.ClusterTimeout}
+			server := &http.Server{Handler: browser.Guard(duplex.Handler(relay(t)), browser.Everyone), ReadHeaderTimeout: connect.ClusterTimeout}
 			defer context.AfterFunc(cmd.Context(), func() { _ = server.Close() })()
 			fmt.Fprintf(cmd.OutOrStdout(), "The dashboard is at http://%s/ until Ctrl-C.\n", listener.Addr())
 			if err := server.Serve(listener); cmd.Context().Err() == nil {
