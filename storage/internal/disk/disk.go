@@ -135,17 +135,20 @@ func filesIn(dir, ext string) ([]string, error) {
 
 func badgerOptions(dir string) badger.Options {
 	opts := badger.DefaultOptions(dir)
-	// A compaction takes twice a table's size in memory, for each of up to ten tables at once. So they do not grow with each level.
-	opts.BaseTableSize = 4 << 20
+	// A compaction builds about seven tables at once, each in a buffer of 16 MiB. Large values take three times their size there,
+	// and a buffer that overflows is tripled for good. So tables stay below a third of that on every level.
+	opts.BaseTableSize = 5 << 20
 	opts.TableSizeMultiplier = 1
-	// While the first level is overfull, Badger merges new tables among themselves, which takes 256 MiB of memory.
+	// This is about what the first level passes on at a time.
 	opts.BaseLevelSize = 64 << 20
 	return opts.
 		WithSyncWrites(true).
 		// Values stay in the tables, where dropping a prefix frees them at once.
 		WithValueThreshold(1 << 20).
 		WithValueLogFileSize(64 << 20).
-		WithMemTableSize(16 << 20).
+		// A flush uses the same buffers as a compaction, and its small values just fit.
+		// With any less, a full log of format 3, whose memtables had 16 MiB, could not be replayed.
+		WithMemTableSize(14<<20 + 3<<18).
 		WithNumMemtables(3).
 		WithNumCompactors(2).
 		// Values are compressed already, and the kernel caches the mapped tables.
@@ -205,5 +208,5 @@ func (l badgerLogger) Errorf(f string, args ...any) {
 func (l badgerLogger) Warningf(f string, args ...any) {
 	l.Warn("badger", "detail", strings.TrimSpace(fmt.Sprintf(f, args...)))
 }
-func (badgerLogger) Infof(string, ...any)        {}
-func (l badgerLogger) Debugf(f string, _ ...any) { l.pacer.logged(f) }
+func (badgerLogger) Infof(string, ...any)           {}
+func (l badgerLogger) Debugf(f string, args ...any) { l.pacer.logged(f, args) }

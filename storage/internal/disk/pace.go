@@ -1,25 +1,34 @@
 package disk
 
 import (
+	"context"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
 	"golang.org/x/time/rate"
 )
 
-// Badger compacts on up to ten goroutines at once, and leaves megabytes of garbage for each table. Every few minutes, that would take
-// all cores of a large server for seconds. It has no option to slow down, but each of those goroutines logs a line after each table,
-// so the logger makes them wait their turn.
+// Badger compacts on several goroutines at once, and leaves megabytes of garbage for each table. Every few minutes, that would take
+// all cores of a large server for seconds. It has no option to slow down, but those goroutines log what they do, so the logger makes them wait.
+//
+// Badger also insists on two compactors. Whenever the other is in its way, compactor 0 merges new tables among themselves, in a buffer of
+// 256 MiB that is then kept for as long as any compaction goes on. So the logger holds that compactor back, and the other does all the work.
+
+// These are parts of Badger's debug lines. The first argument of each is the compactor's number.
+const (
+	tableBuilt     = "LOG Compact. Added"
+	compactionDone = "Compaction for level: %d DONE"
+)
 
 const (
-	tableBuilt = "LOG Compact. Added"
-	// tablesPerSecond takes most of a core. It is the pace while someone waits.
-	tablesPerSecond = 30
-	// At other times, a table takes so many turns. That is still five times as fast as the largest cluster needs on average.
-	leisurely = 5
+	// tablesPerSecond takes a fifth of a core. That is still four times as fast as the largest cluster needs on average.
+	tablesPerSecond = 5
 	// From hurryFrom tables in the first level on, compactions are falling behind, as in an import. Badger stops writes at 15.
 	hurryFrom = 12
+	// After quietAfter without a table, no compaction is under way.
+	quietAfter = 2 * time.Second
 )
 
 // A pacer spreads the work of compactions over time.
@@ -27,30 +36,84 @@ type pacer struct {
 	turns *rate.Limiter
 	// firstLevelTables is nil until the database is open.
 	firstLevelTables atomic.Pointer[func() int]
-	// awaited counts the callers that wait for compactions to end.
-	awaited atomic.Int32
+
+	mu sync.Mutex
+	// awaited says that a caller waits for compactions to end. released tells of that.
+	awaited  bool
+	released sync.Cond
+	// lastTable is when one was last built in the background.
+	lastTable time.Time
 }
 
-func newPacer() *pacer { return &pacer{turns: rate.NewLimiter(tablesPerSecond, leisurely)} }
+func newPacer() *pacer {
+	p := &pacer{turns: rate.NewLimiter(tablesPerSecond, 1)}
+	p.released.L = &p.mu
+	return p
+}
 
-// logged is called with the format of each of Badger's debug lines.
-func (p *pacer) logged(format string) {
-	if !strings.Contains(format, tableBuilt) {
-		return
+// logged is called with each of Badger's debug lines.
+func (p *pacer) logged(format string, args []any) {
+	switch {
+	case strings.Contains(format, tableBuilt):
+		p.takeTurn()
+	case strings.Contains(format, compactionDone) && args[0] == 0:
+		p.holdBack()
 	}
+}
+
+func (p *pacer) takeTurn() {
 	count := p.firstLevelTables.Load()
-	if count == nil || (*count)() >= hurryFrom {
-		return
+	if p.noteTable() && count != nil && (*count)() < hurryFrom {
+		time.Sleep(p.turns.Reserve().Delay())
 	}
-	turns := leisurely
-	if p.awaited.Load() > 0 {
-		turns = 1
-	}
-	time.Sleep(p.turns.ReserveN(time.Now(), turns).Delay())
 }
 
-// await speeds compactions up, until done is called.
+// noteTable reports whether it was built in the background.
+func (p *pacer) noteTable() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.awaited {
+		p.lastTable = time.Now()
+	}
+	return !p.awaited
+}
+
+// holdBack returns when compactions are awaited, since Badger stops its compactors then.
+func (p *pacer) holdBack() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for !p.awaited {
+		p.released.Wait()
+	}
+}
+
+// await lets compactions go at full speed, until done is called. It has one caller at a time.
 func (p *pacer) await() (done func()) {
-	p.awaited.Add(1)
-	return func() { p.awaited.Add(-1) }
+	p.setAwaited(true)
+	return func() { p.setAwaited(false) }
+}
+
+func (p *pacer) setAwaited(awaited bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.awaited = awaited
+	p.released.Broadcast()
+}
+
+func (p *pacer) untilQuiet() time.Duration {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return time.Until(p.lastTable.Add(quietAfter))
+}
+
+// AwaitQuiet waits until no compaction is under way, or ctx ends. One may take minutes, and Drop cannot start before its end.
+// It does not wait on a full disk, where only a Drop can help.
+func (db *DB) AwaitQuiet(ctx context.Context) {
+	for db.pacer.untilQuiet() > 0 && db.CheckSpace() == nil {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(db.pacer.untilQuiet()):
+		}
+	}
 }
