@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 	opts := server.DefaultOptions()
 	var shift time.Duration
 	serve := &cobra.Command{Use: "serve", RunE: func(cmd *cobra.Command, _ []string) error {
-		process.CollectEarly()
+		go process.CollectEarly(cmd.Context())
 		opts.Clock = shiftedClock(shift).now
 		opts.Logger = process.NewLogger(slog.LevelInfo)
 		s, err := server.New(opts)

@@ -1,6 +1,7 @@
 package speed
 
 import (
+	"runtime/debug"
 	"bufio"
 	"bytes"
 	"encoding/json"
@@ -72,6 +73,8 @@ func BenchmarkPlaceCalls(b *testing.B) {
 		// Both would be on other machines.
 		server.Kill()
 		c.APIServer.Kill()
+		// A collection of the caller's heap would pass for the extender's delay.
+		defer debug.SetGCPercent(debug.SetGCPercent(1000))
 		var answer bytes.Buffer
 		send := func(url string, body []byte) []byte {
 			resp, err := http.Post(url, "application/json", bytes.NewReader(body))

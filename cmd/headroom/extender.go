@@ -20,6 +20,8 @@ func extenderCommand() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.Logger = process.NewLogger(level)
+			// Calls are slow during a collection, and the heap is small.
+			process.SetHeapGrowth(300)
 			return extender.Run(cmd.Context(), opts)
 		},
 	}

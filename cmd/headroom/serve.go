@@ -34,7 +34,7 @@ func serveCommand() *cobra.Command {
 					return fmt.Errorf("--%s must be above zero", name)
 				}
 			}
-			process.CollectEarly()
+			go process.CollectEarly(cmd.Context())
 			opts.Logger = process.NewLogger(level)
 			s, err := server.New(opts)
 			if err != nil {

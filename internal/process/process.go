@@ -6,10 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"math"
 	"os"
 	"os/signal"
-	"runtime/debug"
 	"syscall"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -34,23 +32,6 @@ func Run(root *cobra.Command) {
 		fmt.Fprintf(os.Stderr, "%s: %v\n", root.Name(), err)
 		os.Exit(1)
 	}
-}
-
-// CollectEarly lets the heap grow to 1.4 times the live data, and not to twice, unless GOGC or a memory limit says otherwise.
-// It suits the server, whose data mostly has no pointers and so is cheap to collect.
-func CollectEarly() {
-	if debug.SetMemoryLimit(-1) == math.MaxInt64 {
-		LimitHeapGrowth(40)
-	}
-}
-
-// LimitHeapGrowth lets the heap grow by a percentage of the live data, and not by all of it, unless GOGC is set.
-func LimitHeapGrowth(percent int) (undo func()) {
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	before := debug.SetGCPercent(percent)
-	return func() { debug.SetGCPercent(before) }
 }
 
 // Root leaves the printing of a command's errors to Run, and points to the help after a wrong flag.

@@ -85,7 +85,7 @@ func (b *backtester) run(cmd *cobra.Command, args []string) error {
 	if err := b.check(args, now); err != nil {
 		return err
 	}
-	defer process.LimitHeapGrowth(25)()
+	defer process.SetHeapGrowth(25)()
 	b.progress = display.NewProgress(cmd.ErrOrStderr())
 	history, err := b.read(cmd, args, now)
 	if err != nil {

@@ -69,7 +69,7 @@ func (s *simulation) run(cmd *cobra.Command, args []string) (err error) {
 	if err := errors.Join(err, s.opts.Validate(), display.CheckFile("--report", s.htmlFile, append(args, "")[0])); err != nil {
 		return err
 	}
-	defer process.LimitHeapGrowth(25)()
+	defer process.SetHeapGrowth(25)()
 	progress := display.NewProgress(cmd.ErrOrStderr())
 	in, err := s.read(cmd, args, progress)
 	if err != nil {
