@@ -2,7 +2,6 @@ package scale
 
 import (
 	"fmt"
-	"math"
 	"strings"
 	"testing"
 	"time"
@@ -45,21 +44,21 @@ func BenchmarkLists(b *testing.B) {
 			server.Run(b, "nodes")
 			whenIdle(b, server.Process)
 			for _, command := range []string{"workloads", "recommend"} {
-				// The cheapest of a few had none of the server's own work beside it.
-				ofServer, ofCommand := math.Inf(1), math.Inf(1)
-				for range 3 {
-					before := server.Usage(b).CPUSeconds
+				// Both sizes list as many in all, or the shorter list could fall between two collections and two refreshes.
+				lists := 300_000 / workloads
+				before := server.Usage(b).CPUSeconds
+				var ofCommand time.Duration
+				for range lists {
 					cmd := server.Command(b, command, "--output", "json")
 					out, err := cmd.Output()
 					check(b, err)
 					if listed := strings.Count(string(out), "deployment/web-"); listed < workloads {
 						b.Fatalf("%s lists %d", command, listed)
 					}
-					ofServer = min(ofServer, server.Usage(b).CPUSeconds-before)
-					ofCommand = min(ofCommand, (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds())
+					ofCommand += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 				}
-				b.ReportMetric(ofServer, command+"-server-s")
-				b.ReportMetric(ofCommand, command+"-command-s")
+				b.ReportMetric((server.Usage(b).CPUSeconds-before)/float64(lists), command+"-server-s")
+				b.ReportMetric(ofCommand.Seconds()/float64(lists), command+"-command-s")
 			}
 			b.ReportMetric(0, "ns/op")
 		})
