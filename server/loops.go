@@ -80,8 +80,10 @@ func (s *Server) prepareOverview(ctx context.Context) {
 		return
 	}
 	snapshot := s.state.Latest()
-	// This scores the nodes that are gone, which nothing else asks for.
-	snapshot.Scores()
+	// The rounds leave out the nodes that are gone, but the overview counts their scores.
+	for _, n := range snapshot.Nodes {
+		n.Summary()
+	}
 	if err := s.days.Prepare(snapshot); err != nil {
 		s.opts.Logger.WarnContext(ctx, "the overview was not prepared, so it will be slower", "error", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -118,7 +119,7 @@ type scratch struct {
 	rows                  []chunk.Row
 	entries, spareEntries []chunk.Series
 	placements            series.Placements
-	days                  cellSupply
+	days                  recycle.Block[dayCells]
 	history               chunk.HistoryDecoder
 	cells                 []series.Cell
 }

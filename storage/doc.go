@@ -80,6 +80,6 @@
 //
 // # Format 3
 //
-// Format 3 lacks the keys f, j, k, y and S, the totals in w, the last four kinds of columns, and the short head of a column. It also lacks the limits, kills, restarts and
-// throttling at the end of c and u.
+// Format 3 lacks the keys f, j, k, y and S, the totals in w, the last four kinds of columns, and the short head of a column.
+// It also lacks the limits, kills, restarts and throttling at the end of c and u.
 package storage

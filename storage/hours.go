@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
 )
@@ -69,27 +70,11 @@ func (c *dayCells) curves(start series.Bucket) series.Curves {
 	return series.Curves{{Start: start, Cells: c[0][:]}, {Start: start, Cells: c[1][:]}, {Start: start, Cells: c[2][:]}}.Slice(start, series.Latest)
 }
 
-// A cellSupply hands out dayCells, which it uses again after a reset. The zero value is ready.
-type cellSupply struct {
-	all  []*dayCells
-	used int
-}
-
-func (s *cellSupply) take() *dayCells {
-	if s.used == len(s.all) {
-		s.all = append(s.all, new(dayCells))
-	}
-	s.used++
-	return s.all[s.used-1]
-}
-
-func (s *cellSupply) reset() { s.used = 0 }
-
 // over gives a workload's profile of the day with these hours in place of its own.
-func (hs hours) over(old series.Profile, w series.Workload, supply *cellSupply) series.Profile {
+func (hs hours) over(old series.Profile, w series.Workload, supply *recycle.Block[dayCells]) series.Profile {
 	all := map[string]*dayCells{}
 	start := func(name string) {
-		all[name] = supply.take()
+		all[name] = supply.One()
 		hs.fillAround(all[name], old[name])
 	}
 	for name := range old {

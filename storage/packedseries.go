@@ -54,11 +54,18 @@ func (e *packedSeries) is(id *series.Identity) bool {
 	return e.pod == id.Pod && t.container == id.Container && t.namespace == id.Namespace && t.batch == id.Batch
 }
 
+// fingerprintOf hashes the names in one piece and the numbers in another, which is quicker than field by field.
 func fingerprintOf(id series.Identity, requests, limits units.Amounts, restarts series.Count) uint64 {
-	type description struct {
-		id               series.Identity
+	text := make([]byte, 0, 256)
+	for _, name := range [...]string{id.Namespace, id.Pod, id.Container, id.Workload} {
+		text = append(text, name...)
+		text = append(text, 0)
+	}
+	type numbers struct {
+		names            uint64
 		requests, limits units.Amounts
 		restarts         series.Count
+		batch            bool
 	}
-	return maphash.Comparable(seed, description{id, requests, limits, restarts})
+	return maphash.Comparable(seed, numbers{maphash.Bytes(seed, text), requests, limits, restarts, id.Batch})
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
 	"headroom.dev/headroom/storage/internal/disk"
@@ -179,10 +180,10 @@ func encodeSums(list []sum) []byte {
 func (s *Store) storeHours(d day, some hours) error {
 	var b disk.Batch
 	generation, unstored := s.shard("", d).generation, some.workloads()
-	var supply cellSupply
+	var supply recycle.Block[dayCells]
 	var decoded []series.Cell
 	put := func(w series.Workload, old series.Profile) error {
-		defer supply.reset()
+		defer supply.Reset()
 		var value []byte
 		if profile := some.over(old, w, &supply); len(profile) > 0 {
 			value = chunk.EncodeProfile(profile)

@@ -3,7 +3,6 @@ package storage
 import (
 	"maps"
 	"slices"
-	"sync"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -53,12 +52,12 @@ func (s *Store) nodeRecord(name string) (_ chunk.Node, stored bool) {
 func (s *Store) NodeHistory(name string, p Period) (series.NodeHistory, error) {
 	s.gate.RLock()
 	defer s.gate.RUnlock()
-	decoder := decoders.Get().(*chunk.HistoryDecoder)
-	defer decoders.Put(decoder)
-	decoder.Reset()
+	buffers := scratches.Get().(*scratch)
+	defer scratches.Put(buffers)
+	buffers.history.Reset()
 	var parts []series.NodeHistory
 	err := s.scanHistory(name, p, func(value []byte) error {
-		h, err := decoder.Decode(value)
+		h, err := buffers.history.Decode(value)
 		parts = append(parts, h)
 		return err
 	})
@@ -78,8 +77,6 @@ func (s *Store) NodeHistory(name string, p Period) (series.NodeHistory, error) {
 	}
 	return h, err
 }
-
-var decoders = sync.Pool{New: func() any { return new(chunk.HistoryDecoder) }}
 
 // scanHistory calls f with the value of each of a node's days and generations.
 func (s *Store) scanHistory(name string, p Period, f func(value []byte) error) error {
@@ -195,7 +192,7 @@ func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Pro
 	}
 	buffers := scratches.Get().(*scratch)
 	defer scratches.Put(buffers)
-	defer buffers.days.reset()
+	defer buffers.days.Reset()
 	profile := series.CombineProfiles(final, open.over(current, w, &buffers.days))
 	for name, curves := range profile {
 		profile[name] = curves.Clone()

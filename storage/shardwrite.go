@@ -34,10 +34,14 @@ func (w *shardWrite) add(sample *series.Sample) error {
 		}
 	}
 	fingerprint := fingerprintOf(sample.WithDefaults(), sample.Requests, sample.Limits, sample.Restarts)
-	number, ok, err := w.number(sample, fingerprint)
-	if err != nil || !ok {
-		w.receipt.refuse(ErrSeriesLimit, sample, usage.Count())
-		return err
+	number := w.next
+	if int(number) >= len(w.h.series) || w.h.series[number].fingerprint != fingerprint {
+		found, ok, err := w.number(sample.WithDefaults())
+		if err != nil || !ok {
+			w.receipt.refuse(ErrSeriesLimit, sample, usage.Count())
+			return err
+		}
+		number = found
 	}
 	if sample.IsNode() {
 		w.describeNode(sample, bucket)
@@ -88,17 +92,13 @@ func (w *shardWrite) withoutFinal(sample *series.Sample, b series.Bucket) (units
 	return usage, ok
 }
 
-// number finds or starts the sample's series, unless that would pass the limit.
-func (w *shardWrite) number(sample *series.Sample, fingerprint uint64) (uint32, bool, error) {
-	if int(w.next) < len(w.h.series) && w.h.series[w.next].fingerprint == fingerprint {
-		return w.next, true, nil
-	}
-	id := sample.WithDefaults()
+// number finds or starts a series, unless that would pass the limit.
+func (w *shardWrite) number(id series.Identity) (uint32, bool, error) {
 	if number, _, ok := w.h.find(&id); ok {
 		return number, true, nil
 	}
 	if len(w.h.series) == 0 && !id.IsNode() {
-		if _, ok, err := w.number(&series.Sample{}, 0); !ok {
+		if _, ok, err := w.number(series.Identity{}); !ok {
 			return 0, false, err
 		}
 	}

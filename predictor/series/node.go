@@ -158,7 +158,7 @@ func JoinStays(scratch []Placement, periods ...[]Placement) []Placement {
 		}
 	}
 	slices.SortFunc(stays, func(a, b numbered) int {
-		if c := a.key().compare(b.key()); c != 0 {
+		if c := a.ComparePod(b.Placement); c != 0 {
 			return c
 		}
 		return cmp.Or(a.First.Compare(b.First), a.number-b.number)

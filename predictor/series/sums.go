@@ -61,14 +61,11 @@ func prefetch(blocks []block) {
 // addBlock starts at a cell of the block.
 func (s Sums) addBlock(b block, first int, replicas float32) {
 	l := b.layout()
-	width := l.width()
-	data, at := b[headerBytes:], uint(first)*width
 	switch {
 	case replicas <= 0:
-		addMeans(s.Means, data, at, width, mask(l.meanBits), l.lowMean, replicas)
-	case l.countBits == 0:
-		addMeans(s.Means, data, at, width, mask(l.meanBits), l.lowMean, replicas)
-		addSquares(s.Variances, data, at+l.meanBits, width, mask(l.excessBits), l.lowExcess, replicas/squaredDeviations(l.lowCount))
+		s.addMeans(b[headerBytes:], l, uint(first), replicas)
+	case l.countBits == 0 && l.width() <= oneLoad:
+		s.addEvenCells(b[headerBytes:], l, uint(first), replicas)
 	default:
 		var day [bucketsPerDay]Cell
 		cells := day[:len(s.Means)]
@@ -77,18 +74,28 @@ func (s Sums) addBlock(b block, first int, replicas float32) {
 	}
 }
 
-// addMeans and addSquares take a number of every cell, from some bit on. Apart, each of their loops fits in the registers.
-func addMeans(sums []float32, data []byte, at, width uint, mask uint64, low int32, weight float32) {
-	for i := range sums {
-		sums[i] += weight * float32(low+int32(load(data, at)&mask))
+func (s Sums) addMeans(data []byte, l layout, first uint, replicas float32) {
+	width, meanMask, lowMean := l.width(), mask(l.meanBits), l.lowMean
+	at := first * width
+	for i := range s.Means {
+		s.Means[i] += replicas * float32(lowMean+int32(load(data, at)&meanMask))
 		at += width
 	}
 }
 
-func addSquares(sums []float32, data []byte, at, width uint, mask uint64, low int32, weight float32) {
-	for i := range sums {
-		v := float32(low + int32(load(data, at)&mask))
-		sums[i] += weight * v * v
+// addEvenCells takes cells that all have the same count.
+func (s Sums) addEvenCells(data []byte, l layout, first uint, replicas float32) {
+	width, meanBits := l.width(), l.meanBits&63
+	meanMask, excessMask := mask(l.meanBits), mask(l.excessBits)
+	lowMean, lowExcess := l.lowMean, l.lowExcess
+	weight := replicas / squaredDeviations(l.lowCount)
+	means, variances := s.Means, s.Variances[:len(s.Means)]
+	at := first * width
+	for i := range means {
+		cell := load(data, at)
+		excess := float32(lowExcess + int32(cell>>meanBits&excessMask))
+		means[i] += replicas * float32(lowMean+int32(cell&meanMask))
+		variances[i] += weight * excess * excess
 		at += width
 	}
 }

@@ -16,7 +16,11 @@ func (r Resource) ToSteps(a Amount) Steps {
 	if !a.Known() {
 		return Gap
 	}
-	return ClampSteps(int64(r.RoundUp(a) / r.Precision()))
+	// Dividing by a constant is several times as quick, and every value that is stored comes through here.
+	if r == CPU {
+		return ClampSteps(int64(a / Millicore))
+	}
+	return ClampSteps(int64(r.RoundUp(a) / MiB))
 }
 
 // FromSteps converts steps back to an amount.

@@ -130,6 +130,11 @@ type Amounts struct {
 	plusOne [3]Amount
 }
 
+// AmountsOf takes one amount for each resource, or Unknown.
+func AmountsOf(cpu, memory, disk Amount) Amounts {
+	return Amounts{[...]Amount{max(cpu, Unknown) + 1, max(memory, Unknown) + 1, max(disk, Unknown) + 1}}
+}
+
 // Get returns the amount of one resource, or Unknown.
 func (a Amounts) Get(r Resource) Amount { return a.plusOne[r] - 1 }
 

@@ -1,6 +1,7 @@
 package ingest
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -10,7 +11,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
@@ -46,13 +46,7 @@ func (c *checker) convert(m *headroomv1.Sample, s *series.Sample) bool {
 	s.Batch = m.GetBatch()
 	s.Labels = m.GetLabels()
 	s.Shifted = m.GetShifted()
-	values := 0
-	for _, r := range units.Resources() {
-		if wire.Value(m.GetUsage(), r) != nil {
-			values++
-		}
-	}
-	if !c.checkNamesAndTime(s, values, m.GetTime().IsValid()) {
+	if !c.checkNamesAndTime(s, countValues(m.GetUsage()), m.GetTime().IsValid()) {
 		return false
 	}
 	s.Usage = c.amounts(m.GetUsage(), "usage", s)
@@ -70,6 +64,18 @@ func (c *checker) convert(m *headroomv1.Sample, s *series.Sample) bool {
 		s.Periods = c.periods(m.GetCpuPeriods(), s)
 	}
 	return true
+}
+
+func countValues(m *headroomv1.Resources) (count int) {
+	if m == nil {
+		return 0
+	}
+	for _, v := range [...]*float64{m.CpuCores, m.MemoryBytes, m.DiskBytes} {
+		if v != nil {
+			count++
+		}
+	}
+	return count
 }
 
 // checkSample drops the amounts that are out of range, and reports whether the sample is to be stored.
@@ -130,16 +136,17 @@ func (c *checker) periods(m *headroomv1.CPUPeriods, s *series.Sample) series.Per
 	return series.PeriodsOf(float64(m.GetTotal()), float64(m.GetThrottled()))
 }
 
-func (c *checker) amounts(m *headroomv1.Resources, what string, s *series.Sample) (a units.Amounts) {
+func (c *checker) amounts(m *headroomv1.Resources, what string, s *series.Sample) units.Amounts {
 	if m == nil {
-		return a
+		return units.Amounts{}
 	}
-	for _, r := range units.Resources() {
-		if v := wire.Value(m, r); v != nil {
-			a = a.With(r, c.amount(r, *v, what, s))
+	amount := func(r units.Resource, value *float64) units.Amount {
+		if value == nil {
+			return units.Unknown
 		}
+		return c.amount(r, *value, what, s)
 	}
-	return a
+	return units.AmountsOf(amount(units.CPU, m.CpuCores), amount(units.Memory, m.MemoryBytes), amount(units.Disk, m.DiskBytes))
 }
 
 // amount converts cores or bytes. It is unknown if they are refused.
@@ -188,15 +195,28 @@ func (c *checker) badName(s *series.Sample) string {
 
 // IsText reports whether s is printable, and at most limit bytes long.
 func IsText(s string, limit int) bool {
-	plain := len(s) <= limit
-	for i := 0; i < len(s) && plain; i++ {
-		plain = s[i]-' ' < 0x7f-' '
+	if len(s) > limit {
+		return false
 	}
-	return plain || isUnicodeText(s, limit)
+	return isPrintableASCII(s) || utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) })
 }
 
-func isUnicodeText(s string, limit int) bool {
-	return len(s) <= limit && utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsGraphic(r) })
+// isPrintableASCII tests eight bytes at a time.
+func isPrintableASCII(s string) bool {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; len(s) >= 8; s = s[8:] {
+		word := binary.LittleEndian.Uint64([]byte(s[:8]))
+		// A byte below the space gets its high bit from the subtraction, and DEL from the addition.
+		if (word|(word-' '*ones)|(word+ones))&highBits != 0 {
+			return false
+		}
+	}
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return false
+		}
+	}
+	return true
 }
 
 func notText(what string, limit int) string {

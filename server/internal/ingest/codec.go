@@ -145,7 +145,7 @@ func (d *decoder) wholeNumber(s *headroomv1.Sample, data []byte) int {
 	if data[0]>>3 == 7 {
 		s.Batch = value != 0
 	} else {
-		s.Restarts = d.counts.take()
+		s.Restarts = d.counts.One()
 		*s.Restarts = uint32(value)
 	}
 	return 1 + size
@@ -181,12 +181,12 @@ func (d *decoder) timestamp(s *headroomv1.Sample, body []byte) bool {
 
 func (d *decoder) amounts(to **headroomv1.Resources, body []byte) bool {
 	if *to == nil {
-		*to = d.resources.take()
+		*to = d.resources.One()
 	}
 	fields := [...]**float64{&(*to).CpuCores, &(*to).MemoryBytes, &(*to).DiskBytes}
 	for ; len(body) >= 9 && body[0]&7 == fixed64 && body[0]>>3-1 < 3; body = body[9:] {
 		bits, _ := protowire.ConsumeFixed64(body[1:])
-		v := d.values.take()
+		v := d.values.One()
 		*v, *fields[body[0]>>3-1] = math.Float64frombits(bits), v
 	}
 	return len(body) == 0

@@ -6,38 +6,20 @@ import (
 
 	"google.golang.org/grpc/mem"
 
+	"headroom.dev/headroom/predictor/recycle"
 	headroomv1 "headroom.dev/headroom/proto/headroom/v1"
 )
 
 // A memory is what the messages of one batch are made in. Using it again saves most of the garbage that ingest would leave.
 type memory struct {
 	// encoded is the batch as it came. The names are cut from it.
-	encoded   []byte
-	samples   slab[headroomv1.Sample]
-	resources slab[headroomv1.Resources]
-	values    slab[float64]
-	counts    slab[uint32]
-}
-
-// A slab hands out zero values.
-type slab[T any] struct {
-	items []T
-	used  int
-}
-
-// take leaves a slab that is full to those who point into it, and starts a larger one.
-func (s *slab[T]) take() *T {
-	if s.used == len(s.items) {
-		s.items = make([]T, max(2*s.used, 256))
-		s.used = 0
-	}
-	s.used++
-	return &s.items[s.used-1]
-}
-
-func (s *slab[T]) reset() {
-	clear(s.items[:s.used])
-	s.used = 0
+	encoded []byte
+	// first is the batch's first sample, by which Recycle finds the memory again.
+	first     *headroomv1.Sample
+	samples   recycle.Block[headroomv1.Sample]
+	resources recycle.Block[headroomv1.Resources]
+	values    recycle.Block[float64]
+	counts    recycle.Block[uint32]
 }
 
 // These limit the batches whose memory is kept.
@@ -63,19 +45,17 @@ func newMemory(batch mem.BufferSlice) *memory {
 	return m
 }
 
-// lend gives the samples of a batch, by which Recycle finds the memory again.
+// lend gives the samples of a batch.
 func (m *memory) lend(count int) []headroomv1.Sample {
-	if len(m.samples.items) < count {
-		m.samples.items = make([]headroomv1.Sample, count+min(count/4, 1024))
-	}
-	m.samples.used = count
+	samples := m.samples.Take(count)
+	m.first = &samples[0]
 	if len(m.encoded) <= maxRecycledBytes && count <= maxRecycledSamples {
 		lent.Lock()
 		defer lent.Unlock()
 		lent.all[lent.next] = m
 		lent.next = (lent.next + 1) % len(lent.all)
 	}
-	return m.samples.items[:count]
+	return samples
 }
 
 // Recycle ends the life of a batch that Codec has decoded, and of its names.
@@ -84,10 +64,10 @@ func Recycle(batch []*headroomv1.Sample) {
 	if m == nil {
 		return
 	}
-	m.samples.reset()
-	m.resources.reset()
-	m.values.reset()
-	m.counts.reset()
+	m.samples.Clear()
+	m.resources.Clear()
+	m.values.Clear()
+	m.counts.Clear()
 	spare.Put(m)
 }
 
@@ -95,7 +75,7 @@ func takeBack(batch []*headroomv1.Sample) *memory {
 	lent.Lock()
 	defer lent.Unlock()
 	for i, m := range lent.all {
-		if m != nil && len(batch) > 0 && batch[0] == &m.samples.items[0] {
+		if m != nil && len(batch) > 0 && batch[0] == m.first {
 			lent.all[i] = nil
 			return m
 		}

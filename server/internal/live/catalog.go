@@ -70,7 +70,8 @@ func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) 
 }
 
 func (t *tally) add(n *Node, s *stay) {
-	if s.first > t.newest.first {
+	// The name decides a tie, since the stays come in no particular order.
+	if s.first > t.newest.first || s.first == t.newest.first && s.pod() < t.newest.pod() {
 		t.newest = *s
 	}
 	if s.first > t.started && !n.stays.resumes(s) {

@@ -94,15 +94,19 @@ func (s *State) writeCheckpoint(w io.Writer) error {
 			Deleted: s.deleted[n.Name],
 		}
 		stays := n.stays.sorted()
+		saved.Kinds = make([]uint32, len(stays))
+		saved.First = make([]uint32, len(stays))
+		saved.Until = make([]uint32, len(stays))
+		saved.Texts = make([]string, len(stays))
 		for j, one := range stays {
 			if _, known := kinds[one.kind]; !known {
 				kinds[one.kind] = uint32(len(kinds))
 				saved.NewKinds = append(saved.NewKinds, unpackWithoutStrain(stays[j:j+1], nil)[0])
 			}
-			saved.Kinds = append(saved.Kinds, kinds[one.kind])
-			saved.First = append(saved.First, one.first)
-			saved.Until = append(saved.Until, one.until)
-			saved.Texts = append(saved.Texts, one.text)
+			saved.Kinds[j] = kinds[one.kind]
+			saved.First[j] = one.first
+			saved.Until[j] = one.until
+			saved.Texts[j] = one.text
 		}
 		err = encoder.Encode(saved)
 	}

@@ -26,7 +26,15 @@ const (
 	visitsTake = 44 * time.Second
 )
 
-func isLarge(nodes []*Node) bool { return len(present(nodes)) > largeFrom }
+func isLarge(nodes []*Node) bool {
+	count := 0
+	for _, n := range nodes {
+		if !n.Gone {
+			count++
+		}
+	}
+	return count > largeFrom
+}
 
 // Large reports whether the cluster is to be followed by Round, and not by Refresh.
 func (s *State) Large() bool { return s.Latest() != nil && s.Latest().large }

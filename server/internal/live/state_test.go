@@ -187,18 +187,23 @@ func TestANewNodeLeavesTheWorkloadsEarlierDaysAlone(t *testing.T) {
 	b.wantAsIfReadAfresh(b.refreshed())
 }
 
+// expireAfterTwoDays goes hour by hour, since a jump of the clock would have everything read again.
+func (b *bed) expireAfterTwoDays() {
+	b.refreshed()
+	for range 2 * 24 {
+		b.now = b.now.Add(time.Hour)
+		b.current()
+	}
+	b.check(b.store.Maintain(b.Context(), b.now, 48*time.Hour))
+}
+
 func TestExpiredDaysLeaveTheMemory(t *testing.T) {
 	b := newBed(t)
 	const day = 24 * time.Hour
 	b.write("old", period{34 * day, 34*day - 3*time.Hour}, 500, "gone-1", "deployment/gone")
 	b.write("a", period{34 * day, 34*day - 3*time.Hour}, 900, "web-0", "deployment/web")
 	b.write("a", period{3 * time.Hour, 0}, 500, "web-1", "deployment/web")
-	b.refreshed()
-	for range 2 * 24 {
-		b.now = b.now.Add(time.Hour)
-		b.current()
-	}
-	b.check(b.store.Maintain(t.Context(), b.now, 2*day))
+	b.expireAfterTwoDays()
 	s := b.refreshed()
 	if from, _ := s.usage.stored[s.Workloads[0].Workload][units.CPU].Span(); len(s.Nodes) != 1 || len(s.Workloads) != 1 || b.now.Sub(from.Time()) > 3*day {
 		t.Errorf("the usage starts at %v, and these are left: %q", from.Time(), describe(s))
@@ -212,12 +217,7 @@ func TestAnExpiryCutsAStayShortWithoutReadingItsNodeAgain(t *testing.T) {
 	b.write("a", period{34 * day, 32 * day}, 900, "web-0", "deployment/web")
 	b.write("a", period{34 * day, 34*day - 3*time.Hour}, 900, "db-0", "statefulset/db")
 	b.write("a", period{3 * time.Hour, 0}, 500, "web-1", "deployment/web")
-	b.refreshed()
-	for range 2 * 24 {
-		b.now = b.now.Add(time.Hour)
-		b.current()
-	}
-	b.check(b.store.Maintain(t.Context(), b.now, 2*day))
+	b.expireAfterTwoDays()
 	if changed := b.takeNodeChanges(); len(changed) > 0 {
 		t.Errorf("these are read again: %v", changed)
 	}

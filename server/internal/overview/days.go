@@ -48,8 +48,8 @@ func NewDays(store *storage.Store, logger *slog.Logger) *Days {
 // Prepare sums the days of the last week that are over, and saves them for the next start.
 func (d *Days) Prepare(s *live.Snapshot) error {
 	start, _ := hoursOf(s, forecast.MaxHorizon)
-	for start = start.Truncate(day); s.Day(start).Over(); start = start.Add(day) {
-		if _, err := d.hoursOf(s, s.Day(start)); err != nil {
+	for one := s.Day(start.Truncate(day)); one.Over(); one = s.Day(one.To.Time()) {
+		if _, err := d.hoursOf(s, one); err != nil {
 			return err
 		}
 	}

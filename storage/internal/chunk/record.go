@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"time"
+	"unique"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -37,8 +38,9 @@ func DecodeNode(name string, value []byte) (Node, error) {
 	if count := r.count(); count > 0 {
 		n.Labels = map[string]string{}
 		for range count {
-			key := r.string()
-			n.Labels[key] = r.string()
+			// Most nodes have the same labels.
+			key := unique.Make(r.string()).Value()
+			n.Labels[key] = unique.Make(r.string()).Value()
 		}
 	}
 	return n, r.finish()

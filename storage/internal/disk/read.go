@@ -44,26 +44,27 @@ func (r Reader) Scan(prefix []byte, f func(key, value []byte) error) error {
 
 // ScanFrom is Scan without the keys before start.
 func (r Reader) ScanFrom(prefix, start []byte, f func(key, value []byte) error) error {
-	return r.view(func(txn *badger.Txn) error {
-		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
-		defer it.Close()
-		for it.Seek(start); it.Valid(); it.Next() {
-			item := it.Item()
-			if err := item.Value(func(value []byte) error { return f(item.Key(), value) }); err != nil {
-				return err
-			}
-		}
-		return nil
+	return r.eachItem(prefix, start, func(item *badger.Item) error {
+		return item.Value(func(value []byte) error { return f(item.Key(), value) })
 	})
 }
 
 // ScanKeys is Scan without the values, which saves a copy of each.
 func (r Reader) ScanKeys(prefix []byte, f func(key []byte)) error {
+	return r.eachItem(prefix, prefix, func(item *badger.Item) error {
+		f(item.Key())
+		return nil
+	})
+}
+
+func (r Reader) eachItem(prefix, start []byte, f func(*badger.Item) error) error {
 	return r.view(func(txn *badger.Txn) error {
 		it := txn.NewIterator(badger.IteratorOptions{Prefix: prefix})
 		defer it.Close()
-		for it.Rewind(); it.Valid(); it.Next() {
-			f(it.Item().Key())
+		for it.Seek(start); it.Valid(); it.Next() {
+			if err := f(it.Item()); err != nil {
+				return err
+			}
 		}
 		return nil
 	})
