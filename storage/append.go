@@ -220,5 +220,6 @@ func (a *appender) appendShard(n *node, g group) error {
 	if err := w.dropDuplicates(); err != nil {
 		return err
 	}
+	w.countNews()
 	return w.write()
 }

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"encoding/binary"
 	"hash/maphash"
 	"time"
 	"unique"
@@ -31,7 +32,7 @@ type template struct {
 // packSeries keeps the memory of the pod's name, and copies the other names.
 func packSeries(s chunk.Series) packedSeries {
 	return packedSeries{
-		pod: s.Pod, restarts: s.Restarts, asOf: uint32(max(s.AsOf.Unix(), 0)), fingerprint: fingerprintOf(s.Identity, s.Requests, s.Limits, s.Restarts),
+		pod: s.Pod, restarts: s.Restarts, asOf: uint32(max(s.AsOf.Unix(), 0)), fingerprint: fingerprintOf(&s.Identity, &s.Requests, &s.Limits, s.Restarts),
 		template: unique.Make(template{s.Namespace, s.Container, s.Workload, s.Batch, s.Requests, s.Limits}),
 	}
 }
@@ -54,18 +55,22 @@ func (e *packedSeries) is(id *series.Identity) bool {
 	return e.pod == id.Pod && t.container == id.Container && t.namespace == id.Namespace && t.batch == id.Batch
 }
 
-// fingerprintOf hashes the names in one piece and the numbers in another, which is quicker than field by field.
-func fingerprintOf(id series.Identity, requests, limits units.Amounts, restarts series.Count) uint64 {
+// fingerprintOf hashes everything in one piece, which is quicker than field by field.
+func fingerprintOf(id *series.Identity, requests, limits *units.Amounts, restarts series.Count) uint64 {
 	text := make([]byte, 0, 256)
-	for _, name := range [...]string{id.Namespace, id.Pod, id.Container, id.Workload} {
-		text = append(text, name...)
-		text = append(text, 0)
+	for _, r := range units.Resources() {
+		text = binary.LittleEndian.AppendUint64(text, uint64(requests.Get(r)))
+		text = binary.LittleEndian.AppendUint64(text, uint64(limits.Get(r)))
 	}
-	type numbers struct {
-		names            uint64
-		requests, limits units.Amounts
-		restarts         series.Count
-		batch            bool
+	if id.Batch {
+		text = append(text, 'b')
 	}
-	return maphash.Comparable(seed, numbers{maphash.Bytes(seed, text), requests, limits, restarts, id.Batch})
+	if restarts.Known() {
+		text = binary.LittleEndian.AppendUint32(append(text, 'r'), uint32(restarts.Value()))
+	}
+	text = append(append(text, 0), id.Namespace...)
+	text = append(append(text, 0), id.Pod...)
+	text = append(append(text, 0), id.Container...)
+	text = append(append(text, 0), id.Workload...)
+	return maphash.Bytes(seed, text)
 }

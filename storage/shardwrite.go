@@ -33,10 +33,11 @@ func (w *shardWrite) add(sample *series.Sample) error {
 			return nil
 		}
 	}
-	fingerprint := fingerprintOf(sample.WithDefaults(), sample.Requests, sample.Limits, sample.Restarts)
+	id := sample.WithDefaults()
+	fingerprint := fingerprintOf(&id, &sample.Requests, &sample.Limits, sample.Restarts)
 	number := w.next
 	if int(number) >= len(w.h.series) || w.h.series[number].fingerprint != fingerprint {
-		found, ok, err := w.number(sample.WithDefaults())
+		found, ok, err := w.number(id)
 		if err != nil || !ok {
 			w.receipt.refuse(ErrSeriesLimit, sample, usage.Count())
 			return err
@@ -53,7 +54,7 @@ func (w *shardWrite) add(sample *series.Sample) error {
 	for _, r := range units.Resources() {
 		if v := usage.Get(r); v.Known() {
 			w.news.Put(chunk.ColumnID{Series: number, Kind: uint8(r)}, sample.Time.Unix(), r.ToSteps(v))
-			w.receipt.Duplicate++ // Until dropDuplicates finds it new.
+			w.receipt.Duplicate++ // Until countNews finds it new.
 			w.doubtExcess(sample, r)
 		}
 	}
@@ -160,29 +161,30 @@ func (w *shardWrite) describeContainer(number uint32, sample *series.Sample, fin
 func (w *shardWrite) dropDuplicates() error {
 	w.columns = w.news.Columns()
 	first, last := spanOf(w.columns)
-	overlaps := first <= w.h.last
-	if overlaps {
-		if _, _, err := w.readColumns(&w.stored, w.h.shard, len(w.h.series), first, func(id segmentID) bool { return id.first <= last }); err != nil {
-			return err
-		}
+	if first > w.h.last {
+		return nil
 	}
-	news := w.columns[:0]
-	for _, c := range w.columns {
-		if overlaps {
-			keepNews(&c.Points, w.stored.Get(c.ColumnID))
-		}
-		if len(c.Times) == 0 {
-			continue
-		}
-		news = append(news, c)
+	if _, _, err := w.readColumns(&w.stored, w.h.shard, len(w.h.series), first, func(id segmentID) bool { return id.first <= last }); err != nil {
+		return err
+	}
+	for i := range w.columns {
+		c := &w.columns[i]
+		keepNews(&c.Points, w.stored.Get(c.ColumnID))
+	}
+	w.columns = slices.DeleteFunc(w.columns, func(c chunk.Column) bool { return len(c.Times) == 0 })
+	return nil
+}
+
+// countNews accounts for the points that are no duplicates.
+func (w *shardWrite) countNews() {
+	for i := range w.columns {
+		c := &w.columns[i]
 		w.from = min(w.from, series.BucketOf(time.Unix(c.Times[0], 0)))
 		if c.IsUsage() {
 			w.receipt.Stored += len(c.Times)
 			w.receipt.Duplicate -= len(c.Times)
 		}
 	}
-	w.columns = news
-	return nil
 }
 
 // keepNews removes the points for which old has a value that is no smaller.

@@ -130,17 +130,15 @@ type Amounts struct {
 	plusOne [3]Amount
 }
 
-// AmountsOf takes one amount for each resource, or Unknown.
-func AmountsOf(cpu, memory, disk Amount) Amounts {
-	return Amounts{[...]Amount{max(cpu, Unknown) + 1, max(memory, Unknown) + 1, max(disk, Unknown) + 1}}
-}
-
 // Get returns the amount of one resource, or Unknown.
 func (a Amounts) Get(r Resource) Amount { return a.plusOne[r] - 1 }
 
+// Set changes the amount of one resource.
+func (a *Amounts) Set(r Resource, v Amount) { a.plusOne[r] = max(v, Unknown) + 1 }
+
 // With returns a copy in which one resource has the given amount.
 func (a Amounts) With(r Resource, v Amount) Amounts {
-	a.plusOne[r] = max(v, Unknown) + 1
+	a.Set(r, v)
 	return a
 }
 

@@ -30,9 +30,8 @@ type checker struct {
 	// latest is as far ahead as a sample may be.
 	now, latest time.Time
 	receipt     Receipt
-	// The sample before had these names, which are good. The next one mostly shares some.
-	node string
-	id   series.Identity
+	// These are the latest good names. The next sample mostly shares some.
+	node, namespace, pod, container, workload string
 }
 
 // convert fills a zero sample in, and reports whether it is to be stored.
@@ -49,11 +48,11 @@ func (c *checker) convert(m *headroomv1.Sample, s *series.Sample) bool {
 	if !c.checkNamesAndTime(s, countValues(m.GetUsage()), m.GetTime().IsValid()) {
 		return false
 	}
-	s.Usage = c.amounts(m.GetUsage(), "usage", s)
-	s.Requests = c.amounts(m.GetRequests(), "request", s)
-	s.Capacity = c.amounts(m.GetCapacity(), "capacity", s)
-	s.Allocatable = c.amounts(m.GetAllocatable(), "allocatable", s)
-	s.Limits = c.amounts(m.GetLimits(), "limit", s)
+	c.convertAmounts(m.GetUsage(), &s.Usage, "usage", s)
+	c.convertAmounts(m.GetRequests(), &s.Requests, "request", s)
+	c.convertAmounts(m.GetCapacity(), &s.Capacity, "capacity", s)
+	c.convertAmounts(m.GetAllocatable(), &s.Allocatable, "allocatable", s)
+	c.convertAmounts(m.GetLimits(), &s.Limits, "limit", s)
 	if m.Restarts != nil {
 		s.Restarts = series.CountOf(int64(m.GetRestarts()))
 	}
@@ -123,7 +122,8 @@ func (c *checker) kill(m *headroomv1.OOMKill, s *series.Sample) series.Kill {
 		c.refuse(headroomv1.RefusalReason_REFUSAL_REASON_BAD_TIME, 1, s, func() string { return "the time of its OOM kill is missing or invalid" })
 		return series.Kill{}
 	}
-	limits := c.amounts(&headroomv1.Resources{MemoryBytes: m.MemoryLimitBytes}, "limit at the OOM kill", s)
+	var limits units.Amounts
+	c.convertAmounts(&headroomv1.Resources{MemoryBytes: m.MemoryLimitBytes}, &limits, "limit at the OOM kill", s)
 	return series.KillUnder(m.GetTime().AsTime(), limits)
 }
 
@@ -136,17 +136,20 @@ func (c *checker) periods(m *headroomv1.CPUPeriods, s *series.Sample) series.Per
 	return series.PeriodsOf(float64(m.GetTotal()), float64(m.GetThrottled()))
 }
 
-func (c *checker) amounts(m *headroomv1.Resources, what string, s *series.Sample) units.Amounts {
+// convertAmounts sets those that the message has. Copying them whole would take longer than converting them.
+func (c *checker) convertAmounts(m *headroomv1.Resources, to *units.Amounts, what string, s *series.Sample) {
 	if m == nil {
-		return units.Amounts{}
+		return
 	}
-	amount := func(r units.Resource, value *float64) units.Amount {
-		if value == nil {
-			return units.Unknown
-		}
-		return c.amount(r, *value, what, s)
+	if m.CpuCores != nil {
+		to.Set(units.CPU, c.amount(units.CPU, *m.CpuCores, what, s))
 	}
-	return units.AmountsOf(amount(units.CPU, m.CpuCores), amount(units.Memory, m.MemoryBytes), amount(units.Disk, m.DiskBytes))
+	if m.MemoryBytes != nil {
+		to.Set(units.Memory, c.amount(units.Memory, *m.MemoryBytes, what, s))
+	}
+	if m.DiskBytes != nil {
+		to.Set(units.Disk, c.amount(units.Disk, *m.DiskBytes, what, s))
+	}
 }
 
 // amount converts cores or bytes. It is unknown if they are refused.
@@ -174,23 +177,34 @@ func (c *checker) badName(s *series.Sample) string {
 		return "it has a namespace, container, workload or batch mark, but names no pod"
 	case len(s.Labels) > maxLabels:
 		return fmt.Sprintf("it has more than %d labels", maxLabels)
-	}
-	good := [...]string{c.node, c.id.Namespace, c.id.Pod, c.id.Container}
-	for i, name := range [...]string{s.Node, s.Namespace, s.Pod, s.Container} {
-		if name != good[i] && !IsText(name, MaxNameBytes) {
-			return notText([...]string{"node", "namespace", "pod", "container"}[i], MaxNameBytes)
-		}
-	}
-	if s.Workload != c.id.Workload && !IsText(s.Workload, maxPrefixedBytes) {
+	case !acceptName(&c.node, s.Node, MaxNameBytes):
+		return notText("node", MaxNameBytes)
+	case !acceptName(&c.namespace, s.Namespace, MaxNameBytes):
+		return notText("namespace", MaxNameBytes)
+	case !acceptName(&c.pod, s.Pod, MaxNameBytes):
+		return notText("pod", MaxNameBytes)
+	case !acceptName(&c.container, s.Container, MaxNameBytes):
+		return notText("container", MaxNameBytes)
+	case !acceptName(&c.workload, s.Workload, maxPrefixedBytes):
 		return notText("workload", maxPrefixedBytes)
+	case len(s.Labels) == 0:
+		return ""
 	}
-	c.node, c.id = s.Node, s.Identity
 	for key, value := range s.Labels {
 		if key == "" || !IsText(key, maxPrefixedBytes) || !IsText(value, maxPrefixedBytes) {
 			return notText("label", maxPrefixedBytes)
 		}
 	}
 	return ""
+}
+
+// acceptName reports whether a name is text, and if so keeps it as the latest good one.
+func acceptName(latest *string, name string, limit int) bool {
+	if name != *latest && !IsText(name, limit) {
+		return false
+	}
+	*latest = name
+	return true
 }
 
 // IsText reports whether s is printable, and at most limit bytes long.

@@ -59,12 +59,13 @@ func (t *Table) Put(id ColumnID, time int64, v units.Steps) {
 // Columns orders each column's points, and lists the columns in order. The list is valid until the next call.
 func (t *Table) Columns() []Column {
 	slices.Sort(t.used)
-	t.columns = t.columns[:0]
-	for _, i := range t.used {
+	t.columns = slices.Grow(t.columns[:0], len(t.used))[:len(t.used)]
+	for at, i := range t.used {
 		if len(t.points[i].Times) > 1 {
 			t.points[i] = t.points[i].Sorted()
 		}
-		t.columns = append(t.columns, Column{ColumnID{uint32(i / kinds), uint8(i % kinds)}, t.points[i]})
+		t.columns[at].ColumnID = ColumnID{uint32(i / kinds), uint8(i % kinds)}
+		t.columns[at].Points = t.points[i]
 	}
 	return t.columns
 }
