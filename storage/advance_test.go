@@ -39,3 +39,25 @@ func TestAdvanceHasWhatARollupOfAllSamplesHas(t *testing.T) {
 		}
 	}
 }
+
+func TestANodeThatIsCatchingUpIsPutOffOnceAtMost(t *testing.T) {
+	now := monday.Add(62 * time.Minute)
+	for name, c := range map[string]struct {
+		age, sinceWrite time.Duration
+		wantPutOff      bool
+	}{
+		"an old sample has just come":     {90 * time.Second, 0, true},
+		"a current sample has just come":  {30 * time.Second, 0, false},
+		"old samples have stopped coming": {90 * time.Second, 10 * time.Second, false},
+	} {
+		s := open(t, t.TempDir(), storage.Options{})
+		add(t, s, now.Add(-c.sinceWrite), cpu("a", "web", now.Add(-c.age), 100))
+		for call, wantTail := range []bool{!c.wantPutOff, true} {
+			advance, err := s.Advance("a", series.Latest, now)
+			check(t, err)
+			if hasTail := len(advance.Tail.Pods) > 0; hasTail != wantTail {
+				t.Errorf("%s: call %d has the sample: %t", name, call, hasTail)
+			}
+		}
+	}
+}

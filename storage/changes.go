@@ -157,6 +157,11 @@ func (s *Store) shardsToAdvance(name string, backlog series.Bucket, now time.Tim
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	// Never twice in a row, or a source that always lags would have no forecasts.
+	n.putOff = !n.putOff && n.isCatchingUp(now)
+	if n.putOff {
+		return nil
+	}
 	for d, h := range n.heads {
 		days[d] = h.pending != series.Latest
 	}
@@ -166,6 +171,19 @@ func (s *Store) shardsToAdvance(name string, backlog series.Bucket, now time.Tim
 		}
 	}
 	return shards
+}
+
+// isCatchingUp is true while old samples pour in and no current one has come, as after an outage. Their rollups would be out of date at once.
+func (n *node) isCatchingUp(now time.Time) bool {
+	const pouringWithin, currentWithin = 2 * time.Second, time.Minute
+	pouring := false
+	for _, h := range n.heads {
+		if now.Sub(time.Unix(h.last, 0)) <= currentWithin {
+			return false
+		}
+		pouring = pouring || now.Sub(h.used) < pouringWithin
+	}
+	return pouring
 }
 
 // peek rolls up the node's own usage and its pods' stays, and stores nothing.

@@ -23,6 +23,8 @@ type node struct {
 	// savedAsOf is the time of the record on disk, which is not written again for every sample that repeats it.
 	savedAsOf time.Time
 	heads     map[day]*head
+	// putOff says that the last Advance has left the node for the next.
+	putOff bool
 }
 
 // lock locks a node, which need not exist yet. The gate must be held.
