@@ -25,12 +25,14 @@ const (
 	podLife = 10 * day
 	// warmUp is how long the load runs before its calls and CPU are measured.
 	warmUp = time.Minute
+	// briefly is how long the smaller clusters are measured at most. It covers the midnight and the expiry.
+	briefly = 8 * time.Minute
 )
 
 // The store ends just before a midnight. A run of 20 minutes from there has an expiry, the end of an hour's pooling, and the merge of the whole day.
 var (
 	storeEnd = time.Date(2026, 3, 11, 23, 55, 0, 0, time.UTC)
-	measured = flag.Duration("measured", 21*time.Minute, "how long BenchmarkLargest measures each cluster")
+	measured = flag.Duration("measured", 21*time.Minute, "how long BenchmarkLargest measures the largest cluster")
 )
 
 func check(b *testing.B, err error) {
@@ -42,13 +44,16 @@ func check(b *testing.B, err error) {
 
 // BenchmarkLargest runs a server in real time, with two weeks of history, three days of samples, and nodes and pods that come and go.
 func BenchmarkLargest(b *testing.B) {
-	for _, nodes := range []int{200, 500, 5000} {
-		b.Run(fmt.Sprint("nodes=", nodes), func(b *testing.B) {
-			cluster := synthetic.Cluster{Nodes: nodes, Life: podLife, Churn: true}
+	for _, size := range []struct {
+		nodes  int
+		length time.Duration
+	}{{200, min(briefly, *measured)}, {500, min(briefly, *measured)}, {5000, *measured}} {
+		b.Run(fmt.Sprint("nodes=", size.nodes), func(b *testing.B) {
+			cluster := synthetic.Cluster{Nodes: size.nodes, Life: podLife, Churn: true}
 			dir := b.TempDir()
 			check(b, cluster.StoreWithSamples(b.Context(), dir, storeEnd.Truncate(day).Add(-14*day), storeEnd, 2))
 			settle(b, dir)
-			runCluster(b, cluster, dir)
+			runCluster(b, cluster, dir, size.length)
 		})
 	}
 }
@@ -63,7 +68,7 @@ func settle(b *testing.B, dir string) {
 	server.Stop(b)
 }
 
-func runCluster(b *testing.B, cluster synthetic.Cluster, dir string) {
+func runCluster(b *testing.B, cluster synthetic.Cluster, dir string, length time.Duration) {
 	// This is about what the server sets for itself in a container with a limit of 1140Mi.
 	b.Setenv("GOMEMLIMIT", "1GiB")
 	clock := clockAt(storeEnd)
@@ -81,8 +86,8 @@ func runCluster(b *testing.B, cluster synthetic.Cluster, dir string) {
 	l.quotas.take()
 	l.idles.take()
 	before := peak.CPUSeconds
-	peak = peakUsage(b, server, ended, *measured, peak)
-	b.ReportMetric((peak.CPUSeconds-before)/measured.Seconds(), "cores")
+	peak = peakUsage(b, server, ended, length, peak)
+	b.ReportMetric((peak.CPUSeconds-before)/length.Seconds(), "cores")
 	b.ReportMetric(peak.MiB, "MiB")
 	b.ReportMetric(peak.MappedMiB, "mapped-MiB")
 	stop()
@@ -92,7 +97,7 @@ func runCluster(b *testing.B, cluster synthetic.Cluster, dir string) {
 	waits := l.waits.take()
 	b.ReportMetric(waits[len(waits)/2].Seconds(), "forecast-p50-s")
 	b.ReportMetric(waits[len(waits)-1].Seconds(), "forecast-max-s")
-	if log := server.Log(); strings.Contains(log, "level=ERROR") || clock.now().Sub(storeEnd) > 7*time.Minute && strings.Count(log, " expired") != 2 {
+	if log := server.Log(); strings.Contains(log, "level=ERROR") || length >= briefly && strings.Count(log, " expired") != 2 {
 		b.Errorf("a day's samples and a day's history should have expired, without errors:\n%s", log)
 	}
 	b.ReportMetric(diskOf(b, server.HTTP), "disk-MiB")
