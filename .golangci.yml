@@ -67,8 +67,9 @@ linters:
             - headroom.dev/headroom/storage
             - headroom.dev/headroom/predictor/units
             - headroom.dev/headroom/predictor/series
+            - headroom.dev/headroom/predictor/recycle
             - headroom.dev/headroom/internal/backupfile
-          deny: [{pkg: headroom.dev/headroom, desc: "storage imports only units, series and backupfile"}]
+          deny: [{pkg: headroom.dev/headroom, desc: "storage imports only units, series, recycle and backupfile"}]
         server:
           list-mode: lax
           files: ["${base-path}/server/**"]
