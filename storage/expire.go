@@ -14,14 +14,14 @@ import (
 // rawTags are those whose keys go on with a generation, and end with it.
 var rawTags = []byte{tagSegment, tagSeries, tagLate, tagRows}
 
-// maxQuietWait is longer than the largest compaction. During an import, one follows the other.
-const maxQuietWait = 10 * time.Minute
+// maxQuietWait is longer than the largest compaction. During an import, compactions may never pause.
+const maxQuietWait = 5 * time.Minute
 
 // expire ends the current generation of the days in raw, and removes those in all. During a backup, it leaves that for later.
 func (s *Store) expire(ctx context.Context, raw, all []day, now time.Time) error {
 	ending := slices.Concat(raw, all)
 	if len(ending) > 0 {
-		// Writes would otherwise have to wait too.
+		// A drop waits for the compaction that is running. So that wait comes here, while writes still go on.
 		waiting, cancel := context.WithTimeout(ctx, maxQuietWait)
 		defer cancel()
 		s.db.AwaitQuiet(waiting)

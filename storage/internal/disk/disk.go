@@ -146,9 +146,9 @@ func badgerOptions(dir string) badger.Options {
 		// Values stay in the tables, where dropping a prefix frees them at once.
 		WithValueThreshold(1 << 20).
 		WithValueLogFileSize(64 << 20).
-		// A flush uses the same buffers as a compaction, and its small values just fit.
-		// With any less, a full log of format 3, whose memtables had 16 MiB, could not be replayed.
-		WithMemTableSize(14<<20 + 3<<18).
+		// A flush uses the same buffers as a compaction, which more than this would overflow.
+		// With much less, a full log of format 3, whose memtables had 16 MiB, could not be replayed.
+		WithMemTableSize(15 << 20).
 		WithNumMemtables(3).
 		WithNumCompactors(2).
 		// Values are compressed already, and the kernel caches the mapped tables.

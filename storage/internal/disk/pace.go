@@ -2,8 +2,8 @@ package disk
 
 import (
 	"context"
+	"runtime"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -14,7 +14,8 @@ import (
 // all cores of a large server for seconds. It has no option to slow down, but those goroutines log what they do, so the logger makes them wait.
 //
 // Badger also insists on two compactors. Whenever the other is in its way, compactor 0 merges new tables among themselves, in a buffer of
-// 256 MiB that is then kept for as long as any compaction goes on. So the logger holds that compactor back, and the other does all the work.
+// 256 MiB that is then kept for as long as any compaction goes on. So the logger ends that compactor after its first compaction,
+// and the other does all the work from then on.
 
 // These are parts of Badger's debug lines. The first argument of each is the compactor's number.
 const (
@@ -28,7 +29,7 @@ const (
 	// From hurryFrom tables in the first level on, compactions are falling behind, as in an import. Badger stops writes at 15.
 	hurryFrom = 12
 	// After quietAfter without a table, no compaction is under way.
-	quietAfter = 2 * time.Second
+	quietAfter = 3 * time.Second
 )
 
 // A pacer spreads the work of compactions over time.
@@ -37,19 +38,13 @@ type pacer struct {
 	// firstLevelTables is nil until the database is open.
 	firstLevelTables atomic.Pointer[func() int]
 
-	mu sync.Mutex
-	// awaited says that a caller waits for compactions to end. released tells of that.
-	awaited  bool
-	released sync.Cond
-	// lastTable is when one was last built in the background.
-	lastTable time.Time
+	// awaited says that a caller waits for compactions to end.
+	awaited atomic.Bool
+	// lastTable is when one was last built in the background. It is nil before the first.
+	lastTable atomic.Pointer[time.Time]
 }
 
-func newPacer() *pacer {
-	p := &pacer{turns: rate.NewLimiter(tablesPerSecond, 1)}
-	p.released.L = &p.mu
-	return p
-}
+func newPacer() *pacer { return &pacer{turns: rate.NewLimiter(tablesPerSecond, 1)} }
 
 // logged is called with each of Badger's debug lines.
 func (p *pacer) logged(format string, args []any) {
@@ -57,53 +52,33 @@ func (p *pacer) logged(format string, args []any) {
 	case strings.Contains(format, tableBuilt):
 		p.takeTurn()
 	case strings.Contains(format, compactionDone) && args[0] == 0:
-		p.holdBack()
+		// Waiting would not do: the compaction's keys stay reserved until its deferred calls have run.
+		runtime.Goexit()
 	}
 }
 
 func (p *pacer) takeTurn() {
-	count := p.firstLevelTables.Load()
-	if p.noteTable() && count != nil && (*count)() < hurryFrom {
+	if p.awaited.Load() {
+		return
+	}
+	p.lastTable.Store(new(time.Now()))
+	if count := p.firstLevelTables.Load(); count != nil && (*count)() < hurryFrom {
 		time.Sleep(p.turns.Reserve().Delay())
-	}
-}
-
-// noteTable reports whether it was built in the background.
-func (p *pacer) noteTable() bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if !p.awaited {
-		p.lastTable = time.Now()
-	}
-	return !p.awaited
-}
-
-// holdBack returns when compactions are awaited, since Badger stops its compactors then.
-func (p *pacer) holdBack() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for !p.awaited {
-		p.released.Wait()
 	}
 }
 
 // await lets compactions go at full speed, until done is called. It has one caller at a time.
 func (p *pacer) await() (done func()) {
-	p.setAwaited(true)
-	return func() { p.setAwaited(false) }
-}
-
-func (p *pacer) setAwaited(awaited bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.awaited = awaited
-	p.released.Broadcast()
+	p.awaited.Store(true)
+	return func() { p.awaited.Store(false) }
 }
 
 func (p *pacer) untilQuiet() time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	return time.Until(p.lastTable.Add(quietAfter))
+	last := p.lastTable.Load()
+	if last == nil {
+		return 0
+	}
+	return time.Until(last.Add(quietAfter))
 }
 
 // AwaitQuiet waits until no compaction is under way, or ctx ends. One may take minutes, and Drop cannot start before its end.

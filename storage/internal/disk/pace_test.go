@@ -2,7 +2,6 @@ package disk
 
 import (
 	"errors"
-	"fmt"
 	"log/slog"
 	"strings"
 	"sync"
@@ -12,7 +11,6 @@ import (
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
-	"golang.org/x/time/rate"
 )
 
 // A new version of Badger may word its lines differently, and compactions would then go unchecked.
@@ -59,7 +57,7 @@ func TestACompactionTakesTurnsUnlessItIsFallingBehindOrAwaited(t *testing.T) {
 		synctest.Test(t, func(t *testing.T) {
 			p := newPacer()
 			p.firstLevelTables.Store(new(func() int { return c.firstLevel }))
-			p.setAwaited(c.awaited)
+			p.awaited.Store(c.awaited)
 			began := time.Now()
 			for range 1 + tablesPerSecond {
 				p.logged(tableBuilt, nil)
@@ -71,48 +69,54 @@ func TestACompactionTakesTurnsUnlessItIsFallingBehindOrAwaited(t *testing.T) {
 	}
 }
 
-// flushTables writes enough to fill so many memtables.
-func flushTables(t *testing.T, db *DB, tables int) {
-	t.Helper()
-	value := strings.Repeat("x", 512<<10)
-	for i := range tables * int(db.Opts().MemTableSize) / len(value) {
-		if err := set(db, fmt.Sprint(i), value); err != nil {
-			t.Fatal(err)
-		}
-	}
+// A renumberer passes the first compactor that is done off as number 0, since the real one may never get a turn.
+type renumberer struct {
+	badgerLogger
+	// done counts the compactions by number. first is the real number of the first.
+	done  [2]atomic.Int32
+	first atomic.Value
 }
 
-func TestCompactionsGoOnWithoutCompactorZero(t *testing.T) {
-	db := open(t, t.TempDir())
-	db.pacer.turns = rate.NewLimiter(rate.Inf, 0)
-	// With more than the first level holds, the writes would never end unless another compactor took over.
-	flushTables(t, db, db.Opts().NumLevelZeroTablesStall+db.Opts().NumMemtables+2)
-	// Closing has to let the one that is held back go.
-	if err := db.Close(); err != nil {
+func (l *renumberer) Debugf(format string, args ...any) {
+	if !strings.Contains(format, compactionDone) {
+		return
+	}
+	l.first.CompareAndSwap(nil, args[0])
+	number := 1
+	if args[0] == l.first.Load() {
+		number = 0
+	}
+	l.done[number].Add(1)
+	l.badgerLogger.Debugf(format, number)
+}
+
+func TestCompactionsGoOnOnceCompactorZeroHasEnded(t *testing.T) {
+	const tableBytes = 64 << 10
+	logger := &renumberer{badgerLogger: badgerLogger{slog.New(slog.DiscardHandler), newPacer()}}
+	options := badgerOptions(t.TempDir()).WithLogger(logger).WithMemTableSize(tableBytes).WithValueThreshold(1 << 10).WithSyncWrites(false)
+	db, err := badger.Open(options)
+	if err != nil {
 		t.Fatal(err)
 	}
-}
-
-func TestOnlyCompactorZeroIsHeldBackUntilCompactionsAreAwaited(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		p := newPacer()
-		var ended [2]atomic.Bool
-		for compactor := range ended {
-			go func() {
-				p.logged(compactionDone, []any{compactor})
-				ended[compactor].Store(true)
-			}()
+	// All tables have the same key, as a store's have the witness. So every compaction overlaps the one before.
+	write := func(txn *badger.Txn) error { return txn.Set(witnessKey, make([]byte, 512)) }
+	ended := make(chan error, 1)
+	go func() {
+		var err error
+		// This is more than Badger takes with only one compaction.
+		for range 3 * (options.NumLevelZeroTablesStall + options.NumMemtables) * tableBytes / 512 {
+			err = errors.Join(err, db.Update(write))
 		}
-		synctest.Wait()
-		if ended[0].Load() || !ended[1].Load() {
-			t.Errorf("compactor 0 went on: %t, and compactor 1: %t", ended[0].Load(), ended[1].Load())
+		ended <- errors.Join(err, db.Close())
+	}()
+	select {
+	case err := <-ended:
+		if err != nil || logger.done[0].Load() != 1 {
+			t.Errorf("compactor 0 did %d compactions (%v)", logger.done[0].Load(), err)
 		}
-		defer p.await()()
-		synctest.Wait()
-		if !ended[0].Load() {
-			t.Error("compactor 0 is still held back")
-		}
-	})
+	case <-time.After(time.Minute):
+		t.Fatalf("writes have stalled, after %d compactions by compactor 0", logger.done[0].Load())
+	}
 }
 
 func TestAwaitQuietWaitsForTheLastTable(t *testing.T) {
