@@ -1,7 +1,6 @@
 package speed
 
 import (
-	"runtime/debug"
 	"bufio"
 	"bytes"
 	"encoding/json"
@@ -9,6 +8,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"os/exec"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"testing"
