@@ -24,6 +24,8 @@ const (
 	publishEvery = 3 * time.Second
 	// The visits are spread over visitsTake. The rest of a round is for the workloads.
 	visitsTake = 44 * time.Second
+	// leastPause comes between visits that are overdue. Go looks for new calls only on a core that is idle, and else every 10 ms.
+	leastPause = 500 * time.Microsecond
 )
 
 func isLarge(nodes []*Node) bool {
@@ -70,7 +72,7 @@ func (s *State) Round(ctx context.Context, sleep func(time.Duration) bool) error
 	var failure error
 	for i, name := range names {
 		due := began.Add((visitsTake - late) * time.Duration(i) / time.Duration(len(names)))
-		if !sleep(time.Until(due)) {
+		if !sleep(max(time.Until(due), leastPause)) {
 			return ctx.Err()
 		}
 		// One node that cannot be read must not hold the others up.
