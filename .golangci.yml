@@ -69,7 +69,8 @@ linters:
             - headroom.dev/headroom/predictor/series
             - headroom.dev/headroom/predictor/recycle
             - headroom.dev/headroom/internal/backupfile
-          deny: [{pkg: headroom.dev/headroom, desc: "storage imports only units, series, recycle and backupfile"}]
+            - headroom.dev/headroom/internal/collector
+          deny: [{pkg: headroom.dev/headroom, desc: "storage imports only units, series, recycle, backupfile and collector"}]
         server:
           list-mode: lax
           files: ["${base-path}/server/**"]

@@ -81,10 +81,11 @@ func (s *Server) prepareOverview(ctx context.Context) {
 	}
 	snapshot := s.state.Latest()
 	// The rounds leave out the nodes that are gone, but the overview counts their scores.
-	for _, n := range snapshot.Nodes {
-		n.Summary()
+	err := snapshot.Summarise(ctx)
+	if err == nil {
+		err = s.days.Prepare(snapshot)
 	}
-	if err := s.days.Prepare(snapshot); err != nil {
+	if err != nil && ctx.Err() == nil {
 		s.opts.Logger.WarnContext(ctx, "the overview was not prepared, so it will be slower", "error", err)
 	}
 }

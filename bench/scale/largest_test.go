@@ -21,6 +21,8 @@ import (
 const (
 	day      = 24 * time.Hour
 	interval = 15 * time.Second
+	// largest is the most nodes that Kubernetes supports.
+	largest = 5000
 	// podLife replaces a tenth of the pods each day.
 	podLife = 10 * day
 	// warmUp is how long the load runs before its calls and CPU are measured.
@@ -47,7 +49,7 @@ func BenchmarkLargest(b *testing.B) {
 	for _, size := range []struct {
 		nodes  int
 		length time.Duration
-	}{{200, min(briefly, *measured)}, {500, min(briefly, *measured)}, {5000, *measured}} {
+	}{{200, min(briefly, *measured)}, {500, min(briefly, *measured)}, {largest, *measured}} {
 		b.Run(fmt.Sprint("nodes=", size.nodes), func(b *testing.B) {
 			cluster := synthetic.Cluster{Nodes: size.nodes, Life: podLife, Churn: true}
 			dir := b.TempDir()
@@ -69,8 +71,10 @@ func settle(b *testing.B, dir string) {
 }
 
 func runCluster(b *testing.B, cluster synthetic.Cluster, dir string, length time.Duration) {
-	// This is about what the server sets for itself in a container with a limit of 1140Mi.
-	b.Setenv("GOMEMLIMIT", "1GiB")
+	// The chart sets no limit. The largest cluster gets about what the server sets for itself in a container with a limit of 1140Mi.
+	if cluster.Nodes == largest {
+		b.Setenv("GOMEMLIMIT", "1GiB")
+	}
 	clock := clockAt(storeEnd)
 	server := startShifted(b, dir, clock)
 	l := &load{address: server.GRPC, cluster: cluster, clock: clock}

@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"headroom.dev/headroom/clients/cli"
+	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/internal/flagtype"
 	"headroom.dev/headroom/internal/process"
 	"headroom.dev/headroom/server"
@@ -34,7 +35,7 @@ func serveCommand() *cobra.Command {
 					return fmt.Errorf("--%s must be above zero", name)
 				}
 			}
-			go process.CollectEarly(cmd.Context())
+			go collector.CollectEarly(cmd.Context())
 			opts.Logger = process.NewLogger(level)
 			s, err := server.New(opts)
 			if err != nil {

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
+	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
 )
@@ -201,6 +202,9 @@ func (s *State) Load(ctx context.Context) error {
 	return summariseAll(ctx, present(snapshot.Nodes), allCores())
 }
 
+// Summarise makes the nodes' summaries that nobody has asked for yet, on one core.
+func (s *Snapshot) Summarise(ctx context.Context) error { return summariseAll(ctx, s.Nodes, 1) }
+
 func present(nodes []*Node) []*Node {
 	return slices.DeleteFunc(slices.Clone(nodes), func(n *Node) bool { return n.Gone })
 }
@@ -231,6 +235,7 @@ func inParallel(ctx context.Context, count, cores int, f func(i int) error) erro
 	for range cores {
 		group.Go(func() error {
 			for i := taken.Add(1); i <= int64(count); i = taken.Add(1) {
+				collector.Yield()
 				if err := cmp.Or(working.Err(), f(int(i-1))); err != nil {
 					return err
 				}

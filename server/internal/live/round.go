@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
 )
@@ -24,19 +25,9 @@ const (
 	publishEvery = 3 * time.Second
 	// The visits are spread over visitsTake. The rest of a round is for the workloads.
 	visitsTake = 44 * time.Second
-	// leastPause comes between visits that are overdue. Go looks for new calls only on a core that is idle, and else every 10 ms.
-	leastPause = 500 * time.Microsecond
 )
 
-func isLarge(nodes []*Node) bool {
-	count := 0
-	for _, n := range nodes {
-		if !n.Gone {
-			count++
-		}
-	}
-	return count > largeFrom
-}
+func isLarge(nodes []*Node) bool { return len(present(nodes)) > largeFrom }
 
 // Large reports whether the cluster is to be followed by Round, and not by Refresh.
 func (s *State) Large() bool { return s.Latest() != nil && s.Latest().large }
@@ -72,9 +63,10 @@ func (s *State) Round(ctx context.Context, sleep func(time.Duration) bool) error
 	var failure error
 	for i, name := range names {
 		due := began.Add((visitsTake - late) * time.Duration(i) / time.Duration(len(names)))
-		if !sleep(max(time.Until(due), leastPause)) {
+		if !sleep(time.Until(due)) {
 			return ctx.Err()
 		}
+		collector.Yield()
 		// One node that cannot be read must not hold the others up.
 		failure = cmp.Or(failure, r.step(ctx, func() error {
 			if time.Since(published) >= publishEvery {

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"golang.org/x/time/rate"
+
+	"headroom.dev/headroom/internal/collector"
 )
 
 // Badger compacts on several goroutines at once, and leaves megabytes of garbage for each table. Every few minutes, that would take
@@ -64,6 +66,7 @@ func (p *pacer) takeTurn() {
 	p.lastTable.Store(new(time.Now()))
 	if count := p.firstLevelTables.Load(); count != nil && (*count)() < hurryFrom {
 		time.Sleep(p.turns.Reserve().Delay())
+		collector.Yield()
 	}
 }
 

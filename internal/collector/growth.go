@@ -1,0 +1,62 @@
+// Package collector tunes Go's garbage collector, and keeps background work out of its way.
+package collector
+
+import (
+	"context"
+	"math"
+	"os"
+	"runtime/debug"
+	"runtime/metrics"
+	"time"
+)
+
+const (
+	// A collection costs by the data that has pointers, so only that earns room for garbage.
+	// Otherwise the buffers of one compaction would double a small server's memory.
+	roomPerScannedByte = 2
+	leastRoom          = 32 << 20
+	// The room is at most mostRoom, or mostShare of the live data if that is more.
+	mostRoom  = 160 << 20
+	mostShare = 0.4
+	// growthStep keeps the setting from changing with every collection, since each change stops all goroutines for a moment.
+	growthStep = 5
+)
+
+// CollectEarly keeps a server's heap from doubling until ctx ends, unless GOGC or a memory limit says otherwise.
+func CollectEarly(ctx context.Context) {
+	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
+		return
+	}
+	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
+	var lastLive uint64
+	var current int
+	for tick := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-tick {
+		metrics.Read(samples)
+		live, scanned := samples[0].Value.Uint64(), samples[1].Value.Uint64()
+		// The scanned bytes include garbage, except right after a collection.
+		if live == lastLive {
+			continue
+		}
+		lastLive = live
+		if percent := growthAt(float64(live), float64(scanned)); percent != current {
+			SetHeapGrowth(percent)
+			current = percent
+		}
+	}
+}
+
+// growthAt is the percentage by which the heap may grow between collections.
+func growthAt(liveBytes, scannedBytes float64) int {
+	earned := max(roomPerScannedByte*scannedBytes, leastRoom)
+	room := min(earned, max(mostRoom, mostShare*liveBytes), liveBytes)
+	return growthStep * int(math.Ceil(100*room/liveBytes/growthStep))
+}
+
+// SetHeapGrowth lets the heap grow by a percentage of the live data between collections, unless GOGC is set.
+func SetHeapGrowth(percent int) (undo func()) {
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(percent)
+	return func() { debug.SetGCPercent(before) }
+}
