@@ -64,10 +64,11 @@ func (s *Server) maintenanceLoop(ctx context.Context) {
 		if err := s.ledger.Update(ctx); err != nil && ctx.Err() == nil {
 			s.opts.Logger.ErrorContext(ctx, "background task failed", "task", "savings", "error", err)
 		}
+		// After an expiry, the writes and visits that it has held up need the cores.
+		s.prepareOverview(ctx)
 		err := s.store.Maintain(ctx, now, passed)
 		s.notifier.Wrote(writes.Write{})
 		s.maintenance.record(ctx, s.opts.Logger, "retention", err)
-		s.prepareOverview(ctx)
 		if !s.awaitMaintenance(ctx, now) {
 			return
 		}

@@ -1,13 +1,9 @@
-// Package collector tunes Go's garbage collector, and keeps background work out of its way.
 package collector
 
 import (
-	"context"
 	"math"
 	"os"
 	"runtime/debug"
-	"runtime/metrics"
-	"time"
 )
 
 const (
@@ -21,29 +17,6 @@ const (
 	// growthStep keeps the setting from changing with every collection, since each change stops all goroutines for a moment.
 	growthStep = 5
 )
-
-// CollectEarly keeps a server's heap from doubling until ctx ends, unless GOGC or a memory limit says otherwise.
-func CollectEarly(ctx context.Context) {
-	if debug.SetMemoryLimit(-1) != math.MaxInt64 {
-		return
-	}
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/heap:bytes"}}
-	var lastLive uint64
-	var current int
-	for tick := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-tick {
-		metrics.Read(samples)
-		live, scanned := samples[0].Value.Uint64(), samples[1].Value.Uint64()
-		// The scanned bytes include garbage, except right after a collection.
-		if live == lastLive {
-			continue
-		}
-		lastLive = live
-		if percent := growthAt(float64(live), float64(scanned)); percent != current {
-			SetHeapGrowth(percent)
-			current = percent
-		}
-	}
-}
 
 // growthAt is the percentage by which the heap may grow between collections.
 func growthAt(liveBytes, scannedBytes float64) int {

@@ -7,6 +7,7 @@ import (
 	"math/bits"
 	"slices"
 
+	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/units"
 )
 
@@ -225,6 +226,18 @@ func (p Packed) Slice(from, to Bucket) Curve {
 	p.CopyTo(c)
 	return c.Slice(from, to)
 }
+
+// Summary is that of the unpacked curve, but leaves no garbage.
+func (p Packed) Summary(from, to Bucket) Cell {
+	start, end := p.Span()
+	from = max(from, start)
+	c := Curve{from, cellLists.Get(int(max(min(to, end)-from, 0)))}
+	defer cellLists.Put(c.Cells)
+	p.CopyTo(c)
+	return c.Summary(from, to)
+}
+
+var cellLists recycle.Slices[Cell]
 
 // Pack packs each curve.
 func (c Curves) Pack() (packed [3]Packed) {

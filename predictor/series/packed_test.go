@@ -29,6 +29,9 @@ func TestAPackedCurveReadsLikeAPlainOne(t *testing.T) {
 		plain := Combine(Curves{old.Slice(Earliest, from)}, Curves{news.Slice(from, to)}, Curves{old.Slice(to, Latest)})[0]
 		start := first + Bucket(rapid.IntRange(0, 3000).Draw(t, "from"))
 		for _, part := range [][2]Bucket{{Earliest, Latest}, {start, start + 40}, {start, Latest}} {
+			if got, want := packed.Summary(part[0], part[1]), plain.Summary(part[0], part[1]); got != want {
+				t.Fatalf("the summary of %v is %v, want %v", part, got, want)
+			}
 			if got, want := packed.Slice(part[0], part[1]), plain.Slice(part[0], part[1]); !reflect.DeepEqual(got, want) {
 				t.Fatalf("in %v\n got %v\nwant %v", part, got, want)
 			}

@@ -50,8 +50,9 @@ func (w *Workload) addStrain(s *stay, current bool) {
 func (s *Snapshot) MeanUsage(w *Workload) (mean units.Amounts) {
 	to := series.BucketOf(s.Now) + 1
 	from := series.BucketOf(s.Now.Add(-24 * time.Hour))
+	usage := s.usage.corrected[w.Workload]
 	for _, r := range units.Resources() {
-		if day := s.usage.corrected[w.Workload][r].Slice(from, to).Summary(from, to); day.Known() {
+		if day := usage[r].Summary(from, to); day.Known() {
 			mean = mean.With(r, r.FromSteps(day.Mean))
 		}
 	}

@@ -53,6 +53,7 @@ func (p *pacer) logged(format string, args []any) {
 	switch {
 	case strings.Contains(format, tableBuilt):
 		p.takeTurn()
+		collector.Yield()
 	case strings.Contains(format, compactionDone) && args[0] == 0:
 		// Waiting would not do: the compaction's keys stay reserved until its deferred calls have run.
 		runtime.Goexit()
@@ -66,7 +67,6 @@ func (p *pacer) takeTurn() {
 	p.lastTable.Store(new(time.Now()))
 	if count := p.firstLevelTables.Load(); count != nil && (*count)() < hurryFrom {
 		time.Sleep(p.turns.Reserve().Delay())
-		collector.Yield()
 	}
 }
 
