@@ -5,7 +5,6 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unique"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -84,10 +83,7 @@ func (n *node) describe(description series.Node, asOf time.Time) bool {
 	}
 	relabelled := !maps.Equal(newer.Labels, old.Labels)
 	if relabelled {
-		n.record.Labels = make(map[string]string, len(newer.Labels))
-		for key, value := range newer.Labels {
-			n.record.Labels[unique.Make(key).Value()] = unique.Make(value).Value()
-		}
+		n.record.Labels = chunk.SharedLabels(newer.Labels)
 	}
 	changed := relabelled || n.record.Capacity != old.Capacity || n.record.Allocatable != old.Allocatable
 	n.saved = n.saved && !changed && n.record.AsOf.Sub(n.savedAsOf) < time.Hour

@@ -2,6 +2,7 @@ package scale
 
 import (
 	"fmt"
+	"math"
 	"testing"
 	"time"
 
@@ -49,7 +50,7 @@ func measureHeap(b *testing.B, count int, samplesOf func(i int) []*headroomv1.Sa
 		check(b, err)
 		_, err = client.GetSavings(b.Context(), &headroomv1.GetSavingsRequest{})
 		check(b, err)
-		return liveHeap()
+		return settledHeap()
 	}
 	withServer(func(client *sdk.Client) {
 		w, err := client.NewWriter(b.Context(), nil)
@@ -75,4 +76,16 @@ func measureHeap(b *testing.B, count int, samplesOf func(i int) []*headroomv1.Sa
 	opts.DataDir = b.TempDir()
 	b.ReportMetric((full-added())*(1<<20)/float64(count), "bytes-each")
 	b.ReportMetric(0, "ns/op")
+}
+
+// settledHeap waits until the buffers of a compaction, which a start may set off, have gone.
+func settledHeap() float64 {
+	for before := liveHeap(); ; {
+		time.Sleep(5 * time.Second)
+		now := liveHeap()
+		if math.Abs(now-before) < 1 {
+			return now
+		}
+		before = now
+	}
 }

@@ -83,11 +83,12 @@ func BenchmarkIngest(b *testing.B) {
 	})
 }
 
+// whenIdle also looks at the disk, since a compaction is spread so thinly that its CPU could pass for idle.
 func whenIdle(b *testing.B, p *testbed.Process) testbed.Usage {
 	for before := p.Usage(b); ; {
 		time.Sleep(3 * time.Second)
 		now := p.Usage(b)
-		if now.CPUSeconds-before.CPUSeconds < 0.3 {
+		if now.CPUSeconds-before.CPUSeconds < 0.3 && now.WrittenMiB-before.WrittenMiB < 4 {
 			return now
 		}
 		before = now

@@ -28,6 +28,13 @@ func podSampleOf(node int, at time.Time, pod, workload string) *headroomv1.Sampl
 	return s
 }
 
+// backgroundCores is what a server takes without any calls.
+func backgroundCores(b *testing.B, server *testbed.Process) float64 {
+	before := whenIdle(b, server)
+	time.Sleep(time.Minute)
+	return (server.Usage(b).CPUSeconds - before.CPUSeconds) / time.Minute.Seconds()
+}
+
 // BenchmarkLists counts the CPU that the server and the command take to list every workload. Each has one pod, and three hours of samples.
 func BenchmarkLists(b *testing.B) {
 	for _, workloads := range []int{10_000, 100_000} {
@@ -42,11 +49,13 @@ func BenchmarkLists(b *testing.B) {
 				server.Write(b, samples)
 			}
 			server.Run(b, "nodes")
-			whenIdle(b, server.Process)
+			background := backgroundCores(b, server.Process)
+			b.ReportMetric(background, "background-cores")
 			for _, command := range []string{"workloads", "recommend"} {
 				// Both sizes list as many in all, or the shorter list could fall between two collections and two refreshes.
 				lists := 300_000 / workloads
 				before := server.Usage(b).CPUSeconds
+				began := time.Now()
 				var ofCommand time.Duration
 				for range lists {
 					cmd := server.Command(b, command, "--output", "json")
@@ -57,7 +66,8 @@ func BenchmarkLists(b *testing.B) {
 					}
 					ofCommand += cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()
 				}
-				b.ReportMetric((server.Usage(b).CPUSeconds-before)/float64(lists), command+"-server-s")
+				ofServer := server.Usage(b).CPUSeconds - before - background*time.Since(began).Seconds()
+				b.ReportMetric(ofServer/float64(lists), command+"-server-s")
 				b.ReportMetric(ofCommand.Seconds()/float64(lists), command+"-command-s")
 			}
 			b.ReportMetric(0, "ns/op")

@@ -11,6 +11,7 @@ type Usage struct {
 	CPUSeconds float64
 	// MiB is its own resident memory, and MappedMiB that of files, which the kernel takes back when it needs to.
 	MiB, MappedMiB float64
+	WrittenMiB     float64
 }
 
 // Usage reads the program's.
@@ -22,5 +23,13 @@ func (p *Process) Usage(t testing.TB) Usage {
 	check(t, err)
 	status, err := proc.NewStatus()
 	check(t, err)
-	return Usage{stat.CPUTime(), float64(status.RssAnon) / (1 << 20), float64(status.RssFile+status.RssShmem) / (1 << 20)}
+	disk, err := proc.IO()
+	check(t, err)
+	const mib = 1 << 20
+	return Usage{
+		CPUSeconds: stat.CPUTime(),
+		MiB:        float64(status.RssAnon) / mib,
+		MappedMiB:  float64(status.RssFile+status.RssShmem) / mib,
+		WrittenMiB: float64(disk.WriteBytes) / mib,
+	}
 }

@@ -38,12 +38,21 @@ func DecodeNode(name string, value []byte) (Node, error) {
 	if count := r.count(); count > 0 {
 		n.Labels = map[string]string{}
 		for range count {
-			// Most nodes have the same labels.
-			key := unique.Make(r.string()).Value()
-			n.Labels[key] = unique.Make(r.string()).Value()
+			key := r.string()
+			n.Labels[key] = r.string()
 		}
+		n.Labels = SharedLabels(n.Labels)
 	}
 	return n, r.finish()
+}
+
+// SharedLabels copies a node's labels into text that other nodes use too, since most have the same.
+func SharedLabels(labels map[string]string) map[string]string {
+	shared := make(map[string]string, len(labels))
+	for key, value := range labels {
+		shared[unique.Make(key).Value()] = unique.Make(value).Value()
+	}
+	return shared
 }
 
 // A Series describes one container of a node, as of the time of the sample that last spoke of it.
