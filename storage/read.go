@@ -163,7 +163,7 @@ func (s *Store) profile(p Period, read func(day) (series.Profile, error)) (serie
 		}
 		days = append(days, profile)
 	}
-	profile := series.CombineProfiles(days...)
+	profile := series.ConsumeProfiles(days...)
 	for name, curves := range profile {
 		profile[name] = curves.Slice(p.From, p.To)
 	}
@@ -177,7 +177,7 @@ func (s *Store) readProfile(prefix key, d day, onlyFinal bool) (series.Profile, 
 		generations = append(generations, profile)
 		return err
 	})
-	return series.CombineProfiles(generations...), err
+	return series.ConsumeProfiles(generations...), err
 }
 
 func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Profile, error) {
@@ -193,7 +193,7 @@ func (s *Store) dayProfile(w series.Workload, d day, onlyFinal bool) (series.Pro
 	buffers := scratches.Get().(*scratch)
 	defer scratches.Put(buffers)
 	defer buffers.days.Reset()
-	profile := series.CombineProfiles(final, open.over(current, w, &buffers.days))
+	profile := series.ConsumeProfiles(final, open.over(current, w, &buffers.days))
 	for name, curves := range profile {
 		profile[name] = curves.Clone()
 	}

@@ -12,7 +12,7 @@ const (
 	roomPerScannedByte = 2
 	leastRoom          = 32 << 20
 	// The room is at most mostRoom, or mostShare of the live data if that is more.
-	mostRoom  = 160 << 20
+	mostRoom  = 320 << 20
 	mostShare = 0.4
 	// growthStep keeps the setting from changing with every collection, since each change stops all goroutines for a moment.
 	growthStep = 5

@@ -144,8 +144,11 @@ func blankUnlessLasting(e Excess, cell Cell) Cell {
 	return Cell{}
 }
 
-// Without makes gaps of the excesses that do not last, in a copy of the profile.
+// Without makes gaps of the excesses that do not last. It copies the profile only if there are any.
 func (p Profile) Without(excesses []Excess) Profile {
+	if len(excesses) == 0 {
+		return p
+	}
 	corrected := make(Profile, len(p))
 	for name, curves := range p {
 		corrected[name] = curves.Without(excesses)

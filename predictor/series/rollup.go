@@ -54,6 +54,16 @@ func CombineProfiles(profiles ...Profile) Profile {
 	return all
 }
 
+// ConsumeProfiles is CombineProfiles for profiles that are not needed afterwards. Mostly only one has anything, and that is used again.
+func ConsumeProfiles(profiles ...Profile) Profile {
+	profiles = slices.DeleteFunc(profiles, func(p Profile) bool { return len(p) == 0 })
+	if len(profiles) != 1 {
+		return CombineProfiles(profiles...)
+	}
+	maps.DeleteFunc(profiles[0], func(_ string, c Curves) bool { return c.Empty() })
+	return profiles[0]
+}
+
 // RollUp computes the buckets in [from, to) of one node. The samples should start Lookback before them.
 // Usage is summed on aligned ticks first, because the peak of a sum is below the sum of the peaks. memory may be nil.
 func RollUp(raws []Raw, from, to Bucket, memory *Placements) Rollup {
@@ -91,12 +101,7 @@ func (s span) workloads(pods [][]*Raw) map[Workload]Profile {
 	}
 	workloads := make(map[Workload]Profile, len(profiles))
 	for w, replicas := range profiles {
-		workloads[w] = replicas[0]
-		if len(replicas) > 1 {
-			workloads[w] = CombineProfiles(replicas...)
-		} else {
-			maps.DeleteFunc(replicas[0], func(_ string, c Curves) bool { return c.Empty() })
-		}
+		workloads[w] = ConsumeProfiles(replicas...)
 	}
 	return workloads
 }
