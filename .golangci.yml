@@ -69,8 +69,8 @@ linters:
             - headroom.dev/headroom/predictor/series
             - headroom.dev/headroom/predictor/recycle
             - headroom.dev/headroom/internal/backupfile
-            - headroom.dev/headroom/internal/collector
-          deny: [{pkg: headroom.dev/headroom, desc: "storage imports only units, series, recycle, backupfile and collector"}]
+            - headroom.dev/headroom/internal/gctune
+          deny: [{pkg: headroom.dev/headroom, desc: "storage imports only units, series, recycle, backupfile and gctune"}]
         server:
           list-mode: lax
           files: ["${base-path}/server/**"]

@@ -64,7 +64,7 @@ func (s *Server) maintenanceLoop(ctx context.Context) {
 		if err := s.ledger.Update(ctx); err != nil && ctx.Err() == nil {
 			s.opts.Logger.ErrorContext(ctx, "background task failed", "task", "savings", "error", err)
 		}
-		// After an expiry, the writes and visits that it has held up need the cores.
+		// This comes before an expiry, since the writes and visits that one holds up need the cores afterwards.
 		s.prepareOverview(ctx)
 		err := s.store.Maintain(ctx, now, passed)
 		s.notifier.Wrote(writes.Write{})
@@ -77,7 +77,7 @@ func (s *Server) maintenanceLoop(ctx context.Context) {
 
 // prepareOverview spares the first caller of a large cluster's overview a wait of many seconds.
 func (s *Server) prepareOverview(ctx context.Context) {
-	if !s.state.Large() {
+	if !s.state.Large() || s.store.CheckDiskSpace() != nil {
 		return
 	}
 	snapshot := s.state.Latest()

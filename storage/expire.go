@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/storage/internal/chunk"
 	"headroom.dev/headroom/storage/internal/disk"
 )
@@ -33,7 +34,10 @@ func (s *Store) expire(ctx context.Context, raw, all []day, now time.Time) error
 	defer s.exclusively()()
 	defer s.db.FreeingSpace()()
 	if len(ending) > 0 {
-		if err := s.finishDays(ctx, runtime.GOMAXPROCS(0), ending); err != nil {
+		done := gctune.Hurry()
+		err := s.finishDays(ctx, runtime.GOMAXPROCS(0), ending)
+		done()
+		if err != nil {
 			return err
 		}
 	}

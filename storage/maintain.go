@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/storage/internal/disk"
 )
 
@@ -60,6 +61,7 @@ func (s *Store) pack(ctx context.Context, d day) error {
 		shards = append(shards, nodeDay{name, d})
 	}
 	for _, part := range parts(shards) {
+		gctune.Yield()
 		if err := ctx.Err(); err != nil {
 			return err
 		}

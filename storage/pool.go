@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/recycle"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -129,7 +129,7 @@ func (s *Store) closeHours(ctx context.Context, sorted []hour) error {
 func (s *Store) sumRows(h hour) (_ sums, rows int, _ error) {
 	all := map[series.Workload][]sum{}
 	err := s.db.Scan(rowsKey(h, s.shard("", h.day()).generation), func(_, value []byte) error {
-		collector.Yield()
+		gctune.Yield()
 		return chunk.DecodeRows(value, func(row *chunk.Row) {
 			list := all[row.Workload]
 			i := 0
@@ -185,7 +185,7 @@ func (s *Store) storeHours(d day, some hours) error {
 	var supply recycle.Block[dayCells]
 	var decoded []series.Cell
 	put := func(w series.Workload, old series.Profile) error {
-		collector.Yield()
+		gctune.Yield()
 		defer supply.Reset()
 		var value []byte
 		if profile := some.over(old, w, &supply); len(profile) > 0 {

@@ -10,7 +10,6 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
 	"headroom.dev/headroom/storage/internal/disk"
@@ -98,7 +97,6 @@ func (s *Store) update(shards []nodeDay, f func(*disk.Batch, *node, *head, *scra
 	buffers := scratches.Get().(*scratch)
 	defer scratches.Put(buffers)
 	for len(shards) > 0 && err == nil {
-		collector.Yield()
 		var b disk.Batch
 		var locked []*node
 		for began := time.Now(); len(shards) > 0 && err == nil && (locked == nil || time.Since(began) < patience); shards = shards[1:] {

@@ -5,7 +5,7 @@ import (
 	"io"
 	"time"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
 	"headroom.dev/headroom/storage/internal/disk"
@@ -83,7 +83,7 @@ func (s *Store) scanWholePods(r disk.Reader, d day, open hours, f func(series.Wo
 	var decoded []series.Cell
 	var cells dayCells
 	finish := func(w series.Workload) {
-		collector.Yield()
+		gctune.Yield()
 		delete(unstored, w)
 		if len(open) > 0 {
 			current = open.overWholePods(current, w, &cells)

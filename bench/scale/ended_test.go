@@ -2,7 +2,6 @@ package scale
 
 import (
 	"fmt"
-	"math"
 	"testing"
 	"time"
 
@@ -50,7 +49,7 @@ func measureHeap(b *testing.B, count int, samplesOf func(i int) []*headroomv1.Sa
 		check(b, err)
 		_, err = client.GetSavings(b.Context(), &headroomv1.GetSavingsRequest{})
 		check(b, err)
-		return settledHeap()
+		return liveHeap()
 	}
 	withServer(func(client *sdk.Client) {
 		w, err := client.NewWriter(b.Context(), nil)
@@ -73,19 +72,9 @@ func measureHeap(b *testing.B, count int, samplesOf func(i int) []*headroomv1.Sa
 	// What the writing has left takes some collections to go.
 	added()
 	full := added()
+	// Every few starts set off a compaction, whose buffers would count.
+	full = min(full, added())
 	opts.DataDir = b.TempDir()
 	b.ReportMetric((full-added())*(1<<20)/float64(count), "bytes-each")
 	b.ReportMetric(0, "ns/op")
-}
-
-// settledHeap waits until the buffers of a compaction, which a start may set off, have gone.
-func settledHeap() float64 {
-	for before := liveHeap(); ; {
-		time.Sleep(5 * time.Second)
-		now := liveHeap()
-		if math.Abs(now-before) < 1 {
-			return now
-		}
-		before = now
-	}
 }

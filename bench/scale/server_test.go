@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"headroom.dev/headroom/bench/internal/testbed"
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/internal/process"
 	"headroom.dev/headroom/server"
 )
@@ -30,7 +30,7 @@ func TestMain(m *testing.M) {
 	opts := server.DefaultOptions()
 	var shift time.Duration
 	serve := &cobra.Command{Use: "serve", RunE: func(cmd *cobra.Command, _ []string) error {
-		go collector.CollectEarly(cmd.Context())
+		go gctune.CollectEarly(cmd.Context())
 		opts.Clock = shiftedClock(shift).now
 		opts.Logger = process.NewLogger(slog.LevelInfo)
 		s, err := server.New(opts)

@@ -2,6 +2,7 @@ package scale
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"testing"
 	"time"
@@ -28,11 +29,19 @@ func podSampleOf(node int, at time.Time, pod, workload string) *headroomv1.Sampl
 	return s
 }
 
-// backgroundCores is what a server takes without any calls.
+// roundLength is that of a large server's visits to all nodes.
+const roundLength = 50 * time.Second
+
+// backgroundCores is what a server takes without any calls. Some of that work comes once in 5 minutes, and is left in.
 func backgroundCores(b *testing.B, server *testbed.Process) float64 {
-	before := whenIdle(b, server)
-	time.Sleep(time.Minute)
-	return (server.Usage(b).CPUSeconds - before.CPUSeconds) / time.Minute.Seconds()
+	least := math.Inf(1)
+	whenIdle(b, server)
+	for range 2 {
+		before := server.Usage(b).CPUSeconds
+		time.Sleep(roundLength)
+		least = min(least, (server.Usage(b).CPUSeconds-before)/roundLength.Seconds())
+	}
+	return least
 }
 
 // BenchmarkLists counts the CPU that the server and the command take to list every workload. Each has one pod, and three hours of samples.

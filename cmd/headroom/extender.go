@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"headroom.dev/headroom/clients/extender"
-	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/internal/process"
 )
 
@@ -22,7 +22,7 @@ func extenderCommand() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			opts.Logger = process.NewLogger(level)
 			// Calls are slow during a collection, and the heap is small.
-			collector.SetHeapGrowth(300)
+			gctune.SetHeapGrowth(300)
 			return extender.Run(cmd.Context(), opts)
 		},
 	}

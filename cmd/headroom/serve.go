@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/pflag"
 
 	"headroom.dev/headroom/clients/cli"
-	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/internal/process"
 	"headroom.dev/headroom/server"
 )
@@ -35,7 +35,7 @@ func serveCommand() *cobra.Command {
 					return fmt.Errorf("--%s must be above zero", name)
 				}
 			}
-			go collector.CollectEarly(cmd.Context())
+			go gctune.CollectEarly(cmd.Context())
 			opts.Logger = process.NewLogger(level)
 			s, err := server.New(opts)
 			if err != nil {

@@ -7,7 +7,7 @@ import (
 	"time"
 	"unique"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 )
 
@@ -48,7 +48,7 @@ func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) 
 	// Kinds are quicker to look up than names.
 	byKind, byName := map[unique.Handle[kind]]*tally{}, map[series.Workload]*tally{}
 	for _, n := range nodes {
-		collector.Yield()
+		gctune.Yield()
 		for s := range n.stays.all {
 			t := byKind[s.kind]
 			if t == nil {

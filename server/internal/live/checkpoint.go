@@ -10,7 +10,7 @@ import (
 	"time"
 	"unique"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
 )
@@ -88,7 +88,7 @@ func (s *State) writeCheckpoint(w io.Writer) error {
 	err := encoder.Encode(s.saved)
 	kinds := map[unique.Handle[kind]]uint32{}
 	for i := 0; i < len(s.nodes) && err == nil; i++ {
-		collector.Yield()
+		gctune.Yield()
 		n := s.nodes[i]
 		saved := savedNode{
 			Name: n.Name, Capacity: n.Capacity, Reported: n.Reported, LastMeasured: n.LastMeasured, LastHeard: n.LastHeard, BatchUsage: n.BatchUsage,

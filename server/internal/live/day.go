@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"time"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
 )
@@ -43,7 +43,7 @@ func (d Day) Over() bool { return d.To <= series.BucketOf(d.snapshot.Now) }
 
 // History reads what is known of a node on that day. It may go on into the next.
 func (d Day) History(n *Node) (series.NodeHistory, error) {
-	collector.Yield()
+	gctune.Yield()
 	if !d.Over() {
 		return d.snapshot.History(n, d.From)
 	}

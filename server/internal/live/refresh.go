@@ -14,7 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
 )
@@ -235,7 +235,7 @@ func inParallel(ctx context.Context, count, cores int, f func(i int) error) erro
 	for range cores {
 		group.Go(func() error {
 			for i := taken.Add(1); i <= int64(count); i = taken.Add(1) {
-				collector.Yield()
+				gctune.Yield()
 				if err := cmp.Or(working.Err(), f(int(i-1))); err != nil {
 					return err
 				}

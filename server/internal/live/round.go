@@ -10,7 +10,7 @@ import (
 	"slices"
 	"time"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
 )
@@ -66,7 +66,7 @@ func (s *State) Round(ctx context.Context, sleep func(time.Duration) bool) error
 		if !sleep(time.Until(due)) {
 			return ctx.Err()
 		}
-		collector.Yield()
+		gctune.Yield()
 		// One node that cannot be read must not hold the others up.
 		failure = cmp.Or(failure, r.step(ctx, func() error {
 			if time.Since(published) >= publishEvery {

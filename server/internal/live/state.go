@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage"
@@ -113,6 +114,7 @@ func (s *State) refreshUnless(ctx context.Context, good func() bool) (*Snapshot,
 		if good() {
 			return nil
 		}
+		defer gctune.Hurry()()
 		return s.refresh(ctx, allCores())
 	})
 	if err != nil {

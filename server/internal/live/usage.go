@@ -7,7 +7,7 @@ import (
 	"sync"
 	"time"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/forecast"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -50,7 +50,7 @@ func (s *State) readUsage(ctx context.Context, c *catalog, kept series.Bucket, c
 	}
 	parts := make([][3]series.Packed, len(read))
 	for w := range stored {
-		collector.Yield()
+		gctune.Yield()
 		for i, day := range read {
 			parts[i] = day.Usage[w]
 		}
@@ -124,7 +124,7 @@ func corrected(stored map[series.Workload][3]series.Packed, nodes []*Node) workl
 
 func (d *draft) newProfiles() (profiles forecast.Profiles) {
 	for _, w := range d.catalog.workloads {
-		collector.Yield()
+		gctune.Yield()
 		profiles.Add(w.Workload, d.usage.corrected[w.Workload], timeOf(w.started), d.ForecastOptions())
 	}
 	return profiles
@@ -159,7 +159,8 @@ func (u storedUsage) Span() (from, to series.Bucket) {
 }
 
 func (u storedUsage) CopyTo(c series.Curve) {
-	collector.Yield()
+	// A review reads many nodes in one go.
+	gctune.Yield()
 	scratch := scratchCurves.Get().(*series.Curves)
 	defer scratchCurves.Put(scratch)
 	usage, err := u.basis.Usage(u.node, c.Start, scratch)

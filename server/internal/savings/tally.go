@@ -9,7 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/internal/wire"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
@@ -105,7 +105,7 @@ func (l *Ledger) tally(ctx context.Context, whole span, p *page) error {
 		return err
 	}
 	for _, name := range l.opts.Store.Nodes() {
-		collector.Yield()
+		gctune.Yield()
 		history, err := l.opts.Store.NodeHistory(name, whole.period())
 		if err = cmp.Or(err, ctx.Err()); err != nil {
 			return err

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/time/rate"
 
-	"headroom.dev/headroom/internal/collector"
+	"headroom.dev/headroom/internal/gctune"
 )
 
 // Badger compacts on several goroutines at once, and leaves megabytes of garbage for each table. Every few minutes, that would take
@@ -53,7 +53,6 @@ func (p *pacer) logged(format string, args []any) {
 	switch {
 	case strings.Contains(format, tableBuilt):
 		p.takeTurn()
-		collector.Yield()
 	case strings.Contains(format, compactionDone) && args[0] == 0:
 		// Waiting would not do: the compaction's keys stay reserved until its deferred calls have run.
 		runtime.Goexit()
@@ -62,15 +61,18 @@ func (p *pacer) logged(format string, args []any) {
 
 func (p *pacer) takeTurn() {
 	if p.awaited.Load() {
+		// Writes are waiting, but this costs them little, and it lets reads go on.
+		gctune.Yield()
 		return
 	}
 	p.lastTable.Store(new(time.Now()))
 	if count := p.firstLevelTables.Load(); count != nil && (*count)() < hurryFrom {
 		time.Sleep(p.turns.Reserve().Delay())
+		gctune.Yield()
 	}
 }
 
-// await lets compactions go at full speed, until done is called. It has one caller at a time.
+// await lets compactions go without taking turns, until done is called. It has one caller at a time.
 func (p *pacer) await() (done func()) {
 	p.awaited.Store(true)
 	return func() { p.awaited.Store(false) }

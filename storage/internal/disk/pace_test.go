@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"github.com/dgraph-io/badger/v4"
+
+	"headroom.dev/headroom/internal/gctune"
 )
 
 // A new version of Badger may word its lines differently, and compactions would then go unchecked.
@@ -49,6 +51,8 @@ func (l *lineRecorder) Debugf(format string, args ...any) {
 }
 
 func TestACompactionTakesTurnsUnlessItIsFallingBehindOrAwaited(t *testing.T) {
+	// A garbage collection would add to the time.
+	defer gctune.Hurry()()
 	for _, c := range []struct {
 		firstLevel int
 		awaited    bool

@@ -17,8 +17,8 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/connect"
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/cli/internal/sourceflags"
-	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 )
 
@@ -85,7 +85,7 @@ func (b *backtester) run(cmd *cobra.Command, args []string) error {
 	if err := b.check(args, now); err != nil {
 		return err
 	}
-	defer collector.SetHeapGrowth(25)()
+	defer gctune.SetHeapGrowth(25)()
 	b.progress = display.NewProgress(cmd.ErrOrStderr())
 	history, err := b.read(cmd, args, now)
 	if err != nil {

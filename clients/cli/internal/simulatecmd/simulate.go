@@ -13,8 +13,8 @@ import (
 	"headroom.dev/headroom/clients/cli/internal/display"
 	"headroom.dev/headroom/clients/cli/internal/simulate"
 	"headroom.dev/headroom/clients/cli/internal/sourceflags"
-	"headroom.dev/headroom/internal/collector"
 	"headroom.dev/headroom/internal/flagtype"
+	"headroom.dev/headroom/internal/gctune"
 )
 
 // A simulation is one run of the simulate command.
@@ -69,7 +69,7 @@ func (s *simulation) run(cmd *cobra.Command, args []string) (err error) {
 	if err := errors.Join(err, s.opts.Validate(), display.CheckFile("--report", s.htmlFile, append(args, "")[0])); err != nil {
 		return err
 	}
-	defer collector.SetHeapGrowth(25)()
+	defer gctune.SetHeapGrowth(25)()
 	progress := display.NewProgress(cmd.ErrOrStderr())
 	in, err := s.read(cmd, args, progress)
 	if err != nil {

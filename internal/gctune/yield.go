@@ -1,8 +1,9 @@
-package collector
+package gctune
 
 import (
 	"runtime/metrics"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -12,13 +13,22 @@ const (
 	longestYield = time.Second
 )
 
-// Yield waits for the end of the garbage collection that is under way, if any. Background work calls it every few milliseconds.
+// hurries counts the calls of Hurry that have not ended.
+var hurries atomic.Int32
+
+// Hurry makes Yield return at once, until done is called. It is for work that calls or writes are waiting for.
+func Hurry() (done func()) {
+	hurries.Add(1)
+	return func() { hurries.Add(-1) }
+}
+
+// Yield waits for the end of the garbage collection that is under way, if any. Long work calls it every few milliseconds.
 //
-// The collector runs ahead of other goroutines on some cores. If background work has the rest, calls wait for tens of milliseconds.
-// Little time is lost, since the collector uses the cores that are idle.
+// A collection takes a quarter of the cores. If long work takes the rest, short calls wait for tens of milliseconds.
+// Little time is lost, since a collection also uses the cores that are idle.
 func Yield() {
 	cycles, collecting := progress.look()
-	for deadline := time.Now().Add(longestYield); collecting && time.Now().Before(deadline); {
+	for deadline := time.Now().Add(longestYield); collecting && hurries.Load() == 0 && time.Now().Before(deadline); {
 		time.Sleep(lookEvery)
 		now, _ := progress.look()
 		collecting = now == cycles

@@ -1,5 +1,5 @@
-// Package collector tunes Go's garbage collector, and keeps background work out of its way.
-package collector
+// Package gctune tunes Go's garbage collector, and keeps background work out of its way.
+package gctune
 
 import (
 	"context"
@@ -11,10 +11,10 @@ import (
 )
 
 // After a quiet time, Go starts a collection only 4 MiB before the heap's goal. Should work then pick up, every call has to help collect.
-// So a collection is started leadBytes before the goal, if that leaves most of the room for garbage.
+// So a collection is started leadBytes before the goal, if the goal is at least minSpanBytes above the live data.
 const (
-	leadBytes     = 24 << 20
-	leastLeadRoom = 4 * leadBytes
+	leadBytes    = 24 << 20
+	minSpanBytes = 4 * leadBytes
 )
 
 // A heap is the runtime's figures, in bytes.
@@ -32,30 +32,30 @@ func readHeap() heap {
 	return heap{live: value(0), scanned: value(1), goal: value(2), allocated: value(3)}
 }
 
-// isNearGoal takes the figures from right after the last collection.
-func (h heap) isNearGoal(collected heap) bool {
-	room := h.goal - h.live
-	return room >= leastLeadRoom && h.allocated-collected.allocated >= room-leadBytes
+// isNearGoal takes what had been allocated by the end of the last collection.
+func (h heap) isNearGoal(allocatedBefore float64) bool {
+	span := h.goal - h.live
+	return span >= minSpanBytes && h.allocated-allocatedBefore >= span-leadBytes
 }
 
 // CollectEarly starts a server's collections in good time, until ctx ends.
-// It also keeps the heap from doubling, unless GOGC or a memory limit says otherwise.
+// After each, it sets the goal for the next, unless GOGC or a memory limit does.
 func CollectEarly(ctx context.Context) {
 	hasLimit := debug.SetMemoryLimit(-1) != math.MaxInt64
-	var collected heap
+	var allocatedBefore float64
 	var lastCycles uint64
 	var growth int
 	for tick := time.Tick(50 * time.Millisecond); ctx.Err() == nil; <-tick {
 		cycles, collecting := progress.look()
 		now := readHeap()
 		if cycles == lastCycles {
-			if !collecting && now.isNearGoal(collected) {
+			if !collecting && now.isNearGoal(allocatedBefore) {
 				runtime.GC()
 			}
 			continue
 		}
 		lastCycles = cycles
-		collected = now
+		allocatedBefore = now.allocated
 		if next := growthAt(now.live, now.scanned); next != growth && !hasLimit {
 			SetHeapGrowth(next)
 			growth = next

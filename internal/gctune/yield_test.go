@@ -1,4 +1,4 @@
-package collector
+package gctune
 
 import (
 	"runtime"
@@ -28,19 +28,36 @@ func TestNoCollectionIsSeenBetweenCollections(t *testing.T) {
 	}
 }
 
-func TestYieldWaitsForTheCollectionToEnd(t *testing.T) {
+func TestYieldWaitsForTheCollectionToEndUnlessInAHurry(t *testing.T) {
 	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 	defer runtime.KeepAlive(slowToCollect())
-	// On a busy machine, a collection may pass unseen, or outlast the longest wait.
-	for range 20 {
-		if yieldsToOneCollection() {
-			return
+	// On a busy machine, a collection may pass unseen, end just in time, or outlast the longest wait.
+	sometimes := func(want outcome) bool {
+		for range 20 {
+			if yieldDuringACollection() == want {
+				return true
+			}
 		}
+		return false
 	}
-	t.Error("no collection was seen and waited for")
+	if !sometimes(waited) {
+		t.Error("no collection was waited for")
+	}
+	defer Hurry()()
+	if !sometimes(wentOn) {
+		t.Error("every collection was waited for")
+	}
 }
 
-func yieldsToOneCollection() bool {
+type outcome int
+
+const (
+	unseen outcome = iota
+	waited
+	wentOn
+)
+
+func yieldDuringACollection() outcome {
 	before, _ := progress.look()
 	ended := make(chan struct{})
 	defer func() { <-ended }()
@@ -51,12 +68,14 @@ func yieldsToOneCollection() bool {
 	for {
 		cycles, collecting := progress.look()
 		if cycles > before {
-			return false
+			return unseen
 		}
 		if collecting {
 			Yield()
-			after, _ := progress.look()
-			return after > before
+			if after, _ := progress.look(); after > before {
+				return waited
+			}
+			return wentOn
 		}
 		runtime.Gosched()
 	}

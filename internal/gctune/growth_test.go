@@ -1,8 +1,8 @@
-package collector
+package gctune
 
 import "testing"
 
-func TestOnlyDataWithPointersEarnsRoomForGarbage(t *testing.T) {
+func TestAHeapGrowsByItsDataWithPointers(t *testing.T) {
 	for _, c := range []struct {
 		liveMiB, scannedMiB float64
 		want                int
