@@ -37,14 +37,10 @@ type Peak [len(Risks)]float64
 
 // Peak forecasts the peak of a period.
 func (t *Timeline) Peak(p Period) Peak {
-	in, pass := t.Describe(p), passes.Get().(*Pass)
-	defer passes.Put(pass)
-	var peak Peak
-	for _, network := range trained() {
-		network.Run(&in, pass)
-		for k, bound := range pass.Peak() {
-			peak[k] += bound / Members
-		}
+	peak := t.peakByNetworks(p)
+	f, found := t.lastFall()
+	if found {
+		peak = t.afterFall(f, p, peak)
 	}
 	// The networks treat growth as one guess among many, and a leak must not be outvoted.
 	if t.steadiness >= steady {
@@ -53,6 +49,19 @@ func (t *Timeline) Peak(p Period) Peak {
 			for k := range peak {
 				peak[k] += short
 			}
+		}
+	}
+	return peak
+}
+
+func (t *Timeline) peakByNetworks(p Period) Peak {
+	in, pass := t.Describe(p), passes.Get().(*Pass)
+	defer passes.Put(pass)
+	var peak Peak
+	for _, network := range trained() {
+		network.Run(&in, pass)
+		for k, bound := range pass.Peak() {
+			peak[k] += bound / Members
 		}
 	}
 	return peak
