@@ -11,6 +11,7 @@ import (
 )
 
 // Emulation makes everything wait for the CPU and the disk, so only memory may stop the lending.
+// Without an ioLimit, a calm node lifts batch's limit within a minute, and a pod may take longer than that to start.
 const modernPlan = `
 apiVersion: headroom.dev/v1alpha1
 kind: SharePlan
@@ -18,6 +19,7 @@ metadata: {name: always}
 spec:
   risk: {cpu: 50%, memory: 50%}
   pressure: {cpu: 99, memory: 99, io: 99}
+  ioLimit: {bytesPerSecond: 500Mi}
   watermarks: {cpu: {target: 96, throttle: 97, eviction: 98, critical: 99}}
 `
 

@@ -9,10 +9,6 @@ import (
 	"testing"
 )
 
-// emulator runs all of a machine's CPUs on one thread. The kernel rewrites its own code when a feature is first used, such as a CPU limit.
-// With a thread for each CPU, QEMU 7.2 then freezes now and then.
-const emulator = "tcg,thread=single"
-
 const guestInit = `#!/bin/busybox sh
 /bin/busybox --install -s /bin
 export PATH=/bin HEADROOM_GUEST=1
@@ -51,7 +47,7 @@ func RunInGuest(t testing.TB, pkg string) {
 
 	ctx, cancel := context.WithTimeout(t.Context(), 2*patience)
 	defer cancel()
-	console, _, err := output(exec.CommandContext(ctx, qemu, "-accel", emulator, "-smp", "2", "-m", "512", "-nodefaults", "-no-reboot",
+	console, _, err := output(exec.CommandContext(ctx, qemu, "-accel", "tcg", "-smp", "2", "-m", "512", "-nodefaults", "-no-reboot",
 		"-nic", "none", "-display", "none", "-serial", "stdio", "-kernel", filepath.Join(kernel, "vmlinuz"), "-initrd", initrd,
 		"-append", "console=ttyS0 loglevel=1 panic=-1 cgroup_no_v1=all psi=1"))
 	t.Log(console)

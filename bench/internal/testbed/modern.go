@@ -44,7 +44,7 @@ func (c *Cluster) StartModernNode(t testing.TB, images ...string) *Modern {
 	Run(t, "ip", "route", "add", modernPods, "via", modernIP)
 	// The machine gets a plain CPU, because the emulation of vector instructions is slower than doing without.
 	// It has two NUMA nodes with two cores of two threads each. With fewer, the cost of emulation would leave it nothing to lend.
-	return &Modern{Start(t, Program(t, "qemu-system-x86_64"), "-accel", emulator, "-cpu", "Nehalem", "-smp", "sockets=2,cores=2,threads=2", "-m", "1536",
+	return &Modern{Start(t, Program(t, "qemu-system-x86_64"), "-accel", "tcg", "-cpu", "Nehalem", "-smp", "sockets=2,cores=2,threads=2", "-m", "1536",
 		"-object", "memory-backend-ram,id=first,size=768M", "-numa", "node,memdev=first,cpus=0-3",
 		"-object", "memory-backend-ram,id=second,size=768M", "-numa", "node,memdev=second,cpus=4-7",
 		"-nodefaults", "-no-reboot", "-display", "none", "-serial", "stdio",
