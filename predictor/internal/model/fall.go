@@ -10,28 +10,28 @@ type fall struct {
 
 // lastFall finds a fall that is between a day and a week old. After that, the networks need no help.
 func (h *hours) lastFall() (f fall, found bool) {
-	const week = 7 * 24
+	const weekHours = 7 * 24
 	n := len(h.tops)
-	if n < week+24 {
+	if n < weekHours+24 {
 		return fall{}, false
 	}
-	belowLastWeek := func(i int) float32 { return h.tops[i-week] - h.tops[i] }
-	lastDay := belowLastWeek(n - 1)
+	belowLastWeek := func(i int) float32 { return h.tops[i-weekHours] - h.tops[i] }
+	leastDrop := belowLastWeek(n - 1)
 	for i := n - 24; i < n; i++ {
-		lastDay = min(lastDay, belowLastWeek(i))
+		leastDrop = min(leastDrop, belowLastWeek(i))
 	}
-	if lastDay <= 0 {
+	if leastDrop <= 0 {
 		return fall{}, false
 	}
 
 	// Half the drop tells the hours since the fall from those before it that were low by chance.
 	start := n - 24
-	for start > week && belowLastWeek(start-1) > lastDay/2 {
+	for start > weekHours && belowLastWeek(start-1) > leastDrop/2 {
 		start--
 	}
-	f = fall{hours: n - start, depth: lastDay}
+	f = fall{hours: n - start, depth: leastDrop}
 	for i := start; i < n; i++ {
-		for before := start - week + (i-start)%24; before < start; before += 24 {
+		for before := start - weekHours + (i-start)%24; before < start; before += 24 {
 			f.depth = min(f.depth, h.tops[before]-h.tops[i])
 		}
 	}
