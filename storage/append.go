@@ -211,7 +211,7 @@ func (a *appender) appendShard(n *node, g group) error {
 	}
 	h.used = a.now
 	a.news.Reset()
-	w := shardWrite{appender: a, node: n, h: h, from: series.Latest}
+	w := shardWrite{appender: a, node: n, h: h, from: series.Latest, report: series.NewReport()}
 	for sample := range g.all {
 		if err := w.add(sample); err != nil {
 			return err

@@ -93,6 +93,8 @@ type Advance struct {
 	// It replaces what NodeHistory gives from the bucket TailFrom on. Without new samples, that is series.Latest.
 	Tail     series.NodeHistory
 	TailFrom series.Bucket
+	// PodsUntil is zero unless the tail leaves its pods out. They are then those that were there at its start, and all stay until that time.
+	PodsUntil time.Time
 }
 
 func (a *Advance) extend(from series.Bucket, rollup series.NodeHistory) {
@@ -191,6 +193,13 @@ func (s *Store) peek(a *Advance, h *head, now time.Time, buffers *scratch) error
 	present := series.Present(now)
 	if h.pending > series.BucketOf(present) {
 		return nil
+	}
+	if a.TailFrom == series.Latest {
+		if tail, podsUntil, ok := h.streak.RollUp(h.pending, present); ok {
+			a.extend(h.pending, tail)
+			a.PodsUntil = podsUntil
+			return nil
+		}
 	}
 	raws, err := s.readWithLookback(h, h.pending, buffers)
 	if err != nil {

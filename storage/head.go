@@ -28,6 +28,7 @@ type head struct {
 	// pending is the first bucket whose rollup is out of date, or series.Latest.
 	pending  series.Bucket
 	lookback lookback
+	streak   series.Streak
 	// final is what earlier generations rolled up. Their samples are gone, so those buckets cannot change.
 	final series.NodeHistory
 	late  chunk.Late

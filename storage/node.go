@@ -13,7 +13,7 @@ import (
 )
 
 // A node is the lock on one node's shards, and a cache of what writes need to know of them.
-// Samples are never held in memory: all of this can be read from disk again.
+// All of this can be dropped, since the disk has every sample.
 type node struct {
 	mu     sync.Mutex
 	record chunk.Node

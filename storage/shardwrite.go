@@ -22,6 +22,9 @@ type shardWrite struct {
 	described []uint32
 	// from is the first bucket that changes.
 	from series.Bucket
+	// report has the samples that were not refused, and values counts their usage values.
+	report series.Report
+	values int
 }
 
 func (w *shardWrite) add(sample *series.Sample) error {
@@ -50,11 +53,12 @@ func (w *shardWrite) add(sample *series.Sample) error {
 		w.describeContainer(number, sample, fingerprint, bucket)
 	}
 	w.next = number + 1
+	w.report.Add(sample, usage, fingerprint)
 
 	for _, r := range units.Resources() {
 		if v := usage.Get(r); v.Known() {
 			w.news.Put(chunk.ColumnID{Series: number, Kind: uint8(r)}, sample.Time.Unix(), r.ToSteps(v))
-			w.receipt.Duplicate++ // Until countNews finds it new.
+			w.values++
 			w.doubtExcess(sample, r)
 		}
 	}
@@ -177,13 +181,19 @@ func (w *shardWrite) dropDuplicates() error {
 
 // countNews accounts for the points that are no duplicates.
 func (w *shardWrite) countNews() {
+	news := 0
 	for i := range w.columns {
 		c := &w.columns[i]
 		w.from = min(w.from, series.BucketOf(time.Unix(c.Times[0], 0)))
 		if c.IsUsage() {
-			w.receipt.Stored += len(c.Times)
-			w.receipt.Duplicate -= len(c.Times)
+			news += len(c.Times)
 		}
+	}
+	w.receipt.Stored += news
+	w.receipt.Duplicate += w.values - news
+	if news < w.values {
+		// Its sums have values that the store has not taken.
+		w.report = series.NewReport()
 	}
 }
 
@@ -216,6 +226,7 @@ func (w *shardWrite) write() error {
 	if w.from < w.h.lookback.bucket {
 		w.h.lookback = lookback{}
 	}
+	w.h.streak.Add(w.report, w.h.last)
 	// A day's last samples also count in the first minutes of the next day, whose rollups may exist already.
 	if last >= w.h.day.end().Time().Add(-series.Lookback).Unix() {
 		next, err := w.head(w.node, w.h.day+1)
@@ -224,7 +235,9 @@ func (w *shardWrite) write() error {
 		}
 		next.used = w.now
 		next.lookback = lookback{}
+		next.streak = w.h.streak.Clone()
 		if len(next.series) > 0 {
+			next.streak = series.Streak{}
 			next.markPending(&w.batch, next.day.start())
 		}
 	}

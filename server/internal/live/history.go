@@ -32,8 +32,8 @@ type history struct {
 
 var seed = maphash.MakeSeed()
 
-// splice replaces what is known from some bucket on. With series.Latest, it only drops the stays that are no longer needed.
-func (h *history) splice(name string, from series.Bucket, tail series.NodeHistory, reader nodeReader) {
+// spliceUsage replaces what is known from some bucket on, apart from the stays. With series.Earliest, it drops those.
+func (h *history) spliceUsage(from series.Bucket, tail series.NodeHistory) {
 	if from == series.Earliest {
 		*h = history{}
 	}
@@ -55,14 +55,6 @@ func (h *history) splice(name string, from series.Bucket, tail series.NodeHistor
 	}
 	if last := series.BucketOf(h.LastMeasured); last >= from {
 		h.BatchUsage = batchUsage(tail, last)
-	}
-	h.stays = h.stays.spliced(from, tail.Pods, splitOf(name, reader.Now), reader.droppable(h.LastHeard, reader.running))
-
-	h.podsHash = 0
-	for s := range h.stays.all {
-		if s.current(h.LastHeard) {
-			h.podsHash += maphash.Comparable(seed, s.kind) ^ maphash.String(seed, s.pod())
-		}
 	}
 }
 

@@ -90,7 +90,14 @@ func (r nodeReader) read(ctx context.Context, n *Node, from series.Bucket, advan
 	if from < series.Latest {
 		n.Node = described
 	}
-	n.splice(n.Name, from, tail, r)
+	n.spliceUsage(from, tail)
+	if from < advance.TailFrom || advance.PodsUntil.IsZero() {
+		n.stays = n.stays.spliced(from, tail.Pods, splitOf(n.Name, r.Now), r.droppable(n.LastHeard, r.running))
+	}
+	if !advance.PodsUntil.IsZero() {
+		n.stays = n.stays.prolonged(advance.TailFrom.Time(), advance.PodsUntil)
+	}
+	n.podsHash = n.stays.hashOfCurrent(n.LastHeard)
 	n.forgotten = !stored
 	return nil
 }

@@ -25,6 +25,8 @@ const (
 	publishEvery = 3 * time.Second
 	// The visits are spread over visitsTake. The rest of a round is for the workloads.
 	visitsTake = 44 * time.Second
+	// Waking up costs more than most visits do, so they go on for workBetweenPauses.
+	workBetweenPauses = time.Millisecond
 )
 
 func isLarge(nodes []*Node) bool { return len(present(nodes)) > largeFrom }
@@ -60,13 +62,17 @@ func (s *State) Round(ctx context.Context, sleep func(time.Duration) bool) error
 		return err
 	}
 	published := began
+	var pauseAt time.Duration
 	var failure error
 	for i, name := range names {
-		due := began.Add((visitsTake - late) * time.Duration(i) / time.Duration(len(names)))
-		if !sleep(time.Until(due)) {
-			return ctx.Err()
+		if r.worked >= pauseAt {
+			due := began.Add((visitsTake - late) * time.Duration(i) / time.Duration(len(names)))
+			if !sleep(time.Until(due)) {
+				return ctx.Err()
+			}
+			gctune.Yield()
+			pauseAt = r.worked + workBetweenPauses
 		}
-		gctune.Yield()
 		// One node that cannot be read must not hold the others up.
 		failure = cmp.Or(failure, r.step(ctx, func() error {
 			if time.Since(published) >= publishEvery {

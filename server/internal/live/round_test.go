@@ -186,3 +186,40 @@ func TestNodesThatARoundCannotReadLendNothing(t *testing.T) {
 		}
 	}
 }
+
+// report sends what an agent would: the node "a" and its pods, all at once.
+func (b *bed) report(cpu units.Amount, pods ...string) {
+	samples := []series.Sample{{Time: b.now, Node: "a", Usage: cores(cpu), Capacity: cores(10 * units.Core)}}
+	for _, pod := range pods {
+		id := series.Identity{Namespace: "shop", Pod: pod, Workload: "statefulset/db"}
+		samples = append(samples, series.Sample{Time: b.now, Node: "a", Identity: id, Usage: cores(100), Requests: cores(units.Core)})
+	}
+	_, err := b.store.Append(samples, b.now)
+	b.check(err)
+}
+
+// The store leaves the pods out of such a node's tail.
+func TestRoundsFollowANodeWhoseReportsAreAlike(t *testing.T) {
+	b := newBed(t)
+	b.write("a", period{26 * time.Hour, time.Hour}, 2000)
+	pods := []string{"db-0", "db-1"}
+	for i := range 36 {
+		if i == 10 {
+			pods = pods[:1]
+		}
+		cpu := units.Amount(2000 + 100*i)
+		for range 2 {
+			b.now = b.now.Add(roundLength / 2)
+			b.report(cpu, pods...)
+		}
+		s := b.round()
+		n, w := s.Node("a"), s.Workload(series.Workload{Namespace: "shop", Name: "statefulset/db"})
+		if bound := n.Summary().NextHour.Bound.Get(units.CPU); bound < cpu || !n.Reported.Equal(b.now) {
+			t.Fatalf("round %d lacks its samples: %q", i, describe(s))
+		}
+		// A pod that has ended counts for a little longer.
+		if (i < 10 || i > 12) && (n.Summary().Pods != len(pods) || w.Replicas != len(pods)) {
+			t.Fatalf("round %d should have %v: %q", i, pods, describe(s))
+		}
+	}
+}

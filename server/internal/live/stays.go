@@ -2,6 +2,7 @@ package live
 
 import (
 	"cmp"
+	"hash/maphash"
 	"slices"
 	"strings"
 	"time"
@@ -106,6 +107,16 @@ func (s *stays) current(heard time.Time, memory *series.Placements) []series.Pla
 	return unpackWithoutStrain(some, memory)
 }
 
+// hashOfCurrent stands for those pods, and their requests.
+func (s *stays) hashOfCurrent(heard time.Time) (hash uint64) {
+	for one := range s.all {
+		if one.current(heard) {
+			hash += maphash.Comparable(seed, one.kind) ^ maphash.String(seed, one.pod())
+		}
+	}
+	return hash
+}
+
 // startsBefore reports whether any of them does.
 func (s *stays) startsBefore(t time.Time) bool {
 	for one := range s.all {
@@ -192,6 +203,17 @@ func (s stays) spliced(from series.Bucket, tail []series.Placement, split time.T
 	}
 	next.divide(all)
 	return next
+}
+
+// prolonged has the pods that were there at one time stay until another.
+func (s stays) prolonged(at, until time.Time) stays {
+	s.latest = slices.Clone(s.latest)
+	for i := range s.latest {
+		if one := &s.latest[i]; !timeOf(one.until).Before(at) {
+			one.until = max(one.until, uint32(until.Unix()))
+		}
+	}
+	return s
 }
 
 // owned copies some of the stays. Their names go into one piece of memory, which the collector has to look at only once.
