@@ -22,6 +22,9 @@ type load struct {
 	clock   shiftedClock
 	// waits are from a sample to the first bound that has it.
 	quotas, idles, waits latencies
+	// control is a client of a server that has nothing to do. Its calls show the delays that the machine itself causes.
+	control  *sdk.Client
+	controls latencies
 }
 
 // run returns nil once ctx ends.
@@ -42,6 +45,7 @@ func (l *load) run(ctx context.Context) error {
 		})
 	}
 	callers.Go(func() error { return l.askIdleCapacity(calling, client) })
+	callers.Go(func() error { return l.askControl(calling) })
 	callers.Go(func() error { return l.sendSpikes(calling, client, callers) })
 	if err := callers.Wait(); ctx.Err() == nil {
 		return err
@@ -98,6 +102,17 @@ func (l *load) askIdleCapacity(ctx context.Context, client *sdk.Client) (err err
 		_, name := l.lastingNode(i)
 		err = l.idles.time(func() error {
 			_, err := client.GetIdleCapacity(ctx, &headroomv1.GetIdleCapacityRequest{Node: name})
+			return err
+		})
+	}
+	return err
+}
+
+func (l *load) askControl(ctx context.Context) (err error) {
+	for tick := time.Tick(100 * time.Millisecond); err == nil; {
+		<-tick
+		err = l.controls.time(func() error {
+			_, err := l.control.GetQuota(ctx, &headroomv1.GetQuotaRequest{Node: "any"})
 			return err
 		})
 	}

@@ -77,7 +77,7 @@ func runCluster(b *testing.B, cluster synthetic.Cluster, dir string, length time
 	}
 	clock := clockAt(storeEnd)
 	server := startShifted(b, dir, clock)
-	l := &load{address: server.GRPC, cluster: cluster, clock: clock}
+	l := &load{address: server.GRPC, cluster: cluster, clock: clock, control: connect(b, startShifted(b, b.TempDir(), clock))}
 	awaitQuota(b, server, l)
 	// The agents share one heap here, and a collection of that would pass for the server's delay.
 	defer debug.SetGCPercent(debug.SetGCPercent(1000))
@@ -89,6 +89,7 @@ func runCluster(b *testing.B, cluster synthetic.Cluster, dir string, length time
 	peak := peakUsage(b, server, ended, warmUp, testbed.Usage{})
 	l.quotas.take()
 	l.idles.take()
+	l.controls.take()
 	before := peak.CPUSeconds
 	peak = peakUsage(b, server, ended, length, peak)
 	b.ReportMetric((peak.CPUSeconds-before)/length.Seconds(), "cores")
@@ -98,6 +99,7 @@ func runCluster(b *testing.B, cluster synthetic.Cluster, dir string, length time
 	check(b, <-ended)
 	l.quotas.report(b, "quota")
 	l.idles.report(b, "idle")
+	l.controls.report(b, "control")
 	waits := l.waits.take()
 	b.ReportMetric(waits[len(waits)/2].Seconds(), "forecast-p50-s")
 	b.ReportMetric(waits[len(waits)-1].Seconds(), "forecast-max-s")
