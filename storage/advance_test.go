@@ -162,3 +162,23 @@ func rawsOf(samples []series.Sample) (raws []series.Raw) {
 	}
 	return raws
 }
+
+func TestAdvanceMergesSegmentsEvenIfTheirSourceAlwaysLags(t *testing.T) {
+	const writes = 600
+	for _, lag := range []time.Duration{0, 6 * time.Minute} {
+		s := open(t, t.TempDir(), storage.Options{})
+		for i := range writes {
+			at := monday.Add(time.Duration(i) * 15 * time.Second)
+			add(t, s, at.Add(lag), cpu("a", "web", at, 100))
+			if i%4 == 0 {
+				_, err := s.Advance("a", series.Latest, at.Add(lag+10*time.Second))
+				check(t, err)
+			}
+		}
+		segments, err := s.Segments()
+		check(t, err)
+		if stored := len(samples(t, s, storage.Selection{})); segments > writes*2/3 || stored != writes {
+			t.Errorf("with a lag of %v, %d samples are in %d segments", lag, stored, segments)
+		}
+	}
+}

@@ -105,7 +105,7 @@ func (a *Advance) extend(from series.Bucket, rollup series.NodeHistory) {
 	}
 }
 
-// Advance is the cheap way to follow a node closely. It stores the rollups only when a bucket has ended, and otherwise writes nothing.
+// Advance is the cheap way to follow a node closely. It stores the rollups only when a bucket has ended.
 // backlog is the node's bucket in the last Backlog, or series.Latest. The result is valid until the next call.
 func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Advance, error) {
 	s.rolling.Lock()
@@ -119,17 +119,7 @@ func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Adva
 			if h.day < dayOf(now.Unix()) {
 				delete(n.heads, h.day)
 			}
-			from := h.pending
-			if from >= series.BucketOf(now) {
-				return s.peek(&a, h, now, buffers)
-			}
-			rollup, err := s.rollUp(b, h, series.Present(now), buffers, &s.tailMemory)
-			if err == nil && from == series.BucketOf(now)-1 {
-				a.extend(from, rollup)
-			} else {
-				s.noteShardChange(h.shard)
-			}
-			return err
+			return s.advanceShard(&a, b, h, now, buffers)
 		})
 		if err != nil {
 			return a, err
@@ -142,6 +132,28 @@ func (s *Store) Advance(name string, backlog series.Bucket, now time.Time) (Adva
 		delete(s.changed, name)
 	}
 	return a, nil
+}
+
+func (s *Store) advanceShard(a *Advance, b *disk.Batch, h *head, now time.Time, buffers *scratch) error {
+	from := h.pending
+	if from >= series.BucketOf(now) {
+		if err := s.peek(a, h, now, buffers); err != nil {
+			return err
+		}
+		return s.mergeOlder(b, h, &buffers.stored, h.mergeDue())
+	}
+	rollup, err := s.rollUp(b, h, series.Present(now), buffers, &s.tailMemory)
+	if err != nil {
+		s.noteShardChange(h.shard)
+		return err
+	}
+	if from == series.BucketOf(now)-1 {
+		a.extend(from, rollup)
+	} else {
+		s.noteShardChange(h.shard)
+	}
+	// All nodes are rolled up at about the same time, so a merge waits for a later call. A source that always lags gets none of those.
+	return s.mergeOlder(b, h, &buffers.stored, overdueFresh)
 }
 
 // shardsToAdvance lists, in order, the days up to the present one that may have samples to roll up.
@@ -194,7 +206,8 @@ func (s *Store) peek(a *Advance, h *head, now time.Time, buffers *scratch) error
 	if h.pending > series.BucketOf(present) {
 		return nil
 	}
-	if a.TailFrom == series.Latest {
+	// A read finds the lookback, which the bucket's rollup would otherwise go without.
+	if a.TailFrom == series.Latest && h.lookback.bucket == h.pending {
 		if tail, podsUntil, ok := h.streak.RollUp(h.pending, present); ok {
 			a.extend(h.pending, tail)
 			a.PodsUntil = podsUntil

@@ -8,3 +8,9 @@ func (s *Store) ForgetRetention() error {
 	b.Delete(settingKey(settingRetention))
 	return s.db.Commit(&b)
 }
+
+// Segments counts those of all shards.
+func (s *Store) Segments() (count int, _ error) {
+	err := s.db.ScanKeys(key{tagSegment}, func([]byte) { count++ })
+	return count, err
+}

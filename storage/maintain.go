@@ -52,35 +52,51 @@ func (s *Store) Maintain(ctx context.Context, now time.Time, passed time.Duratio
 	return s.db.Scrub()
 }
 
+// Packing the largest cluster's day takes half a minute of CPU. So it rests after each node, and leaves most of a core to calls.
+const (
+	restPerWork = 3
+	// maxRest is for a node that took long because it had to wait.
+	maxRest = 100 * time.Millisecond
+)
+
+// pack merges all fresh segments of a day that is finished.
 func (s *Store) pack(ctx context.Context, d day) error {
+	record := s.dayRecords()[d]
+	for _, name := range s.Nodes() {
+		gctune.Yield()
+		began := time.Now()
+		if err := s.packShard(nodeDay{name, d}); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case <-time.After(min(restPerWork*time.Since(began), maxRest)):
+		}
+	}
 	s.copying.RLock()
 	defer s.copying.RUnlock()
-	record := s.dayRecords()[d]
-	var shards []nodeDay
-	for _, name := range s.Nodes() {
-		shards = append(shards, nodeDay{name, d})
-	}
-	for _, part := range parts(shards) {
-		gctune.Yield()
-		if err := ctx.Err(); err != nil {
-			return err
-		}
-		err := s.update(part, func(b *disk.Batch, n *node, h *head, buffers *scratch) error {
-			// Nothing more is likely to come for the day.
-			delete(n.heads, d)
-			return s.merge(b, h, &buffers.stored, math.MaxInt64)
-		})
-		if err != nil {
-			return err
-		}
-	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.days[d].Day != record {
 		return nil // More samples came meanwhile.
 	}
 	record.Packed = true
-	return s.saveDay(d, record)
+	if err := s.saveDay(d, record); err != nil {
+		return err
+	}
+	s.opts.Logger.Info("a day's samples have been packed", "day", d)
+	return nil
+}
+
+func (s *Store) packShard(id nodeDay) error {
+	s.copying.RLock()
+	defer s.copying.RUnlock()
+	return s.update([]nodeDay{id}, func(b *disk.Batch, n *node, h *head, buffers *scratch) error {
+		// Nothing more is likely to come for the day.
+		delete(n.heads, id.day)
+		return s.merge(b, h, &buffers.stored, math.MaxInt64)
+	})
 }
 
 // forgetHeads frees the memory of shards that are no longer written to, and of nodes whose samples were all refused.

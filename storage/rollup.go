@@ -3,7 +3,6 @@ package storage
 import (
 	"context"
 	"errors"
-	"hash/maphash"
 	"runtime"
 	"slices"
 	"time"
@@ -62,7 +61,10 @@ func (s *Store) rollUpShards(ctx context.Context, cores int, shards []nodeDay, u
 		defer buffers.placements.Reset()
 		_, err := s.rollUp(b, h, until, buffers, &buffers.placements)
 		s.noteShardChange(h.shard)
-		return err
+		if err != nil {
+			return err
+		}
+		return s.mergeOlder(b, h, &buffers.stored, h.mergeDue())
 	}
 	group, working := errgroup.WithContext(ctx)
 	group.SetLimit(cores)
@@ -128,12 +130,7 @@ func (s *Store) rollUp(b *disk.Batch, h *head, until time.Time, buffers *scratch
 	b.Delete(h.pendingKey())
 	h.pending = series.Latest
 	h.markPending(b, max(waiting, from))
-
-	// The hash keeps all nodes from merging in the same minute.
-	if h.fresh >= maxFresh-int(maphash.String(seed, h.node)%(maxFresh/4)) {
-		err = s.merge(b, h, &buffers.stored, series.BucketOf(time.Unix(h.last, 0)).Time().Add(-series.Lookback).Unix())
-	}
-	return rollup.NodeHistory, err
+	return rollup.NodeHistory, nil
 }
 
 // spliceRollup stores the rollups of a node and its workloads, in place of the ones from some bucket on.

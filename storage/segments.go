@@ -2,8 +2,10 @@ package storage
 
 import (
 	"bytes"
+	"hash/maphash"
 	"iter"
 	"math"
+	"time"
 
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/storage/internal/chunk"
@@ -18,7 +20,8 @@ const (
 
 const (
 	// maxFresh is an hour and a half of 15-second samples. The newest are not merged, as rollups will read them again.
-	maxFresh = 360
+	maxFresh     = 360
+	overdueFresh = maxFresh * 5 / 4
 	// segmentPoints keeps a segment far below the size at which Badger moves values out of its tables.
 	segmentPoints = 1 << 15
 	// denseFrom is the points in a column from which a write, such as an import's, is not worth merging with others.
@@ -102,6 +105,17 @@ func (h *head) noteFresh(id segmentID) {
 		h.freshFrom = id.last
 	}
 	h.fresh++
+}
+
+// mergeDue is the number of fresh segments that are worth a merge. The hash keeps all nodes from merging in the same minute.
+func (h *head) mergeDue() int { return maxFresh - int(maphash.String(seed, h.node)%(maxFresh/4)) }
+
+// mergeOlder merges the fresh segments that no rollup will read again, if the shard has at least so many fresh ones.
+func (s *Store) mergeOlder(b *disk.Batch, h *head, t *chunk.Table, atLeast int) error {
+	if h.fresh < atLeast {
+		return nil
+	}
+	return s.merge(b, h, t, series.BucketOf(time.Unix(h.last, 0)).Time().Add(-series.Lookback).Unix())
 }
 
 // merge rewrites the fresh segments that end before some time. The new ones are written first:

@@ -17,6 +17,8 @@ type Table struct {
 	used    []int
 	columns []Column
 	raws    []series.Raw
+	// times are those of the column that is being decoded.
+	times []int64
 }
 
 // Reset empties the table.
@@ -87,7 +89,7 @@ func (t *Table) Decode(value []byte, known int) error {
 	var id ColumnID
 	var start int64
 	var unknown series.Points
-	times := make([]int64, 0, 8)
+	times := t.times[:0]
 	for range r.count() {
 		seriesAhead, kind, sameTimes := r.columnHead()
 		id = ColumnID{Series: id.Series + seriesAhead, Kind: kind}
@@ -115,6 +117,7 @@ func (t *Table) Decode(value []byte, known int) error {
 			p.Values = append(p.Values, units.Steps(v))
 		}
 	}
+	t.times = times
 	return r.finish()
 }
 
