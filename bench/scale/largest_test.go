@@ -29,12 +29,14 @@ const (
 	warmUp = time.Minute
 	// briefly is how long the smaller clusters are measured at most. It covers the midnight and the expiry.
 	briefly = 8 * time.Minute
+	// wholeRun goes on until the day before the midnight is packed. That starts at 00:17.
+	wholeRun = 27 * time.Minute
 )
 
-// The store ends just before a midnight. A run of 20 minutes from there has an expiry, the end of an hour's pooling, and the merge of the whole day.
+// The store ends just before a midnight. The run from there has an expiry, the end of an hour's pooling, and the packing of the whole day.
 var (
 	storeEnd = time.Date(2026, 3, 11, 23, 55, 0, 0, time.UTC)
-	measured = flag.Duration("measured", 21*time.Minute, "how long BenchmarkLargest measures the largest cluster")
+	measured = flag.Duration("measured", wholeRun, "how long BenchmarkLargest measures the largest cluster")
 )
 
 func check(b *testing.B, err error) {
@@ -103,12 +105,22 @@ func runCluster(b *testing.B, cluster synthetic.Cluster, dir string, length time
 	waits := l.waits.take()
 	b.ReportMetric(waits[len(waits)/2].Seconds(), "forecast-p50-s")
 	b.ReportMetric(waits[len(waits)-1].Seconds(), "forecast-max-s")
-	if log := server.Log(); strings.Contains(log, "level=ERROR") || length >= briefly && strings.Count(log, " expired") != 2 {
-		b.Errorf("a day's samples and a day's history should have expired, without errors:\n%s", log)
-	}
+	checkLog(b, server.Log(), length)
 	b.ReportMetric(diskOf(b, server.HTTP), "disk-MiB")
 	timeRestart(b, server, l)
 	b.ReportMetric(0, "ns/op")
+}
+
+// checkLog makes sure that a run has had the work that its length is meant to cover.
+func checkLog(b *testing.B, log string, length time.Duration) {
+	switch {
+	case strings.Contains(log, "level=ERROR"):
+		b.Errorf("the server has logged an error:\n%s", log)
+	case length >= briefly && strings.Count(log, " expired") != 2:
+		b.Errorf("a day's samples and a day's history should have expired:\n%s", log)
+	case length >= wholeRun && !strings.Contains(log, " packed"):
+		b.Errorf("a day's samples should have been packed:\n%s", log)
+	}
 }
 
 // peakUsage watches a server for some time.
