@@ -94,6 +94,7 @@ type Advance struct {
 	Tail     series.NodeHistory
 	TailFrom series.Bucket
 	// PodsUntil is zero unless the tail leaves its pods out. They are then those that were there at its start, and all stay until that time.
+	// Their throttling then waits for the bucket's rollup.
 	PodsUntil time.Time
 }
 
@@ -152,7 +153,8 @@ func (s *Store) advanceShard(a *Advance, b *disk.Batch, h *head, now time.Time, 
 	} else {
 		s.noteShardChange(h.shard)
 	}
-	// All nodes are rolled up at about the same time, so a merge waits for a later call. A source that always lags gets none of those.
+	// All nodes are rolled up in the same round, so merges are left to the other rounds.
+	// But a source that always lags is rolled up at every call, so its merges come here.
 	return s.mergeOlder(b, h, &buffers.stored, overdueFresh)
 }
 
@@ -206,7 +208,7 @@ func (s *Store) peek(a *Advance, h *head, now time.Time, buffers *scratch) error
 	if h.pending > series.BucketOf(present) {
 		return nil
 	}
-	// A read finds the lookback, which the bucket's rollup would otherwise go without.
+	// The samples are read at least once in each bucket. That finds the lookback, which spares the bucket's rollup a longer read.
 	if a.TailFrom == series.Latest && h.lookback.bucket == h.pending {
 		if tail, podsUntil, ok := h.streak.RollUp(h.pending, present); ok {
 			a.extend(h.pending, tail)

@@ -29,7 +29,7 @@ func (s *Store) readWithLookback(h *head, from series.Bucket, buffers *scratch) 
 		return nil, err
 	}
 	raws := buffers.stored.Raws(columns, buffers.entries, start)
-	h.streak.NoteOthers(raws)
+	h.streak.NoteEnded(raws)
 	// A large cluster's server reads the newest bucket several times while it is under way.
 	if newest := series.BucketOf(time.Unix(h.last, 0)); newest >= from && newest != h.lookback.bucket {
 		h.lookback = lookback{newest, series.NeededFrom(raws, newest)}

@@ -44,8 +44,8 @@ func (s *Store) Maintain(ctx context.Context, now time.Time, passed time.Duratio
 			return err
 		}
 	}
-	for _, d := range finished {
-		if err := s.pack(ctx, d); err != nil {
+	for began := time.Now(); len(finished) > 0 && time.Since(began) < packFor; finished = finished[1:] {
+		if err := s.pack(ctx, finished[0]); err != nil {
 			return err
 		}
 	}
@@ -57,6 +57,8 @@ const (
 	restPerWork = 3
 	// maxRest is for a node that took long because it had to wait.
 	maxRest = 100 * time.Millisecond
+	// After packFor, further days wait for the next Maintain, so that a long import does not put expiry off.
+	packFor = time.Minute
 )
 
 // pack merges all fresh segments of a day that is finished.

@@ -192,7 +192,7 @@ func (w *shardWrite) countNews() {
 	w.receipt.Stored += news
 	w.receipt.Duplicate += w.values - news
 	if news < w.values {
-		// Its sums have values that the store has not taken.
+		// The report's sums include duplicates, so it must not become part of a streak.
 		w.report = series.NewReport()
 	}
 }
@@ -235,8 +235,10 @@ func (w *shardWrite) write() error {
 		}
 		next.used = w.now
 		next.lookback = lookback{}
-		next.streak = w.h.streak.Clone()
-		if len(next.series) > 0 {
+		if len(next.series) == 0 {
+			// The streak goes on over midnight.
+			next.streak = w.h.streak.Clone()
+		} else {
 			next.streak = series.Streak{}
 			next.markPending(&w.batch, next.day.start())
 		}

@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-	"google.golang.org/protobuf/proto"
 
 	"headroom.dev/headroom/bench/internal/synthetic"
 	"headroom.dev/headroom/clients/sdk"
@@ -22,9 +21,14 @@ type load struct {
 	clock   shiftedClock
 	// waits are from a sample to the first bound that has it.
 	quotas, idles, waits latencies
-	// control is a client of a server that has nothing to do. Its calls show the delays that the machine itself causes.
+	// control is a client of a server that has nothing to do. Its calls show how late a process gets a core on this machine, beside the load.
 	control  *sdk.Client
 	controls latencies
+	// spikes has the names of the nodes whose next report is to have a spike.
+	spikes sync.Map
+	// client makes the calls that are no agent's.
+	client  *sdk.Client
+	callers *errgroup.Group
 }
 
 // run returns nil once ctx ends.
@@ -35,6 +39,8 @@ func (l *load) run(ctx context.Context) error {
 	}
 	defer client.Close()
 	callers, calling := errgroup.WithContext(ctx)
+	l.client = client
+	l.callers = callers
 	for slot := range l.cluster.Nodes {
 		callers.Go(func() (err error) {
 			l.awaitTurn(slot, 0)
@@ -44,9 +50,9 @@ func (l *load) run(ctx context.Context) error {
 			return err
 		})
 	}
-	callers.Go(func() error { return l.askIdleCapacity(calling, client) })
+	callers.Go(func() error { return l.askIdleCapacity(calling) })
 	callers.Go(func() error { return l.askControl(calling) })
-	callers.Go(func() error { return l.sendSpikes(calling, client, callers) })
+	callers.Go(func() error { return l.chooseSpikes(calling) })
 	if err := callers.Wait(); ctx.Err() == nil {
 		return err
 	}
@@ -67,7 +73,12 @@ func (l *load) playAgent(ctx context.Context, slot int) error {
 	node := l.cluster.Node(slot, l.clock.now())
 	w, err := client.NewWriter(ctx, nil)
 	for ; err == nil && l.cluster.Node(slot, l.clock.now()) == node; l.awaitTurn(slot, 0) {
-		err = w.Send(l.cluster.Samples(slot, l.clock.now()))
+		samples := l.cluster.Samples(slot, l.clock.now())
+		if _, isChosen := l.spikes.LoadAndDelete(node.Name); isChosen {
+			samples[0].Usage.CpuCores = new(spikeCores)
+			l.callers.Go(func() error { return l.waits.time(func() error { return l.awaitSpike(ctx, node.Name) }) })
+		}
+		err = w.Send(samples)
 		if err != nil {
 			break
 		}
@@ -96,12 +107,12 @@ func (l *load) lastingNode(i int) (slot int, name string) {
 	}
 }
 
-func (l *load) askIdleCapacity(ctx context.Context, client *sdk.Client) (err error) {
+func (l *load) askIdleCapacity(ctx context.Context) (err error) {
 	for i, tick := 0, time.Tick(100*time.Millisecond); err == nil; i++ {
 		<-tick
 		_, name := l.lastingNode(i)
 		err = l.idles.time(func() error {
-			_, err := client.GetIdleCapacity(ctx, &headroomv1.GetIdleCapacityRequest{Node: name})
+			_, err := l.client.GetIdleCapacity(ctx, &headroomv1.GetIdleCapacityRequest{Node: name})
 			return err
 		})
 	}
@@ -122,23 +133,20 @@ func (l *load) askControl(ctx context.Context) (err error) {
 // spikeCores is above any node's bound, and below its capacity.
 const spikeCores = 31.0
 
-// sendSpikes gives one node after another a sample with a spike, and times how long its bound takes to cover that.
-func (l *load) sendSpikes(ctx context.Context, client *sdk.Client, waiters *errgroup.Group) error {
-	w, err := client.NewWriter(ctx, nil)
-	for i, tick := 0, time.Tick(3*time.Second); err == nil; i++ {
+// chooseSpikes has one node after another report a spike.
+func (l *load) chooseSpikes(ctx context.Context) error {
+	for i, tick := 0, time.Tick(3*time.Second); ctx.Err() == nil; i++ {
 		<-tick
-		slot, name := l.lastingNode(i)
-		spike := proto.CloneOf(l.cluster.Samples(slot, l.clock.now())[0])
-		spike.Usage.CpuCores = new(spikeCores)
-		err = w.Send([]*headroomv1.Sample{spike})
-		waiters.Go(func() error { return l.waits.time(func() error { return awaitSpike(ctx, client, name) }) })
+		_, name := l.lastingNode(i)
+		l.spikes.Store(name, true)
 	}
-	return err
+	return ctx.Err()
 }
 
-func awaitSpike(ctx context.Context, client *sdk.Client, node string) error {
+// awaitSpike returns once the node's bound covers it.
+func (l *load) awaitSpike(ctx context.Context, node string) error {
 	for ; ; time.Sleep(time.Second) {
-		resp, err := client.GetQuota(ctx, &headroomv1.GetQuotaRequest{Node: node})
+		resp, err := l.client.GetQuota(ctx, &headroomv1.GetQuotaRequest{Node: node})
 		if err != nil || resp.GetQuota().GetIdleCapacity().GetBound().GetCpuCores() >= spikeCores {
 			return err
 		}

@@ -1,7 +1,7 @@
 package series
 
 import (
-	"math"
+	"hash/maphash"
 	"slices"
 	"time"
 
@@ -27,10 +27,9 @@ type moment struct {
 // A Report adds up the samples of one node that have come together. Start it with NewReport.
 type Report struct {
 	moment
-	// makeup stands for the containers, their descriptions, and the resources that each has usage of.
-	makeup uint64
-	// irregular says that the samples have several times, or tell of a kill.
-	irregular bool
+	// containersHash stands for all that the samples say, apart from their times, their usage values and their CPU periods.
+	containersHash  uint64
+	hasSeveralTimes bool
 }
 
 // NewReport has no samples.
@@ -39,9 +38,21 @@ func NewReport() Report {
 	return Report{moment: moment{sums: [3][3]units.Steps{gaps, gaps, gaps}}}
 }
 
-// Add counts a sample in. description is a hash of its identity, requests, limits and restarts.
-func (r *Report) Add(s *Sample, usage units.Amounts, description uint64) {
-	r.irregular = r.irregular || s.Kill.Known() || r.time != 0 && r.time != s.Time.Unix()
+var seed = maphash.MakeSeed()
+
+// A sampleOutline is what has to stay the same from one report to the next.
+type sampleOutline struct {
+	fingerprint uint64
+	// A source repeats a container's last kill in every sample.
+	killed    int64
+	killLimit units.Amount
+	// measured has a bit for each resource with usage.
+	measured uint64
+}
+
+// Add counts a sample in, with the usage that was taken of it. fingerprint is a hash of its identity, requests, limits and restarts.
+func (r *Report) Add(s *Sample, usage units.Amounts, fingerprint uint64) {
+	r.hasSeveralTimes = r.hasSeveralTimes || r.time != 0 && r.time != s.Time.Unix()
 	r.time = s.Time.Unix()
 	sums := &r.sums[ofProtected]
 	if s.IsNode() {
@@ -49,20 +60,19 @@ func (r *Report) Add(s *Sample, usage units.Amounts, description uint64) {
 	} else if s.Batch {
 		sums = &r.sums[ofBatch]
 	}
-	// Each set of resources gives the description another odd weight.
-	weight := uint64(1)
+	outline := sampleOutline{fingerprint: fingerprint, killed: s.Kill.Time.Unix(), killLimit: s.Kill.Limit}
 	for _, resource := range units.Resources() {
 		if v := usage.Get(resource); v.Known() {
 			sums[resource] = units.ClampSteps(int64(max(sums[resource], 0)) + int64(resource.ToSteps(v)))
-			weight += 2 << resource
+			outline.measured |= 1 << resource
 		}
 	}
-	r.makeup += weight * description
+	r.containersHash += maphash.Comparable(seed, outline)
 }
 
-// measuresWhole reports whether the node has its own usage, of at least the resources that protected containers have.
+// hasNodeTotals reports whether the node has its own usage, of at least the resources that protected containers have.
 // Otherwise a rollup has to count the pods.
-func (m *moment) measuresWhole() bool {
+func (m *moment) hasNodeTotals() bool {
 	for r, total := range m.sums[ofNode] {
 		if total == units.Gap && m.sums[ofProtected][r] != units.Gap {
 			return false
@@ -76,20 +86,22 @@ const keptBefore = 4
 
 // A Streak is a node's latest reports, for as long as they have been alike and on time. The zero value has none.
 type Streak struct {
-	moments []moment
-	makeup  uint64
-	// othersUntil is the Unix time until which containers that are not in the streak may count as present. It is 0 until NoteOthers has found it.
-	othersUntil int64
+	moments        []moment
+	containersHash uint64
+	// endedCountUntil is the Unix time that NoteEnded has found, if knowsEnded.
+	endedCountUntil int64
+	knowsEnded      bool
 }
 
 // Add takes a report that has been stored, and the Unix time of the latest sample that the node had before.
 func (s *Streak) Add(r Report, latest int64) {
-	if r.irregular || !r.measuresWhole() || tickOf(r.time) <= tickOf(latest) {
+	// Of two reports in one tick, a rollup takes each container's larger value, which the sums do not tell.
+	if r.hasSeveralTimes || !r.hasNodeTotals() || tickOf(r.time) <= tickOf(latest) {
 		*s = Streak{}
 		return
 	}
-	if len(s.moments) == 0 || r.makeup != s.makeup || r.time > s.until() {
-		*s = Streak{makeup: r.makeup}
+	if len(s.moments) == 0 || r.containersHash != s.containersHash || r.time > s.until() {
+		*s = Streak{containersHash: r.containersHash}
 	}
 	start := r.time - r.time%bucketSeconds
 	for len(s.moments) > keptBefore && s.moments[keptBefore].time < start {
@@ -100,7 +112,9 @@ func (s *Streak) Add(r Report, latest int64) {
 
 // Clone gives it in memory of its own.
 func (s *Streak) Clone() Streak {
-	return Streak{moments: slices.Clone(s.moments), makeup: s.makeup, othersUntil: s.othersUntil}
+	clone := *s
+	clone.moments = slices.Clone(s.moments)
+	return clone
 }
 
 func (s *Streak) last() int64 { return s.moments[len(s.moments)-1].time }
@@ -114,29 +128,37 @@ func (s *Streak) until() int64 {
 	return Points{Times: times}.heldUntil(len(times) - 1)
 }
 
-// NoteOthers takes all of the node's samples that count in the bucket of the streak's last report.
-func (s *Streak) NoteOthers(raws []Raw) {
-	if len(s.moments) == 0 || s.othersUntil != 0 {
+// NoteEnded finds out for how long the containers that ended before the streak may still count. Until then, RollUp cannot go by the sums.
+// It takes all of the node's samples that the bucket of the last report depends on.
+func (s *Streak) NoteEnded(raws []Raw) {
+	if len(s.moments) == 0 || s.knowsEnded {
 		return
 	}
-	s.othersUntil = math.MinInt64
+	s.knowsEnded = true
 	for i := range raws {
 		for _, p := range raws[i].columns() {
 			if last := len(p.Times) - 1; last >= 0 && p.Times[last] != s.last() {
-				s.othersUntil = max(s.othersUntil, p.Times[last]+maxHold)
+				s.endedCountUntil = max(s.endedCountUntil, p.Times[last]+maxHold)
 			}
 		}
 	}
 }
 
-// RollUp gives what RollUpNode does from one bucket on, without the pods. Those that were there at its start are all there until some time.
-// It reports false if it cannot tell: if the streak is not all that counts in the bucket, or goes on after it or after the present.
+// covers reports whether the streak has every sample that counts in a bucket, and none after it.
+func (s *Streak) covers(bucket span) bool {
+	if !s.knowsEnded || s.endedCountUntil >= bucket.from {
+		return false
+	}
+	// It takes two reports to know their spacing, and so that the pods' stays reach into the bucket.
+	beganBefore := len(s.moments) > 2 && s.moments[1].time < bucket.from
+	return beganBefore && s.last() >= bucket.from && s.last() < bucket.to
+}
+
+// RollUp gives the same as RollUpNode for the bucket that is under way, but no pods. Instead, it says until when the pods stay
+// that were there at the bucket's start. It reports false if the samples have to be read.
 func (s *Streak) RollUp(b Bucket, present time.Time) (_ NodeHistory, podsUntil time.Time, ok bool) {
 	bucket := span{b.unix(), (b + 1).unix()}
-	if s.othersUntil == 0 || max(s.othersUntil, s.moments[0].time) >= bucket.from {
-		return NodeHistory{}, time.Time{}, false
-	}
-	if s.last() < bucket.from || s.last() >= bucket.to || s.last() > present.Unix() {
+	if !s.covers(bucket) || s.last() > present.Unix() {
 		return NodeHistory{}, time.Time{}, false
 	}
 	raws := s.raws()

@@ -32,7 +32,7 @@ type history struct {
 
 var seed = maphash.MakeSeed()
 
-// spliceUsage replaces what is known from some bucket on, apart from the stays. With series.Earliest, it drops those.
+// spliceUsage replaces what is known from some bucket on, apart from the stays. With series.Earliest, it forgets the stays too.
 func (h *history) spliceUsage(from series.Bucket, tail series.NodeHistory) {
 	if from == series.Earliest {
 		*h = history{}

@@ -91,6 +91,7 @@ func (r nodeReader) read(ctx context.Context, n *Node, from series.Bucket, advan
 		n.Node = described
 	}
 	n.spliceUsage(from, tail)
+	// An advance without pods must not replace the stays. Only stored rollups before it can have new ones.
 	if from < advance.TailFrom || advance.PodsUntil.IsZero() {
 		n.stays = n.stays.spliced(from, tail.Pods, splitOf(n.Name, r.Now), r.droppable(n.LastHeard, r.running))
 	}

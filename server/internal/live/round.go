@@ -25,8 +25,9 @@ const (
 	publishEvery = 3 * time.Second
 	// The visits are spread over visitsTake. The rest of a round is for the workloads.
 	visitsTake = 44 * time.Second
-	// Waking up costs more than most visits do, so they go on for workBetweenPauses.
+	// Waking up costs more than most visits do. So they go on for workBetweenPauses, but none comes more than maxEarly before it is due.
 	workBetweenPauses = time.Millisecond
+	maxEarly          = 100 * time.Millisecond
 )
 
 func isLarge(nodes []*Node) bool { return len(present(nodes)) > largeFrom }
@@ -65,8 +66,8 @@ func (s *State) Round(ctx context.Context, sleep func(time.Duration) bool) error
 	var pauseAt time.Duration
 	var failure error
 	for i, name := range names {
-		if r.worked >= pauseAt {
-			due := began.Add((visitsTake - late) * time.Duration(i) / time.Duration(len(names)))
+		due := began.Add((visitsTake - late) * time.Duration(i) / time.Duration(len(names)))
+		if r.worked >= pauseAt || time.Until(due) > maxEarly {
 			if !sleep(time.Until(due)) {
 				return ctx.Err()
 			}

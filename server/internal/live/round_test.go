@@ -212,6 +212,10 @@ func TestRoundsFollowANodeWhoseReportsAreAlike(t *testing.T) {
 			b.now = b.now.Add(roundLength / 2)
 			b.report(cpu, pods...)
 		}
+		// A node that is behind is read from the store up to its tail.
+		if i%5 == 4 {
+			b.noteBehind("a", series.Earliest)
+		}
 		s := b.round()
 		n, w := s.Node("a"), s.Workload(series.Workload{Namespace: "shop", Name: "statefulset/db"})
 		if bound := n.Summary().NextHour.Bound.Get(units.CPU); bound < cpu || !n.Reported.Equal(b.now) {
@@ -221,5 +225,18 @@ func TestRoundsFollowANodeWhoseReportsAreAlike(t *testing.T) {
 		if (i < 10 || i > 12) && (n.Summary().Pods != len(pods) || w.Replicas != len(pods)) {
 			t.Fatalf("round %d should have %v: %q", i, pods, describe(s))
 		}
+	}
+}
+
+func TestARoundVisitsNoNodeLongBeforeItIsDue(t *testing.T) {
+	b := largeBed(t)
+	pauses := 0
+	b.check(b.Round(t.Context(), func(time.Duration) bool {
+		pauses++
+		return true
+	}))
+	// Without real pauses the round runs ahead, so all but the first few visits are early.
+	if pauses < largeFrom*9/10 {
+		t.Errorf("it paused %d times for %d nodes", pauses, len(b.Latest().Nodes))
 	}
 }
