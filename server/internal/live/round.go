@@ -28,6 +28,9 @@ const (
 	// Waking up costs more than most visits do. So they go on for workBetweenPauses, but none comes more than maxEarly before it is due.
 	workBetweenPauses = time.Millisecond
 	maxEarly          = 100 * time.Millisecond
+
+	// An expiry makes thousands of nodes due that are gone. Nothing waits for them, so a round takes only goneEachRound.
+	goneEachRound = 200
 )
 
 func isLarge(nodes []*Node) bool { return len(present(nodes)) > largeFrom }
@@ -123,12 +126,23 @@ func (r *round) begin() (names []string, err error) {
 	names = slices.DeleteFunc(changed, func(name string) bool { return findNode(r.nodes, name) != nil })
 	slices.Sort(names)
 	names = slices.Compact(names)
+	return append(names, r.dueNodes()...), err
+}
+
+// dueNodes names the known nodes that are to be visited.
+func (r *round) dueNodes() (names []string) {
+	gone := 0
 	for _, n := range r.nodes {
-		if _, hasSamples := r.backlog[n.Name]; hasSamples || r.isDue(n, &r.basis) {
+		_, hasSamples := r.backlog[n.Name]
+		switch {
+		case hasSamples || !n.Gone || r.behindFrom(n.Name) != series.Latest:
 			names = append(names, n.Name)
+		case gone < goneEachRound && r.isDue(n, &r.basis):
+			names = append(names, n.Name)
+			gone++
 		}
 	}
-	return names, err
+	return names
 }
 
 // visit renews one node. If that fails, the node counts as stale, so that it lends nothing.

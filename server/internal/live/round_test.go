@@ -240,3 +240,24 @@ func TestARoundVisitsNoNodeLongBeforeItIsDue(t *testing.T) {
 		t.Errorf("it paused %d times for %d nodes", pauses, len(b.Latest().Nodes))
 	}
 }
+
+func TestRoundsShareTheRenewalOfNodesThatAreGone(t *testing.T) {
+	b := largeBed(t)
+	b.now = b.now.Add(3 * time.Hour)
+	gone := len(b.refreshed().Nodes)
+	b.now = b.now.Add(24 * time.Hour)
+	// Otherwise the day would pass for a jump of the clock, and a refresh would renew every node.
+	b.Now = b.now
+	b.Latest().Now = b.now
+	for _, want := range []int{goneEachRound, gone} {
+		renewed := 0
+		for _, n := range b.round().Nodes {
+			if n.asOf.Equal(b.now) {
+				renewed++
+			}
+		}
+		if renewed != want {
+			t.Errorf("%d nodes have been renewed, want %d", renewed, want)
+		}
+	}
+}
