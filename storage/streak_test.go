@@ -66,7 +66,10 @@ func newRestlessAgent(seed uint64) *restlessAgent {
 	return &restlessAgent{Rand: rand.New(rand.NewPCG(seed, 1)), pods: 3}
 }
 
-func (a *restlessAgent) rarely() bool { return a.IntN(250) == 0 }
+// Each oddity comes in one of so many reports.
+const rareOdds = 250
+
+func (a *restlessAgent) rarely() bool { return a.IntN(rareOdds) == 0 }
 
 func (a *restlessAgent) pause() time.Duration {
 	if a.rarely() {
@@ -98,14 +101,14 @@ func (a *restlessAgent) batches(now time.Time) [][]series.Sample {
 	}
 	report[1].Kill = a.kill
 	report[1].Requests = units.Amounts{}.With(units.CPU, a.request)
-	switch {
-	case a.rarely():
+	switch a.IntN(rareOdds) {
+	case 0:
 		return [][]series.Sample{append(report, report[1])}
-	case a.rarely():
+	case 1:
 		return [][]series.Sample{report[:2], report[2:]}
-	case a.rarely():
+	case 2:
 		return [][]series.Sample{report[1:]}
-	case a.rarely():
+	case 3:
 		return [][]series.Sample{report, {cpu("a", "late", now.Add(-time.Duration(a.IntN(100))*time.Second), 900)}}
 	}
 	return [][]series.Sample{report}

@@ -98,11 +98,11 @@ func (l *load) awaitTurn(slot int, offset time.Duration) {
 }
 
 // lastingNode picks a node that has hours of history, and will not be replaced during the run.
-func (l *load) lastingNode(i int) (slot int, name string) {
+func (l *load) lastingNode(i int) string {
 	now := l.clock.now()
-	for slot = i * 37 % l.cluster.Nodes; ; slot = (slot + 1) % l.cluster.Nodes {
+	for slot := i * 37 % l.cluster.Nodes; ; slot = (slot + 1) % l.cluster.Nodes {
 		if node := l.cluster.Node(slot, now.Add(time.Hour)); now.Sub(node.Born) > 4*time.Hour {
-			return slot, node.Name
+			return node.Name
 		}
 	}
 }
@@ -110,7 +110,7 @@ func (l *load) lastingNode(i int) (slot int, name string) {
 func (l *load) askIdleCapacity(ctx context.Context) (err error) {
 	for i, tick := 0, time.Tick(100*time.Millisecond); err == nil; i++ {
 		<-tick
-		_, name := l.lastingNode(i)
+		name := l.lastingNode(i)
 		err = l.idles.time(func() error {
 			_, err := l.client.GetIdleCapacity(ctx, &headroomv1.GetIdleCapacityRequest{Node: name})
 			return err
@@ -137,7 +137,7 @@ const spikeCores = 31.0
 func (l *load) chooseSpikes(ctx context.Context) error {
 	for i, tick := 0, time.Tick(3*time.Second); ctx.Err() == nil; i++ {
 		<-tick
-		_, name := l.lastingNode(i)
+		name := l.lastingNode(i)
 		l.spikes.Store(name, true)
 	}
 	return ctx.Err()

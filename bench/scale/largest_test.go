@@ -137,7 +137,7 @@ func peakUsage(b *testing.B, server *testbed.Server, loadEnded <-chan error, d t
 
 // timeRestart makes one call of each kind after another. The overview and /metrics come last, since they need every node's forecast.
 func timeRestart(b *testing.B, server *testbed.Server, l *load) {
-	_, node := l.lastingNode(0)
+	node := l.lastingNode(0)
 	w := synthetic.WorkloadName(0)
 	ofWorkload := "?namespace=" + w.Namespace + "&workload=" + w.Name
 	workload := "/v1/namespaces/" + w.Namespace + "/workloads/" + path.Base(w.Name)
@@ -171,7 +171,7 @@ func connect(b *testing.B, server *testbed.Server) *sdk.Client {
 func awaitQuota(b *testing.B, server *testbed.Server, l *load) {
 	client := connect(b, server)
 	// The first few have had spikes.
-	_, node := l.lastingNode(l.cluster.Nodes - 1)
+	node := l.lastingNode(l.cluster.Nodes - 1)
 	server.Await(b, "a quota", func() error {
 		if code, body := server.Get(b, "/readyz"); code != http.StatusOK {
 			return fmt.Errorf("%s", body)
