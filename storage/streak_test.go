@@ -146,6 +146,13 @@ func TestAdvanceLeavesThePodsOutOnlyIfTheSumsTellAll(t *testing.T) {
 			report[0].Time = report[0].Time.Add(-time.Second)
 			return report
 		},
+		"a pod that still counts when the next bucket starts": func(report []series.Sample) []series.Sample {
+			at := report[0].Time
+			if at.Minute()%5 == 4 && at.Second() == 5 {
+				return append(report, cpu("a", fmt.Sprint("brief-", at.Minute()), at, 900))
+			}
+			return report
+		},
 		"a clock that is ahead": func(report []series.Sample) []series.Sample {
 			for i := range report {
 				report[i].Time = report[i].Time.Add(time.Minute)
