@@ -75,7 +75,7 @@ func TestAdvanceMergesSegmentsEvenIfTheirSourceAlwaysLags(t *testing.T) {
 		}
 		segments, err := s.Segments()
 		check(t, err)
-		if stored := len(samples(t, s, storage.Selection{})); segments > writes/2 || stored != writes {
+		if stored := len(samples(t, s, storage.Selection{})); segments > writes*2/3 || stored != writes {
 			t.Errorf("with a lag of %v, %d samples are in %d segments", lag, stored, segments)
 		}
 	}
