@@ -170,7 +170,7 @@ func (s *State) remove(ctx context.Context, file storage.Cache) {
 // copyNodes copies those that have to be renewed, and adds the new ones. It gives all nodes, and those.
 func (s *State) copyNodes(next *basis) (all, renewed []*Node) {
 	for _, n := range s.nodes {
-		if s.isDue(n, next) {
+		if s.mayHaveNews(n) || n.hasAged(next) {
 			n = n.copy()
 			renewed = append(renewed, n)
 		}
@@ -188,9 +188,12 @@ func (s *State) copyNodes(next *basis) (all, renewed []*Node) {
 	return all, renewed
 }
 
-// isDue is false for a node that is gone, except once a day, as its scores grow old and its history expires.
-func (s *State) isDue(n *Node, next *basis) bool {
-	return !n.Gone || s.behindFrom(n.Name) != series.Latest || next.Now.Sub(n.asOf) >= 24*time.Hour || n.startsBefore(next.kept)
+// mayHaveNews is false for a node that is gone, unless its rollups have changed.
+func (s *State) mayHaveNews(n *Node) bool { return !n.Gone || s.behindFrom(n.Name) != series.Latest }
+
+// hasAged is true about once a day for a node that is gone, as its scores grow old and its history expires.
+func (n *Node) hasAged(next *basis) bool {
+	return next.Now.Sub(n.asOf) >= 24*time.Hour || n.startsBefore(next.kept)
 }
 
 // Load makes the first snapshot, unless a call has, and then the forecasts that it has left for later.

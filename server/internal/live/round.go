@@ -135,9 +135,9 @@ func (r *round) dueNodes() (names []string) {
 	for _, n := range r.nodes {
 		_, hasSamples := r.backlog[n.Name]
 		switch {
-		case hasSamples || !n.Gone || r.behindFrom(n.Name) != series.Latest:
+		case hasSamples || r.mayHaveNews(n):
 			names = append(names, n.Name)
-		case gone < goneEachRound && r.isDue(n, &r.basis):
+		case gone < goneEachRound && n.hasAged(&r.basis):
 			names = append(names, n.Name)
 			gone++
 		}
