@@ -20,7 +20,8 @@ const (
 
 const (
 	// maxFresh is an hour and a half of 15-second samples. The newest are not merged, as rollups will read them again.
-	maxFresh     = 360
+	maxFresh = 360
+	// overdueFresh is the number at which a merge no longer waits for a round without a rollup.
 	overdueFresh = maxFresh * 5 / 4
 	// segmentPoints keeps a segment far below the size at which Badger moves values out of its tables.
 	segmentPoints = 1 << 15

@@ -190,7 +190,7 @@ func (a *Agent) loop(ctx context.Context) {
 			} else if !now.Before(sampleAt) {
 				a.sender.send(&headroomv1.StreamSamplesRequest{Samples: a.meter.samples(now)})
 				a.meter.kills.Delivered()
-				sampleAt = now.Add(a.opts.Interval - tick/2)
+				sampleAt = nextSample(now, a.opts.Interval)
 			}
 		}
 		select {
@@ -199,6 +199,13 @@ func (a *Agent) loop(ctx context.Context) {
 		case <-ticks:
 		}
 	}
+}
+
+// nextSample gives the earliest tick for the sample after one at some time. The clock's intervals get at most one each:
+// for two in the same 15 seconds, the server would have to read the node's samples back.
+func nextSample(last time.Time, interval time.Duration) time.Time {
+	restOfInterval := interval - last.Sub(last.Truncate(interval))
+	return last.Add(max(interval-tick/2, restOfInterval))
 }
 
 // observe measures the node, and reports false until its pods are known: a sample without them would say that they have left.

@@ -91,3 +91,15 @@ func TestACgroupsKillsAndPeriodsAreReported(t *testing.T) {
 		m.close()
 	}
 }
+
+func TestNoIntervalOfTheClockGetsTwoSamples(t *testing.T) {
+	const interval = 15 * time.Second
+	start := time.Unix(1e9, 0).Truncate(interval)
+	for phase := time.Duration(0); phase < interval; phase += 50 * time.Millisecond {
+		last := start.Add(phase)
+		next := nextSample(last, interval)
+		if next.Truncate(interval).Equal(start) || (next.Sub(last)-interval).Abs() > tick/2 {
+			t.Errorf("%v into an interval, the next sample is due after %v", phase, next.Sub(last))
+		}
+	}
+}
