@@ -53,6 +53,14 @@ func describedAt(sample *series.Sample, now time.Time) time.Time {
 	return earlier(sample.Time, now).Truncate(time.Second)
 }
 
+// noteShifted tells a trace's node from a real one, even if no sample gives its capacity or labels.
+func (n *node) noteShifted() {
+	if n.record.AsOf.IsZero() {
+		n.record.AsOf = doubtfulAsOf
+		n.saved = false
+	}
+}
+
 // contradicts reports whether a shifted sample is of another machine than the one that has reported under this name.
 func (n *node) contradicts(sample *series.Sample) bool {
 	if !sample.Shifted || !n.record.AsOf.After(doubtfulAsOf) {
@@ -101,6 +109,9 @@ func (n *node) save(b *disk.Batch) {
 
 // merge takes another store's description.
 func (n *node) merge(b *disk.Batch, other chunk.Node) {
+	if other.AsOf.Equal(doubtfulAsOf) {
+		n.noteShifted()
+	}
 	n.describe(other.Node, other.AsOf)
 	n.save(b)
 }

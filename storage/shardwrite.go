@@ -47,6 +47,9 @@ func (w *shardWrite) add(sample *series.Sample) error {
 		}
 		number = found
 	}
+	if sample.Shifted {
+		w.node.noteShifted()
+	}
 	if sample.IsNode() {
 		w.describeNode(sample, bucket)
 	} else {

@@ -34,14 +34,18 @@ func TestOnlyASilentNodeThatTheClusterLacksIsDeleted(t *testing.T) {
 	b.write("deleted", earlier, 800, "web-1", "deployment/web")
 	b.write("silent", earlier, 1000)
 	b.write("outside", period{time.Hour, 0}, 1000)
-	_, err := b.store.Append([]series.Sample{{Time: b.now.Add(-time.Hour), Node: "trace", Usage: cores(1), Capacity: cores(1000), Shifted: true}}, b.now)
+	_, err := b.store.Append([]series.Sample{
+		{Time: b.now.Add(-time.Hour), Node: "deleted-without-capacity", Usage: cores(1)},
+		{Time: b.now.Add(-time.Hour), Node: "trace", Usage: cores(1), Capacity: cores(1000), Shifted: true},
+		{Time: b.now.Add(-time.Hour), Node: "trace-without-capacity", Usage: cores(1), Shifted: true},
+	}, b.now)
 	b.check(err)
 
-	listed := []string{"outside", "silent", "trace"}
+	listed := []string{"outside", "silent", "trace", "trace-without-capacity"}
 	for _, step := range []struct {
 		unreachable bool
 		want        []string
-	}{{true, append([]string{"deleted"}, listed...)}, {false, listed}, {true, listed}} {
+	}{{true, append([]string{"deleted", "deleted-without-capacity"}, listed...)}, {false, listed}, {true, listed}} {
 		cluster.unreachable = step.unreachable
 		b.now = b.now.Add(time.Minute)
 		if got := namesOf(b.refreshed().Nodes); !slices.Equal(got, step.want) {
