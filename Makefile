@@ -38,7 +38,7 @@ e2e: build tools
 
 # Needs what make e2e does, and .ci/install-e2e --bench. VictoriaMetrics compresses with the C library, as in its releases.
 bench: build tools
-	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -run '^$$' -bench '^Benchmark$(RUN)' -benchtime 1x -timeout 90m -v -p 1 ./...
+	HEADROOM_TRACES=$(abspath $(TRACES)) go test -C bench -run '^$$' -bench '^Benchmark$(RUN)' -benchtime 1x -timeout 2h -v -p 1 ./...
 	HEADROOM_TRACES=$(abspath $(TRACES)) CGO_ENABLED=1 go test -C bench/encoders -run '^$$' -bench '^Benchmark$(RUN)' -benchtime 1x .
 
 lint: tools lint-chart

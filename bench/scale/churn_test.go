@@ -73,13 +73,17 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc) / (1 << 20)
 }
 
-func diskOf(b *testing.B, address string) float64 {
+func metricsOf(b *testing.B, address string) string {
 	resp, err := http.Get("http://" + address + "/metrics")
 	check(b, err)
 	defer resp.Body.Close()
 	page, err := io.ReadAll(resp.Body)
 	check(b, err)
-	bytes, err := strconv.ParseFloat(string(storageBytes.FindSubmatch(page)[1]), 64)
+	return string(page)
+}
+
+func diskOf(b *testing.B, address string) float64 {
+	bytes, err := strconv.ParseFloat(storageBytes.FindStringSubmatch(metricsOf(b, address))[1], 64)
 	check(b, err)
 	return bytes / (1 << 20)
 }

@@ -7,15 +7,12 @@ import (
 	"time"
 
 	"headroom.dev/headroom/bench/internal/synthetic"
-	"headroom.dev/headroom/bench/internal/testbed"
 )
 
 // BenchmarkScrape reads /metrics of the largest cluster until it has the totals and the advice, and then measures a scrape.
 func BenchmarkScrape(b *testing.B) {
-	cluster := synthetic.Cluster{Nodes: 5000, Life: podLife}
-	dir, now := b.TempDir(), time.Now().Truncate(5*time.Minute)
-	check(b, cluster.Store(dir, now.Add(-14*day), now))
-	server := testbed.StartServer(b, "--data", dir, "--stale-after", "1h")
+	cluster := synthetic.Cluster{Nodes: largest, Life: podLife}
+	server := startWithHistory(b, cluster)
 	var page string
 	scrape := func() (cpuSeconds, seconds float64) {
 		before, began := server.Usage(b).CPUSeconds, time.Now()

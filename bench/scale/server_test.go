@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"headroom.dev/headroom/bench/internal/synthetic"
 	"headroom.dev/headroom/bench/internal/testbed"
 	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/internal/process"
@@ -54,4 +55,12 @@ func startShifted(b *testing.B, dir string, clock shiftedClock) *testbed.Server 
 	self, err := os.Executable()
 	check(b, err)
 	return testbed.StartServerFrom(b, self, "--data", dir, "--rollup-retention", (14 * day).String(), fmt.Sprint("--shift=", time.Duration(clock)))
+}
+
+// startWithHistory starts a server that has a cluster's rollups of the last 14 days. Its nodes need not report for an hour.
+func startWithHistory(b *testing.B, cluster synthetic.Cluster) *testbed.Server {
+	dir := b.TempDir()
+	now := time.Now().Truncate(5 * time.Minute)
+	check(b, cluster.Store(dir, now.Add(-14*day), now))
+	return testbed.StartServer(b, "--data", dir, "--stale-after", "1h")
 }
