@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"headroom.dev/headroom/predictor/series"
-	"headroom.dev/headroom/storage/internal/chunk"
 	"headroom.dev/headroom/storage/internal/disk"
 )
 
@@ -126,8 +125,7 @@ func (d *deleter) forgetCapacities() error {
 		var b disk.Batch
 		n := d.lock(name)
 		if d.order.Workload == "" && d.order.Overlaps(n.record.AsOf, n.record.AsOf.Add(time.Second)) {
-			n.record = chunk.Node{Node: series.Node{Name: n.record.Name, Labels: n.record.Labels}}
-			n.saved = false
+			n.forgetCapacity()
 			n.save(&b)
 		}
 		if err := d.commit(&b, []*node{n}, nil); err != nil {

@@ -53,6 +53,8 @@ func describedAt(sample *series.Sample, now time.Time) time.Time {
 	return earlier(sample.Time, now).Truncate(time.Second)
 }
 
+func isShifted(record chunk.Node) bool { return record.AsOf.Equal(doubtfulAsOf) }
+
 // noteShifted tells a trace's node from a real one, even if no sample gives its capacity or labels.
 func (n *node) noteShifted() {
 	if n.record.AsOf.IsZero() {
@@ -98,6 +100,16 @@ func (n *node) describe(description series.Node, asOf time.Time) bool {
 	return changed
 }
 
+// forgetCapacity keeps the labels, and the mark of a trace's node.
+func (n *node) forgetCapacity() {
+	wasShifted := isShifted(n.record)
+	n.record = chunk.Node{Node: series.Node{Name: n.record.Name, Labels: n.record.Labels}}
+	n.saved = false
+	if wasShifted {
+		n.noteShifted()
+	}
+}
+
 func (n *node) save(b *disk.Batch) {
 	if !n.saved {
 		b.Set(nodeKey(n.record.Name), n.record.Encode())
@@ -109,7 +121,7 @@ func (n *node) save(b *disk.Batch) {
 
 // merge takes another store's description.
 func (n *node) merge(b *disk.Batch, other chunk.Node) {
-	if other.AsOf.Equal(doubtfulAsOf) {
+	if isShifted(other) {
 		n.noteShifted()
 	}
 	n.describe(other.Node, other.AsOf)

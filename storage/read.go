@@ -117,7 +117,7 @@ func (s *Store) CopyProtected(name string, into series.Curves) error {
 // Shifted reports whether a node comes from a trace that was moved in time, and no sample of the present has described it.
 func (s *Store) Shifted(name string) bool {
 	record, _ := s.nodeRecord(name)
-	return record.AsOf.Equal(doubtfulAsOf)
+	return isShifted(record)
 }
 
 // readGenerations calls f with the value of each generation that a key has. Those are few, and a seek costs more than they do.

@@ -42,7 +42,7 @@ func BenchmarkEnded(b *testing.B) {
 	}
 }
 
-// measureEndedNodes gives a server nodes that have stopped reporting over the last five weeks, and one that goes on.
+// measureEndedNodes gives a server nodes that have stopped reporting at 550 a day, and one that goes on.
 func measureEndedNodes(b *testing.B, opts server.Options, count, wantListed int) {
 	now := time.Now()
 	fill(b, opts, count, func(i int) []*headroomv1.Sample {
@@ -53,7 +53,6 @@ func measureEndedNodes(b *testing.B, opts server.Options, count, wantListed int)
 		}
 		return samples
 	})
-	measureHeap(b, opts, count)
 	withServer(b, opts, func(s *servertest.Server, client *sdk.Client) {
 		listEnded := func() int {
 			report := &headroomv1.WriteSamplesRequest{Samples: []*headroomv1.Sample{sampleOf(count, time.Now())}}
@@ -76,6 +75,7 @@ func measureEndedNodes(b *testing.B, opts server.Options, count, wantListed int)
 		ofEnded := strings.Count(page, `node="node-`) - strings.Count(page, fmt.Sprintf(`node="node-%d"`, count))
 		b.ReportMetric(float64(ofEnded)/float64(count), "series-each")
 	})
+	measureHeap(b, opts, count)
 }
 
 func withServer(b *testing.B, opts server.Options, use func(*servertest.Server, *sdk.Client)) {
