@@ -64,13 +64,14 @@ func measureEndedNodes(b *testing.B, opts server.Options, count, wantListed int)
 		}
 		servertest.Eventually(b, fmt.Sprint(wantListed, " of them to be listed"), func() bool { return listEnded() == wantListed })
 		// A list after a write waits for a refresh.
-		var seconds []float64
+		var refreshes latencies
 		for range 11 {
-			began := time.Now()
-			listEnded()
-			seconds = append(seconds, time.Since(began).Seconds())
+			check(b, refreshes.time(func() error {
+				listEnded()
+				return nil
+			}))
 		}
-		b.ReportMetric(median(seconds), "refresh-s")
+		refreshes.report(b, "refresh")
 		page := metricsOf(b, s.Options.HTTPListen)
 		ofEnded := strings.Count(page, `node="node-`) - strings.Count(page, fmt.Sprintf(`node="node-%d"`, count))
 		b.ReportMetric(float64(ofEnded)/float64(count), "series-each")
