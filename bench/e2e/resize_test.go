@@ -118,7 +118,8 @@ func (s resizeStory) aNewPodStartsHighAndDrops() {
 func (s resizeStory) podsAreRaised() {
 	s.tell("pods are raised with no restart")
 	s.Kubectl(s, "exec", s.webPod(0), "--", "sh", "-c", "load -hold 70 >/dev/null 2>&1 &")
-	s.await("more memory for all", s.sizes("web"), `^(\d+m (9\d|1\d\d)Mi 0\n?){3}$`)
+	// A sample may catch the load on its way up. The request that follows from it then stays, if it covers the whole load.
+	s.await("more than 70Mi for all", s.sizes("web"), `^(\d+m (7[1-9]|[89]\d|1\d\d)Mi 0\n?){3}$`)
 }
 
 func (s resizeStory) resize(pod, cpu string, flags ...string) {
