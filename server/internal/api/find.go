@@ -17,7 +17,7 @@ import (
 func (m readModel) resolve(ctx context.Context, node string, w series.Workload) (series.Workload, error) {
 	snapshot, err := m.snapshot(ctx)
 	if err == nil && node != "" {
-		_, err = findNode(snapshot, node)
+		_, err = findNode(ctx, snapshot, node)
 	}
 	if err != nil || w.Name == "" {
 		return w, err
@@ -29,12 +29,13 @@ func (m readModel) resolve(ctx context.Context, node string, w series.Workload) 
 	return found.Workload, nil
 }
 
-func findNode(snapshot *live.Snapshot, name string) (*live.Node, error) {
+func findNode(ctx context.Context, snapshot *live.Snapshot, name string) (*live.Node, error) {
 	if name == "" {
 		return nil, invalid("name a node")
 	}
-	if n := snapshot.NodeOrDeleted(name); n != nil {
-		return n, nil
+	n, err := snapshot.NodeOrDeleted(ctx, name)
+	if n != nil || err != nil {
+		return n, failed(err)
 	}
 	return nil, status.Errorf(codes.NotFound, `there is no node %.80q; "headroom nodes" lists them`, name)
 }

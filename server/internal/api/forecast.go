@@ -116,7 +116,7 @@ func (s forecastService) GetIdleCapacity(ctx context.Context, req *headroomv1.Ge
 	if args.err != nil {
 		return nil, args.err
 	}
-	n, err := findNode(snapshot, req.GetNode())
+	n, err := findNode(ctx, snapshot, req.GetNode())
 	if err != nil {
 		return nil, err
 	}
@@ -135,7 +135,7 @@ func (s forecastService) GetScore(ctx context.Context, req *headroomv1.GetScoreR
 	if req.GetNode() == "" {
 		return &headroomv1.GetScoreResponse{Scores: snapshot.Scores().Messages()}, nil
 	}
-	n, err := findNode(snapshot, req.GetNode())
+	n, err := findNode(ctx, snapshot, req.GetNode())
 	if err != nil {
 		return nil, err
 	}

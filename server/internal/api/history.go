@@ -162,9 +162,9 @@ func (s historyService) rollupSubjects(ctx context.Context, req *headroomv1.Read
 	if err != nil {
 		return nil, nil, err
 	}
-	for _, n := range snapshot.NodesWithDeleted {
-		if (req.GetNode() == "" || n.Name == req.GetNode()) && selects(req, series.Workload{}) {
-			nodes = append(nodes, n.Name)
+	for _, name := range snapshot.NamesWithDeleted() {
+		if (req.GetNode() == "" || name == req.GetNode()) && selects(req, series.Workload{}) {
+			nodes = append(nodes, name)
 		}
 	}
 	if req.GetNode() != "" {

@@ -23,7 +23,7 @@ func (s inventoryService) GetNode(ctx context.Context, req *headroomv1.GetNodeRe
 	if err != nil {
 		return nil, err
 	}
-	n, err := findNode(snapshot, req.GetName())
+	n, err := findNode(ctx, snapshot, req.GetName())
 	if err != nil {
 		return nil, err
 	}

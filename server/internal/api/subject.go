@@ -89,7 +89,7 @@ func (m readModel) subjectNode(ctx context.Context, req subjectRequest) (*live.S
 	if err != nil || !isNode {
 		return snapshot, nil, err
 	}
-	n, err := findNode(snapshot, req.GetNode())
+	n, err := findNode(ctx, snapshot, req.GetNode())
 	return snapshot, n, err
 }
 

@@ -19,16 +19,16 @@ func (s *Snapshot) GetsAdvice(w *Workload) bool {
 func (s *Snapshot) Advice(w *Workload, stored series.Profile, horizon time.Duration, risk float64) advice.Advice {
 	subject := w.subject()
 	subject.Profile = s.Corrected(w.Workload, stored)
-	return advice.For(subject, advice.Options{Now: s.Now, HistoryStart: w.catalog.index().historyStart, Horizon: horizon, Risk: risk, Exclusions: s.exclusions})
+	return advice.For(subject, advice.Options{Now: s.Now, HistoryStart: w.catalog.historyStart(), Horizon: horizon, Risk: risk, Exclusions: s.exclusions})
 }
 
 // subject has no profile.
 func (w *Workload) subject() advice.Workload {
 	var packed []stay
 	var nodes []*advice.Node
-	w.eachStay(func(s *stay, node int32) {
+	w.eachStay(func(s *stay, _ *host, node *advice.Node) {
 		packed = append(packed, *s)
-		nodes = append(nodes, w.catalog.index().nodes[node])
+		nodes = append(nodes, node)
 	})
 	stays := make([]advice.Stay, len(packed))
 	for i, p := range unpack(packed, nil) {

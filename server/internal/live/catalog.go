@@ -3,7 +3,6 @@ package live
 import (
 	"cmp"
 	"slices"
-	"sync"
 	"time"
 	"unique"
 
@@ -15,9 +14,8 @@ import (
 type catalog struct {
 	// workloads are sorted by name.
 	workloads []*Workload
-	nodes     []*Node
-	// index is made when someone first asks for a workload's stays, so a server that nobody asks pays nothing.
-	index func() *stayIndex
+	// groups have the stays. The deleted nodes are a group of their own, which outlasts the catalog.
+	groups []hostGroup
 }
 
 // find returns nil if the catalog lacks the workload.
@@ -32,7 +30,25 @@ func (c *catalog) find(wanted series.Workload) *Workload {
 // Workload finds one, or returns nil.
 func (s *Snapshot) Workload(w series.Workload) *Workload { return s.catalog.find(w) }
 
-func (b *basis) newCatalog(nodes []*Node) *catalog { return catalogOf(nodes, b.isOver) }
+// renewCatalog follows the nodes. About twice a day, it also tidies the deleted ones.
+func (d *draft) renewCatalog() {
+	d.catalog = d.newCatalog()
+	due := tidying{d.Now.Truncate(24 * time.Hour).Unix(), d.kept}
+	if due == d.deleted.tidied || len(d.deleted.hosts) == 0 {
+		return
+	}
+	// Tidying needs the catalog, and may take a workload's last stays.
+	d.deleted = newDeletedHosts(d.tidyHosts(), due)
+	d.catalog = d.newCatalog()
+}
+
+// newCatalog leaves out the one-off workloads whose stays are all over.
+func (d *draft) newCatalog() *catalog {
+	hosts := hostsOf(d.nodes)
+	all := d.deleted.sums().talliesAt(&d.basis)
+	all.add(hosts, func(h *host, s *stay) bool { return !d.isOver(new(s.outline()), h.heard) })
+	return all.catalog(newHostGroup(hosts), d.deleted.hostGroup)
+}
 
 // A tally is a workload while its stays are being added up.
 type tally struct {
@@ -43,26 +59,31 @@ type tally struct {
 	goesOn  bool
 }
 
-// catalogOf leaves out the one-off workloads whose stays are all over.
-func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) bool) *catalog {
+type tallies map[series.Workload]*tally
+
+// add takes the stays on some hosts. A workload goes on if any of its stays does.
+func (all tallies) add(hosts []*host, goesOn func(*host, *stay) bool) {
 	// Kinds are quicker to look up than names.
-	byKind, byName := map[unique.Handle[kind]]*tally{}, map[series.Workload]*tally{}
-	for _, n := range nodes {
+	byKind := map[unique.Handle[kind]]*tally{}
+	for _, h := range hosts {
 		gctune.Yield()
-		for s := range n.stays.all {
+		for s := range h.stays.all {
 			t := byKind[s.kind]
 			if t == nil {
 				w := s.kind.Value().workload
-				t = cmp.Or(byName[w], &tally{Workload: Workload{Workload: w}, newest: *s})
-				byKind[s.kind], byName[w] = t, t
+				t = cmp.Or(all[w], &tally{Workload: Workload{Workload: w}, newest: *s})
+				byKind[s.kind], all[w] = t, t
 			}
-			t.add(n, s)
-			t.goesOn = t.goesOn || !isOver(new(s.outline()), n.LastHeard)
+			t.add(h, s)
+			t.goesOn = t.goesOn || goesOn(h, s)
 		}
 	}
-	c := &catalog{nodes: slices.Clone(nodes), workloads: make([]*Workload, 0, len(byName))}
-	c.index = sync.OnceValue(c.newIndex)
-	for _, t := range byName {
+}
+
+// catalog has the workloads that go on. The groups are the hosts that were added.
+func (all tallies) catalog(groups ...hostGroup) *catalog {
+	c := &catalog{groups: groups, workloads: make([]*Workload, 0, len(all))}
+	for _, t := range all {
 		if t.goesOn {
 			c.workloads = append(c.workloads, t.finish(c))
 		}
@@ -71,16 +92,16 @@ func catalogOf(nodes []*Node, isOver func(p *series.Placement, heard time.Time) 
 	return c
 }
 
-func (t *tally) add(n *Node, s *stay) {
+func (t *tally) add(h *host, s *stay) {
 	// The name decides a tie, since the stays come in no particular order.
 	if s.first > t.newest.first || s.first == t.newest.first && s.pod() < t.newest.pod() {
 		t.newest = *s
 	}
-	if s.first > t.started && !n.stays.resumes(s) {
+	if s.first > t.started && !h.stays.resumes(s) {
 		t.started = s.first
 	}
-	current := !n.Stale && s.current(n.LastHeard)
-	if current && s.overdue(n.LastHeard) {
+	current := !h.stale && s.current(h.heard)
+	if current && s.overdue(h.heard) {
 		t.overdue = append(t.overdue, s)
 	} else {
 		t.count(s, current)

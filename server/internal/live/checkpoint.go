@@ -8,18 +8,17 @@ import (
 	"maps"
 	"slices"
 	"time"
-	"unique"
 
-	"headroom.dev/headroom/internal/gctune"
 	"headroom.dev/headroom/predictor/series"
 	"headroom.dev/headroom/predictor/units"
+	"headroom.dev/headroom/storage"
 )
 
 // A checkpoint is the nodes as they are in memory. With one, a large server reads only the days that have changed since at its start,
-// and not weeks of stays. It is a checkpointHead, followed by a savedNode for each node.
+// and not weeks of stays. It is a checkpointHead, followed by a savedNode for each node, and a savedHost for each deleted one.
 
 // checkpointLayout changes with these types, and with the text of a stay.
-const checkpointLayout = "headroom checkpoint 2\n"
+const checkpointLayout = "headroom checkpoint 3\n"
 
 // checkpointEvery limits how often one is written while past days keep changing.
 const checkpointEvery = 10 * time.Minute
@@ -27,10 +26,10 @@ const checkpointEvery = 10 * time.Minute
 type checkpointHead struct {
 	Now time.Time
 	// Stamps are those of the days before Now's.
-	Stamps     map[time.Time]string
-	Exclusions []series.Exclusion
-	Deletions  []series.Deletion
-	Nodes      int
+	Stamps              map[time.Time]string
+	Exclusions          []series.Exclusion
+	Deletions           []series.Deletion
+	Nodes, DeletedNodes int
 }
 
 type savedNode struct {
@@ -42,12 +41,16 @@ type savedNode struct {
 	Starts                            [3]series.Bucket
 	Recent                            series.Curves
 	Excesses                          []series.Excess
-	Incomplete, Deleted               bool
-	// NewKinds has a stay of each kind that no earlier node had. They are numbered through the whole checkpoint.
-	NewKinds []series.Placement
-	// These have one element for each stay.
-	Kinds, First, Until []uint32
-	Texts               []string
+	Stays                             savedStays
+}
+
+type savedHost struct {
+	Name        string
+	Allocatable units.Amounts
+	Heard       time.Time
+	Measured    storage.Period
+	Excesses    []series.Excess
+	Stays       savedStays
 }
 
 // saveCheckpoint writes one if a day has ended, expired or changed since the last. It needs the lock.
@@ -62,7 +65,7 @@ func (s *State) saveCheckpoint(ctx context.Context) {
 		return
 	}
 	if err == nil {
-		s.saved = checkpointHead{s.Now, stamps, s.exclusions, s.deletions, len(s.nodes)}
+		s.saved = checkpointHead{s.Now, stamps, s.exclusions, s.deletions, len(s.nodes), len(s.deleted.hosts)}
 		err = s.checkpoint.Save(s.writeCheckpoint)
 	}
 	if err != nil {
@@ -86,31 +89,17 @@ func (h checkpointHead) fits(exclusions []series.Exclusion, deletions []series.D
 func (s *State) writeCheckpoint(w io.Writer) error {
 	encoder := gob.NewEncoder(w)
 	err := encoder.Encode(s.saved)
-	kinds := map[unique.Handle[kind]]uint32{}
+	kinds := kindNumbers{}
 	for i := 0; i < len(s.nodes) && err == nil; i++ {
-		gctune.Yield()
 		n := s.nodes[i]
-		saved := savedNode{
+		err = encoder.Encode(savedNode{
 			Name: n.Name, Capacity: n.Capacity, Reported: n.Reported, LastMeasured: n.LastMeasured, LastHeard: n.LastHeard, BatchUsage: n.BatchUsage,
-			Measured: n.measured, Starts: n.starts, Recent: n.recent, Excesses: n.excesses, Incomplete: n.stays.incomplete,
-			Deleted: s.deleted[n.Name],
-		}
-		stays := n.stays.sorted()
-		saved.Kinds = make([]uint32, len(stays))
-		saved.First = make([]uint32, len(stays))
-		saved.Until = make([]uint32, len(stays))
-		saved.Texts = make([]string, len(stays))
-		for j, one := range stays {
-			if _, known := kinds[one.kind]; !known {
-				kinds[one.kind] = uint32(len(kinds))
-				saved.NewKinds = append(saved.NewKinds, unpackWithoutStrain(stays[j:j+1], nil)[0])
-			}
-			saved.Kinds[j] = kinds[one.kind]
-			saved.First[j] = one.first
-			saved.Until[j] = one.until
-			saved.Texts[j] = one.text
-		}
-		err = encoder.Encode(saved)
+			Measured: n.measured, Starts: n.starts, Recent: n.recent, Excesses: n.excesses, Stays: kinds.save(n.stays),
+		})
+	}
+	for i := 0; i < len(s.deleted.hosts) && err == nil; i++ {
+		h := s.deleted.hosts[i]
+		err = encoder.Encode(savedHost{h.name, h.allocatable, h.heard, h.measured, h.excesses, kinds.save(h.stays)})
 	}
 	return err
 }
@@ -127,15 +116,28 @@ func (s *State) resume(ctx context.Context) {
 		if err != nil {
 			return err
 		}
-		s.nodes, s.deleted, err = readNodes(decoder, head.Nodes)
+		var kinds numberedKinds
+		nodes, err := readNodes(decoder, head.Nodes, &kinds)
 		if err != nil {
 			return err
 		}
+		hosts, err := readHosts(decoder, head.DeletedNodes, &kinds)
+		if err != nil {
+			return err
+		}
+		s.nodes = nodes
+		s.deleted = newDeletedHosts(hosts, tidying{})
 		s.saved = head
 		s.exclusions = head.Exclusions
 		changed := head.firstChange(stamps, s.store.FirstKept())
-		for _, n := range s.nodes {
+		for _, n := range nodes {
 			s.behind[n.Name] = changed
+		}
+		for _, h := range hosts {
+			s.behind[h.name] = series.Earliest
+			if s.isUnchanged(h, changed) {
+				delete(s.behind, h.name)
+			}
 		}
 		return nil
 	})
@@ -155,27 +157,42 @@ func (h checkpointHead) firstChange(stamps map[time.Time]string, kept series.Buc
 	return series.BucketOf(today)
 }
 
-func readNodes(decoder *gob.Decoder, count int) (nodes []*Node, deleted map[string]bool, _ error) {
-	nodes = make([]*Node, count)
-	deleted = map[string]bool{}
-	var kinds []unique.Handle[kind]
+func readNodes(decoder *gob.Decoder, count int, kinds *numberedKinds) ([]*Node, error) {
+	nodes := make([]*Node, count)
 	for i := range nodes {
 		var saved savedNode
 		if err := decoder.Decode(&saved); err != nil {
-			return nil, nil, err
-		}
-		deleted[saved.Name] = saved.Deleted
-		for j := range saved.NewKinds {
-			kinds = append(kinds, uniqueKind(&saved.NewKinds[j]))
-		}
-		all := make([]stay, len(saved.Kinds))
-		for j := range all {
-			all[j] = stay{kinds[saved.Kinds[j]], saved.Texts[j], saved.First[j], saved.Until[j]}
+			return nil, err
 		}
 		nodes[i] = &Node{Node: series.Node{Name: saved.Name, Capacity: saved.Capacity}, excesses: saved.Excesses, history: history{
 			Reported: saved.Reported, LastMeasured: saved.LastMeasured, LastHeard: saved.LastHeard, BatchUsage: saved.BatchUsage,
-			measured: saved.Measured, starts: saved.Starts, recent: saved.Recent, stays: stays{latest: all, incomplete: saved.Incomplete},
+			measured: saved.Measured, starts: saved.Starts, recent: saved.Recent, stays: kinds.restore(saved.Stays),
 		}}
 	}
-	return nodes, deleted, nil
+	return nodes, nil
+}
+
+func readHosts(decoder *gob.Decoder, count int, kinds *numberedKinds) ([]*host, error) {
+	hosts := make([]*host, count)
+	for i := range hosts {
+		var saved savedHost
+		if err := decoder.Decode(&saved); err != nil {
+			return nil, err
+		}
+		hosts[i] = &host{
+			name: saved.Name, allocatable: saved.Allocatable, heard: saved.Heard, stale: true,
+			stays: kinds.restore(saved.Stays), excesses: saved.Excesses, measured: saved.Measured,
+		}
+	}
+	return hosts, nil
+}
+
+// isUnchanged reports whether a deleted node need not be read, given the first bucket that may differ from the checkpoint.
+func (s *State) isUnchanged(h *host, changed series.Bucket) bool {
+	// A server that no longer reads the cluster lists all nodes.
+	if s.Cluster == nil || h.heard.Add(series.Absence).After(changed.Time()) {
+		return false
+	}
+	since, err := s.store.NodeHistory(h.name, storage.Period{From: changed, To: series.Latest})
+	return err == nil && since.LastHeard().IsZero()
 }

@@ -3,6 +3,7 @@ package live
 import (
 	"crypto/sha256"
 	"fmt"
+	"slices"
 	"time"
 
 	"headroom.dev/headroom/internal/gctune"
@@ -13,42 +14,58 @@ import (
 // A Day is one UTC day of a snapshot.
 type Day struct {
 	storage.Period
-	// Nodes are those that may have usage on it, including deleted ones.
-	Nodes    []*Node
+	// hosts are the nodes that may have usage on it, including deleted ones. They are sorted by name, so a deletion changes no Version.
+	hosts    []*host
 	snapshot *Snapshot
 }
 
 // Day gives the one that starts at some time.
 func (s *Snapshot) Day(start time.Time) Day {
 	d := Day{Period: storage.Period{From: series.BucketOf(start), To: series.BucketOf(start.Add(24 * time.Hour))}, snapshot: s}
-	for _, n := range s.NodesWithDeleted {
-		if n.hasUsageIn(d.Period) {
-			d.Nodes = append(d.Nodes, n)
+	for h := range s.eachHost {
+		if h.measured.From < d.To && h.measured.To > d.From {
+			d.hosts = append(d.hosts, new(h))
 		}
 	}
+	slices.SortFunc(d.hosts, compareHosts)
 	return d
-}
-
-func (h *history) hasUsageIn(p storage.Period) bool {
-	for r, c := range h.recent {
-		if len(c.Cells) > 0 && h.starts[r] < p.To && c.End() > p.From {
-			return true
-		}
-	}
-	return false
 }
 
 // Over reports whether the day had ended by the snapshot's time.
 func (d Day) Over() bool { return d.To <= series.BucketOf(d.snapshot.Now) }
 
-// History reads what is known of a node on that day. It may go on into the next.
-func (d Day) History(n *Node) (series.NodeHistory, error) {
-	gctune.Yield()
-	if !d.Over() {
-		return d.snapshot.History(n, d.From)
+// A NodeDay is what is known of a node on one day. It may go on into the next.
+type NodeDay struct {
+	series.NodeHistory
+	// Runs is as in a Node.
+	Runs func(*series.Placement) bool
+}
+
+// EachNode reads one node after the other, including deleted ones.
+func (d Day) EachNode(f func(*NodeDay)) error {
+	for _, h := range d.hosts {
+		gctune.Yield()
+		day, err := d.read(h)
+		if err != nil {
+			return err
+		}
+		f(&day)
 	}
-	h, err := d.snapshot.store.NodeHistory(n.Name, d.Period)
-	return h.Corrected(n.excesses), err
+	return nil
+}
+
+func (d Day) read(h *host) (NodeDay, error) {
+	n := d.snapshot.Node(h.name)
+	if n != nil && !d.Over() {
+		history, err := d.snapshot.History(n, d.From)
+		return NodeDay{history, n.Runs}, err
+	}
+	runs := func(p *series.Placement) bool { return p.Current(h.heard) }
+	if n != nil {
+		runs = n.Runs
+	}
+	history, err := d.snapshot.store.NodeHistory(h.name, d.Period)
+	return NodeDay{history.Corrected(h.excesses), runs}, err
 }
 
 // A Version stands for all that the histories and bounds of a day depend on, once it is over. It lasts through a restart.
@@ -58,9 +75,9 @@ type Version [sha256.Size]byte
 func (d Day) Version() (Version, error) {
 	stamp, err := d.snapshot.store.NodeStamp(d.From.Time())
 	text := []byte(stamp)
-	for _, n := range d.Nodes {
-		text = append(append(text, 0), n.Name...)
-		for _, e := range n.excesses {
+	for _, h := range d.hosts {
+		text = append(append(text, 0), h.name...)
+		for _, e := range h.excesses {
 			if e.From < d.To && e.To > d.From {
 				text = fmt.Append(text, e, e.To)
 			}

@@ -1,8 +1,17 @@
 package live
 
 import (
+	"context"
+	"slices"
+	"sync"
 	"time"
+
+	"headroom.dev/headroom/internal/gctune"
+	"headroom.dev/headroom/predictor/series"
 )
+
+// A node that was deleted from Kubernetes leaves the state: it is no longer visited, forecast or listed. Its pods are part of
+// their workloads' past, which advice needs, so they stay as a host. If the node's rollups change, it is read like a new node.
 
 // deletedAfter is the silence after which a node that the cluster lacks counts as deleted. A new node's samples may come before the node does.
 const deletedAfter = 15 * time.Minute
@@ -13,18 +22,134 @@ type Cluster interface {
 	HasNode(name string) (has, known bool)
 }
 
-// deletedAmong finds the nodes that were deleted from the cluster. While the cluster cannot tell, each stays as it was.
-func (s *State) deletedAmong(nodes []*Node, now time.Time) map[string]bool {
-	deleted := map[string]bool{}
-	for _, n := range nodes {
-		// A trace that was moved in time is of some other cluster.
-		if s.Cluster == nil || now.Sub(n.LastHeard) < deletedAfter || s.store.Shifted(n.Name) {
-			continue
-		}
-		has, known := s.Cluster.HasNode(n.Name)
-		if known && !has || !known && s.deleted[n.Name] {
-			deleted[n.Name] = true
+// deletedHosts are what is left of the deleted nodes. Snapshots share them, so their stays are added up only when a node joins or leaves.
+type deletedHosts struct {
+	hostGroup
+	sums func() deletedSums
+	// tidied says when they were last rid of what has expired or is over.
+	tidied tidying
+}
+
+type tidying struct {
+	// day is the Unix time of a midnight.
+	day  int64
+	kept series.Bucket
+}
+
+// deletedSums are what the stays on deleted nodes add up to at any time.
+type deletedSums struct {
+	tallies tallies
+	// oneOffs have to be looked at again each time, since they may be over by then.
+	oneOffs []*stay
+}
+
+func newDeletedHosts(hosts []*host, tidied tidying) *deletedHosts {
+	return &deletedHosts{newHostGroup(hosts), sync.OnceValue(func() deletedSums { return sumDeleted(hosts) }), tidied}
+}
+
+func sumDeleted(hosts []*host) deletedSums {
+	sums := deletedSums{tallies: tallies{}}
+	sums.tallies.add(hosts, func(_ *host, s *stay) bool { return !s.kind.Value().oneOff })
+	for _, h := range hosts {
+		for s := range h.stays.all {
+			if s.kind.Value().oneOff {
+				sums.oneOffs = append(sums.oneOffs, s)
+			}
 		}
 	}
-	return deleted
+	return sums
+}
+
+// talliesAt gives a copy, in which one-off workloads go on only if they do so at the basis' time.
+func (sums deletedSums) talliesAt(b *basis) tallies {
+	all := make(tallies, len(sums.tallies))
+	for w, t := range sums.tallies {
+		all[w] = new(*t)
+	}
+	for _, s := range sums.oneOffs {
+		if !b.isOverOnDeleted(s) {
+			all[s.kind.Value().workload].goesOn = true
+		}
+	}
+	return all
+}
+
+// isOverOnDeleted is isOver for a node whose last pods cannot still be running, as those of a silent node may.
+func (b *basis) isOverOnDeleted(s *stay) bool { return b.isOver(new(s.outline()), b.Now) }
+
+// isDeleted leaves a node as it was while the cluster cannot tell.
+func (s *State) isDeleted(n *Node, now time.Time) bool {
+	// A trace that was moved in time is of some other cluster.
+	if s.Cluster == nil || now.Sub(n.LastHeard) < deletedAfter || s.store.Shifted(n.Name) {
+		return false
+	}
+	has, known := s.Cluster.HasNode(n.Name)
+	if !known {
+		return s.deleted.find(n.Name) != nil
+	}
+	return !has
+}
+
+// retireDeleted takes the deleted nodes out of a draft, and keeps their hosts. The hosts of the nodes that have just been read are outdated.
+func (s *State) retireDeleted(d *draft, read []*Node) {
+	outdated := map[string]bool{}
+	for _, n := range read {
+		if d.deleted.find(n.Name) != nil {
+			outdated[n.Name] = true
+		}
+	}
+	var retired []*host
+	d.nodes = slices.DeleteFunc(d.nodes, func(n *Node) bool {
+		if !s.isDeleted(n, d.Now) {
+			return false
+		}
+		h := n.host()
+		h.stale = true
+		retired = append(retired, &h)
+		return true
+	})
+	if len(outdated)+len(retired) == 0 {
+		return
+	}
+	hosts := slices.DeleteFunc(slices.Concat(d.deleted.hosts), func(h *host) bool { return outdated[h.name] })
+	hosts = append(hosts, retired...)
+	slices.SortFunc(hosts, compareHosts)
+	d.deleted = newDeletedHosts(hosts, d.deleted.tidied)
+}
+
+// tidyHosts gives the deleted ones without what has expired, and without the one-off workloads that have left the catalog.
+func (d *draft) tidyHosts() (hosts []*host) {
+	for _, h := range d.deleted.hosts {
+		gctune.Yield()
+		hosts = append(hosts, d.tidied(*h))
+	}
+	return hosts
+}
+
+func (d *draft) tidied(h host) *host {
+	if h.stays.startsBefore(d.kept.Time()) {
+		h.stays = h.stays.since(d.kept.Time())
+	}
+	h.stays = h.stays.without(func(s stay) bool { return s.kind.Value().oneOff && d.catalog.find(s.kind.Value().workload) == nil })
+	h.excesses = slices.DeleteFunc(slices.Clone(h.excesses), func(e series.Excess) bool { return e.To <= d.kept })
+	return &h
+}
+
+// NodeOrDeleted is Node, but reads one that was deleted from the store.
+func (s *Snapshot) NodeOrDeleted(ctx context.Context, name string) (*Node, error) {
+	h := s.deleted.find(name)
+	if h == nil {
+		return s.Node(name), nil
+	}
+	n := newNode(name)
+	// These have been logged already.
+	n.excesses = h.excesses
+	reader := nodeReader{&s.basis, func(series.Workload) bool { return true }}
+	if err := reader.read(ctx, n, series.Earliest, noTail); err != nil || n.forgotten {
+		return nil, err
+	}
+	n.Stale = true
+	d := draft{basis: s.basis, catalog: s.catalog}
+	d.prepare(n, nil)
+	return n, nil
 }

@@ -59,7 +59,7 @@ func (s *State) saveHandover(ctx context.Context) {
 		encoder := gob.NewEncoder(w)
 		err := encoder.Encode(handoverHead{s.Now, s.conditions(s.deletions)})
 		for _, n := range s.nodes {
-			if p := n.prediction.Load(); p != nil && err == nil && !s.deleted[n.Name] {
+			if p := n.prediction.Load(); p != nil && err == nil {
 				err = encoder.Encode(p.saved(n, s.Now))
 			}
 		}

@@ -8,64 +8,83 @@ import (
 	"headroom.dev/headroom/predictor/series"
 )
 
-// A stayIndex finds the stays of each workload in one catalog.
+// A stayIndex finds the stays of each workload on some hosts.
 type stayIndex struct {
 	positions map[series.Workload]*[]stayPosition
-	// nodes are in the catalog's order.
+	// nodes are in the hosts' order.
 	nodes        []*advice.Node
 	historyStart time.Time
 }
 
-type stayPosition struct{ node, stay int32 }
+type stayPosition struct{ host, stay int32 }
 
-func (c *catalog) newIndex() *stayIndex {
-	index := &stayIndex{positions: make(map[series.Workload]*[]stayPosition, len(c.workloads))}
-	for _, w := range c.workloads {
-		index.positions[w.Workload] = new([]stayPosition)
-	}
+func newStayIndex(hosts []*host) *stayIndex {
+	index := &stayIndex{positions: map[series.Workload]*[]stayPosition{}, historyStart: series.Latest.Time()}
 	// Kinds are quicker to look up than names.
 	byKind := map[unique.Handle[kind]]*[]stayPosition{}
-	first := series.Latest.Time()
-	for i, n := range c.nodes {
+	for i, h := range hosts {
 		var place int32
-		for s := range n.stays.all {
+		for s := range h.stays.all {
 			positions := byKind[s.kind]
 			if positions == nil {
-				positions = index.positions[s.kind.Value().workload]
+				positions = index.positionsOf(s.kind.Value().workload)
 				byKind[s.kind] = positions
 			}
-			// A workload that is over leaves the catalog before its stays leave their nodes.
-			if positions != nil {
-				*positions = append(*positions, stayPosition{int32(i), place})
-			}
-			if timeOf(s.first).Before(first) {
-				first = timeOf(s.first)
+			*positions = append(*positions, stayPosition{int32(i), place})
+			if timeOf(s.first).Before(index.historyStart) {
+				index.historyStart = timeOf(s.first)
 			}
 			place++
 		}
 		memory := borrowMemory()
-		index.nodes = append(index.nodes, advice.NewNode(n.Node, n.LastHeard, n.stays.current(n.LastHeard, memory)))
+		index.nodes = append(index.nodes, advice.NewNode(series.Node{Allocatable: h.allocatable}, h.heard, h.stays.current(h.heard, memory)))
 		returnMemory(memory)
 	}
-	index.historyStart = first
 	return index
 }
 
-// eachStay calls f with each of the workload's, and the number of its node in the catalog.
-func (w *Workload) eachStay(f func(s *stay, node int32)) {
-	for _, at := range *w.catalog.index().positions[w.Workload] {
-		f(w.catalog.nodes[at.node].stays.at(int(at.stay)), at.node)
+// positionsOf adds the workload if it is new.
+func (index *stayIndex) positionsOf(w series.Workload) *[]stayPosition {
+	if index.positions[w] == nil {
+		index.positions[w] = new([]stayPosition)
+	}
+	return index.positions[w]
+}
+
+// historyStart is that of the first stay.
+func (c *catalog) historyStart() time.Time {
+	start := series.Latest.Time()
+	for _, group := range c.groups {
+		if first := group.index().historyStart; first.Before(start) {
+			start = first
+		}
+	}
+	return start
+}
+
+// eachStay calls f with each of the workload's, its host, and what advice needs to know of that.
+func (w *Workload) eachStay(f func(*stay, *host, *advice.Node)) {
+	for _, group := range w.catalog.groups {
+		index := group.index()
+		positions := index.positions[w.Workload]
+		if positions == nil {
+			continue
+		}
+		for _, at := range *positions {
+			h := group.hosts[at.host]
+			f(h.stays.at(int(at.stay)), h, index.nodes[at.host])
+		}
 	}
 }
 
 // A Stay is the time of one pod on one node.
 type Stay struct {
 	series.Placement
-	Node *Node
+	Node string
 }
 
 // Stays gives those of all of the workload's pods, also on nodes that were deleted.
 func (w *Workload) Stays() (all []Stay) {
-	w.eachStay(func(s *stay, node int32) { all = append(all, Stay{unpack([]stay{*s}, nil)[0], w.catalog.nodes[node]}) })
+	w.eachStay(func(s *stay, h *host, _ *advice.Node) { all = append(all, Stay{unpack([]stay{*s}, nil)[0], h.name}) })
 	return all
 }

@@ -87,7 +87,7 @@ func (r nodeReader) read(ctx context.Context, n *Node, from series.Bucket, advan
 		n.excesses = excesses
 		tail = tail.Corrected(excesses)
 	}
-	if from < series.Latest {
+	if from < series.Latest && stored {
 		n.Node = described
 	}
 	n.spliceUsage(from, tail)

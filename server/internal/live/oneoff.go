@@ -39,19 +39,20 @@ func (s *Snapshot) StoredWorkloads(ctx context.Context, namespace string, matche
 
 // Recall reads a workload that is not in memory, and that ran in some period. It returns nil if no node had a pod of it.
 func (s *Snapshot) Recall(ctx context.Context, w series.Workload, p storage.Period) (*Workload, error) {
-	var hosts []*Node
-	for _, n := range s.NodesWithDeleted {
-		h, err := s.store.NodeHistory(n.Name, p)
+	var hosts []*host
+	for h := range s.eachHost {
+		history, err := s.store.NodeHistory(h.name, p)
 		if err != nil || ctx.Err() != nil {
 			return nil, cmp.Or(err, ctx.Err())
 		}
-		pods := slices.DeleteFunc(h.Pods, func(p series.Placement) bool { return p.Workload != w })
+		pods := slices.DeleteFunc(history.Pods, func(p series.Placement) bool { return p.Workload != w })
 		if len(pods) > 0 {
-			host := n.copy()
-			host.Stale = n.Stale
-			host.stays = stays{}.spliced(series.Earliest, pods, s.Now, func(*series.Placement) bool { return false })
-			hosts = append(hosts, host)
+			h.stays = stays{}.spliced(series.Earliest, pods, s.Now, func(*series.Placement) bool { return false })
+			hosts = append(hosts, new(h))
 		}
 	}
-	return catalogOf(hosts, func(*series.Placement, time.Time) bool { return false }).find(w), nil
+	slices.SortFunc(hosts, compareHosts)
+	all := tallies{}
+	all.add(hosts, func(*host, *stay) bool { return true })
+	return all.catalog(newHostGroup(hosts)).find(w), nil
 }

@@ -65,7 +65,7 @@ func TestAOneOffThatIsOverCanBeRecalled(t *testing.T) {
 	b.check(err)
 	w, err := s.Recall(t.Context(), done, stored[done])
 	b.check(err)
-	if stays := w.Stays(); len(stays) != 1 || stays[0].Pod != "done-x" || stays[0].Node.Name != "a" || w.Replicas != 0 {
+	if stays := w.Stays(); len(stays) != 1 || stays[0].Pod != "done-x" || stays[0].Node != "a" || w.Replicas != 0 {
 		t.Errorf("it has %d replicas, and the stays %v", w.Replicas, stays)
 	}
 	if w, err := s.Recall(t.Context(), series.Workload{Name: "job/never"}, stored[done]); w != nil || err != nil {

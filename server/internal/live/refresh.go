@@ -39,7 +39,7 @@ func (s *State) refresh(ctx context.Context, cores int) error {
 	if err := s.takeWorkloadChanges(ctx); err != nil {
 		return err
 	}
-	next := draft{basis: s.newBasis()}
+	next := draft{basis: s.newBasis(), deleted: s.deleted}
 	s.forgetIfOutdated(&next.basis)
 	isBehind := len(s.behind) > 0 || s.usageBehind != series.Latest || awaited > s.reflected.Load()
 	if isBehind || !next.Now.Equal(s.Now) || next.kept != s.kept || next.exclusionsHash != s.exclusionsHash {
@@ -128,8 +128,8 @@ func (s *State) fill(ctx context.Context, next *draft, cores int) error {
 		return err
 	}
 	next.nodes = slices.DeleteFunc(next.nodes, func(n *Node) bool { return n.forgotten })
-	next.deleted = s.deletedAmong(next.nodes, next.Now)
-	next.catalog = next.newCatalog(next.nodes)
+	s.retireDeleted(next, renewed)
+	next.renewCatalog()
 	next.usage, err = s.readUsage(ctx, next.catalog, next.kept, cores)
 	if err != nil {
 		return err

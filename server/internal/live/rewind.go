@@ -26,14 +26,14 @@ func (s *Snapshot) rewind() *Snapshot {
 	if last.IsZero() {
 		return nil
 	}
-	d := draft{basis: s.basis, usage: s.usage}
+	d := draft{basis: s.basis, deleted: s.deleted, usage: s.usage}
 	d.Now = last.Truncate(time.Minute)
 	for _, n := range s.Nodes {
 		then := n.copy()
 		d.date(then)
 		d.nodes = append(d.nodes, then)
 	}
-	d.catalog = d.newCatalog(d.nodes)
+	d.catalog = d.newCatalog()
 	d.profiles = d.newProfiles()
 	for _, n := range d.nodes {
 		d.prepare(n, nil)

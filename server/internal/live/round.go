@@ -122,11 +122,23 @@ func (r *round) begin() (names []string, err error) {
 	r.draft = next
 	r.takeNodeChanges()
 	r.backlog, err = r.store.Backlog()
+	unknown, deleted := r.changedOutsiders()
+	return slices.Concat(unknown, r.dueNodes(), deleted), err
+}
+
+// changedOutsiders names the nodes that have news, but are not in the state. A deleted one with new samples counts as unknown.
+func (r *round) changedOutsiders() (unknown, deleted []string) {
 	changed := slices.Concat(slices.Collect(maps.Keys(r.backlog)), slices.Collect(maps.Keys(r.behind)))
-	names = slices.DeleteFunc(changed, func(name string) bool { return findNode(r.nodes, name) != nil })
-	slices.Sort(names)
-	names = slices.Compact(names)
-	return append(names, r.dueNodes()...), err
+	changed = slices.DeleteFunc(changed, func(name string) bool { return findNode(r.nodes, name) != nil })
+	slices.Sort(changed)
+	for _, name := range slices.Compact(changed) {
+		if _, hasSamples := r.backlog[name]; hasSamples || r.deleted.find(name) == nil {
+			unknown = append(unknown, name)
+		} else {
+			deleted = append(deleted, name)
+		}
+	}
+	return unknown, deleted
 }
 
 // dueNodes names the known nodes that are to be visited.
@@ -169,6 +181,10 @@ func (r *round) visit(ctx context.Context, name string) error {
 	case !n.forgotten && err == nil:
 		r.nodes = slices.Insert(r.nodes, at, n)
 	}
+	// A deleted node that is read again must not be listed, even until the end of the round.
+	if err == nil && r.deleted.find(name) != nil {
+		r.retireDeleted(&r.draft, []*Node{n})
+	}
 	return err
 }
 
@@ -195,7 +211,7 @@ func (r *round) renew(ctx context.Context, old *Node) (*Node, error) {
 		return n, nil
 	}
 	r.prepare(n, &earlierPrediction{old.prediction.Load(), from == series.Latest})
-	if !r.deleted[n.Name] {
+	if !r.isDeleted(n, r.Now) {
 		n.Summary()
 		r.recorder.add(n, r.Risk)
 	}
@@ -204,10 +220,10 @@ func (r *round) renew(ctx context.Context, old *Node) (*Node, error) {
 
 // end describes the workloads anew. Their usage is added up once in each bucket, since that takes the rollups of all nodes.
 func (r *round) end(ctx context.Context) error {
-	r.deleted = r.deletedAmong(r.nodes, r.Now)
+	r.retireDeleted(&r.draft, nil)
 	r.publishWithBounds(ctx)
 	next := r.draft
-	next.catalog = next.newCatalog(next.nodes)
+	next.renewCatalog()
 	if r.usage.roundBucket != r.bucket {
 		err := r.takeWorkloadChanges(ctx)
 		if err != nil {

@@ -55,9 +55,9 @@ func (b *basis) ForecastOptions() forecast.Options {
 // A draft is what the next snapshot is made of.
 type draft struct {
 	basis
-	// nodes are sorted by name, and include the deleted ones.
+	// nodes are sorted by name. None of them is among the deleted.
 	nodes   []*Node
-	deleted map[string]bool
+	deleted *deletedHosts
 	catalog *catalog
 	usage   workloadUsage
 }
@@ -68,13 +68,12 @@ type Snapshot struct {
 	// Nodes and Workloads are sorted by name. They leave out deleted nodes, and one-off workloads that are over.
 	Nodes     []*Node
 	Workloads []*Workload
-	// NodesWithDeleted is for questions about the past.
-	NodesWithDeleted []*Node
 	// Replaced is closed when there is a newer snapshot.
 	Replaced chan struct{}
 	// Rewound says that AtLastSample has made it, so that Now is in the past.
 	Rewound bool
 
+	deleted *deletedHosts
 	catalog *catalog
 	usage   workloadUsage
 	large   bool
@@ -84,11 +83,9 @@ type Snapshot struct {
 }
 
 func (d *draft) snapshot() *Snapshot {
-	all := slices.Clone(d.nodes)
 	return &Snapshot{
-		basis: d.basis, NodesWithDeleted: all, Workloads: d.catalog.workloads, Replaced: make(chan struct{}),
-		Nodes:   slices.DeleteFunc(slices.Clone(all), func(n *Node) bool { return d.deleted[n.Name] }),
-		catalog: d.catalog, usage: d.usage, large: isLarge(all),
+		basis: d.basis, Nodes: slices.Clone(d.nodes), Workloads: d.catalog.workloads, Replaced: make(chan struct{}),
+		deleted: d.deleted, catalog: d.catalog, usage: d.usage, large: isLarge(d.nodes),
 	}
 }
 
@@ -113,6 +110,3 @@ func findNode(nodes []*Node, name string) *Node {
 
 // Node finds a node, or returns nil.
 func (s *Snapshot) Node(name string) *Node { return findNode(s.Nodes, name) }
-
-// NodeOrDeleted is Node, but also finds one that was deleted.
-func (s *Snapshot) NodeOrDeleted(name string) *Node { return findNode(s.NodesWithDeleted, name) }

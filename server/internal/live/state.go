@@ -57,7 +57,8 @@ func New(store *storage.Store, policy Policy, clock func() time.Time, registry p
 	s := &State{
 		store: store, policy: policy, clock: clock, logger: logger,
 		wanted: make(chan struct{}, 1), renewing: make(chan struct{}, 1), behind: map[string]series.Bucket{},
-		draft: draft{catalog: &catalog{}}, checkpoint: store.Cache("checkpoint", checkpointLayout), handover: store.Cache("handover", handoverLayout),
+		draft:      draft{deleted: newDeletedHosts(nil, tidying{}), catalog: &catalog{}},
+		checkpoint: store.Cache("checkpoint", checkpointLayout), handover: store.Cache("handover", handoverLayout),
 		refreshSeconds: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name: "headroom_refresh_duration_seconds",
 			Help: "Time taken to roll up new samples and renew the forecasts, without the pauses of a round.",
@@ -158,6 +159,9 @@ func (s *State) forgetAll() {
 	}
 	for _, n := range s.nodes {
 		s.behind[n.Name] = series.Earliest
+	}
+	for _, h := range s.deleted.hosts {
+		s.behind[h.name] = series.Earliest
 	}
 	s.usageBehind = series.Earliest
 	s.deletions = s.store.Deletions()

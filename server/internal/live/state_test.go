@@ -91,7 +91,7 @@ func describe(s *Snapshot) (lines []string) {
 	for _, w := range s.Workloads {
 		lines = append(lines, fmt.Sprint(w.Workload, w.Replicas, w.started, s.MeanUsage(w)))
 		for _, stay := range w.Stays() {
-			lines = append(lines, fmt.Sprint(stay.Node.Name, stay.Placement))
+			lines = append(lines, fmt.Sprint(stay.Node, stay.Placement))
 		}
 	}
 	return lines

@@ -139,6 +139,15 @@ func (s stays) since(day time.Time) stays {
 	return s
 }
 
+// without leaves some out. It copies the others only if there are any such.
+func (s stays) without(drop func(stay) bool) stays {
+	if slices.ContainsFunc(s.earlier, drop) || slices.ContainsFunc(s.latest, drop) {
+		s.divide(slices.DeleteFunc(s.sorted(), drop))
+		s.incomplete = true
+	}
+	return s
+}
+
 // divide copies sorted stays into the two lists.
 func (s *stays) divide(all []stay) {
 	s.earlier = owned(all, func(one *stay) bool { return timeOf(one.until).Before(s.split) })

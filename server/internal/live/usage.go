@@ -60,7 +60,7 @@ func (s *State) readUsage(ctx context.Context, c *catalog, kept series.Bucket, c
 		return workloadUsage{}, err
 	}
 	maps.DeleteFunc(stored, func(_ series.Workload, usage [3]series.Packed) bool { return extentOf(usage) == 0 })
-	u := corrected(stored, c.nodes)
+	u := corrected(stored, c.groups)
 	u.memory = memory
 	return u, nil
 }
@@ -101,11 +101,13 @@ func (s *State) readOneOffs(ctx context.Context, c *catalog, stored map[series.W
 }
 
 // corrected takes the nodes' brief excesses out of the usage of the workloads that ran there.
-func corrected(stored map[series.Workload][3]series.Packed, nodes []*Node) workloadUsage {
+func corrected(stored map[series.Workload][3]series.Packed, groups []hostGroup) workloadUsage {
 	u := workloadUsage{stored: stored, corrected: stored, excesses: series.WorkloadExcesses{}}
-	for _, n := range nodes {
-		if len(n.excesses) > 0 {
-			u.excesses.Add(n.excesses, unpack(n.stays.sorted(), nil))
+	for _, group := range groups {
+		for _, h := range group.hosts {
+			if len(h.excesses) > 0 {
+				u.excesses.Add(h.excesses, unpack(h.stays.sorted(), nil))
+			}
 		}
 	}
 	if len(u.excesses) == 0 {

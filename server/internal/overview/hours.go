@@ -14,16 +14,15 @@ type hour struct{ Requested, Used, Batch, Bound units.Amounts }
 func sumDay(s *live.Snapshot, d live.Day) ([]hour, error) {
 	hours := make([]hour, (d.To-d.From)/bucketsPerHour)
 	changes := make([]units.Amount, d.To-d.From+1)
-	for _, n := range d.Nodes {
-		h, err := d.History(n)
-		if err != nil {
-			return nil, err
-		}
+	err := d.EachNode(func(n *live.NodeDay) {
 		for _, r := range units.Resources() {
-			addUsage(hours, d.From, n, &h, r, changes)
+			addUsage(hours, d.From, n, r, changes)
 		}
+	})
+	if err != nil {
+		return nil, err
 	}
-	err := s.EachBound(d.Period, func(at time.Time, bound units.Amounts) {
+	err = s.EachBound(d.Period, func(at time.Time, bound units.Amounts) {
 		h := &hours[(series.BucketOf(at)-d.From)/bucketsPerHour]
 		h.Bound = h.Bound.Add(bound)
 	})
@@ -31,17 +30,17 @@ func sumDay(s *live.Snapshot, d live.Day) ([]hour, error) {
 }
 
 // addUsage takes every mean over the buckets in which the node has samples, so that they can be compared.
-func addUsage(hours []hour, first series.Bucket, n *live.Node, h *series.NodeHistory, r units.Resource, changes []units.Amount) {
-	known := requestChanges(changes, first, n, h.Pods, r)
+func addUsage(hours []hour, first series.Bucket, n *live.NodeDay, r units.Resource, changes []units.Amount) {
+	known := requestChanges(changes, first, n, r)
 	var requests units.Amount
 	for i := range hours {
 		var requested, used, batch, count units.Amount
 		for b := series.Bucket(i) * bucketsPerHour; b < series.Bucket(i+1)*bucketsPerHour; b++ {
 			requests += changes[b]
-			if c := h.Protected[r].At(first + b); c.Known() {
+			if c := n.Protected[r].At(first + b); c.Known() {
 				requested += requests
 				used += r.FromSteps(c.Mean)
-				batch += r.FromSteps(h.Batch[r].At(first + b).Mean)
+				batch += r.FromSteps(n.Batch[r].At(first + b).Mean)
 				count++
 			}
 		}
@@ -58,11 +57,11 @@ func addUsage(hours []hour, first series.Bucket, n *live.Node, h *series.NodeHis
 }
 
 // requestChanges counts a pod in the buckets at whose end it ran, so that it and its replacement do not both count.
-func requestChanges(changes []units.Amount, first series.Bucket, n *live.Node, pods []series.Placement, r units.Resource) (known bool) {
+func requestChanges(changes []units.Amount, first series.Bucket, n *live.NodeDay, r units.Resource) (known bool) {
 	clear(changes)
 	last := series.Bucket(len(changes) - 1)
-	for i := range pods {
-		p := &pods[i]
+	for i := range n.Pods {
+		p := &n.Pods[i]
 		v, end := p.Requests().Get(r), series.BucketOf(p.Until)-first
 		if p.Batch || !v.Known() {
 			continue
