@@ -47,7 +47,7 @@ func (s inventoryService) GetWorkload(ctx context.Context, req *headroomv1.GetWo
 	if err != nil {
 		return nil, err
 	}
-	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(snapshot, w), Pods: staysOf(snapshot, w), AsOf: asOf(snapshot)}
+	resp := &headroomv1.GetWorkloadResponse{Workload: describeWorkload(snapshot, w), Pods: staysOf(w), AsOf: asOf(snapshot)}
 	resp.Decisions, err = s.decisionsAbout(w.Namespace, resp.Pods)
 	if access.AsTeam(ctx) {
 		for i, d := range resp.GetDecisions() {
@@ -71,10 +71,10 @@ func partIn(namespace string, d *headroomv1.Decision) *headroomv1.Decision {
 	return part
 }
 
-func staysOf(snapshot *live.Snapshot, w *live.Workload) (stays []*headroomv1.WorkloadPod) {
+func staysOf(w *live.Workload) (stays []*headroomv1.WorkloadPod) {
 	for _, p := range w.Stays() {
 		stay := &headroomv1.WorkloadPod{Name: p.Pod, Node: p.Node, Batch: p.Batch, Start: timestamppb.New(p.First), Containers: wire.Containers(p.Containers)}
-		if n := snapshot.Node(p.Node); n == nil || n.Stale || !n.Runs(&p.Placement) {
+		if !p.Running {
 			stay.End = timestamppb.New(p.Until)
 		}
 		stays = append(stays, stay)

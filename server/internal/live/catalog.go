@@ -30,15 +30,15 @@ func (c *catalog) find(wanted series.Workload) *Workload {
 // Workload finds one, or returns nil.
 func (s *Snapshot) Workload(w series.Workload) *Workload { return s.catalog.find(w) }
 
-// renewCatalog follows the nodes. About twice a day, it also tidies the deleted ones.
+// renewCatalog makes the catalog anew. After a midnight or an expiry, it also tidies the deleted hosts.
 func (d *draft) renewCatalog() {
 	d.catalog = d.newCatalog()
-	due := tidying{d.Now.Truncate(24 * time.Hour).Unix(), d.kept}
-	if due == d.deleted.tidied || len(d.deleted.hosts) == 0 {
+	days := dayRange{d.kept, series.BucketOf(d.Now.Truncate(24 * time.Hour))}
+	if days == d.deleted.lastTidied || len(d.deleted.hosts) == 0 {
 		return
 	}
 	// Tidying needs the catalog, and may take a workload's last stays.
-	d.deleted = newDeletedHosts(d.tidyHosts(), due)
+	d.deleted = newDeletedHosts(d.tidyHosts(), days)
 	d.catalog = d.newCatalog()
 }
 

@@ -126,7 +126,7 @@ func (s *State) resume(ctx context.Context) {
 			return err
 		}
 		s.nodes = nodes
-		s.deleted = newDeletedHosts(hosts, tidying{})
+		s.deleted = newDeletedHosts(hosts, dayRange{})
 		s.saved = head
 		s.exclusions = head.Exclusions
 		changed := head.firstChange(stamps, s.store.FirstKept())
@@ -189,8 +189,9 @@ func readHosts(decoder *gob.Decoder, count int, kinds *numberedKinds) ([]*host, 
 
 // isUnchanged reports whether a deleted node need not be read, given the first bucket that may differ from the checkpoint.
 func (s *State) isUnchanged(h *host, changed series.Bucket) bool {
+	_, stored := s.store.Node(h.name)
 	// A server that no longer reads the cluster lists all nodes.
-	if s.Cluster == nil || h.heard.Add(series.Absence).After(changed.Time()) {
+	if !stored || s.Cluster == nil || h.heard.Add(series.Absence).After(changed.Time()) {
 		return false
 	}
 	since, err := s.store.NodeHistory(h.name, storage.Period{From: changed, To: series.Latest})

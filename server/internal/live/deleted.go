@@ -10,7 +10,7 @@ import (
 	"headroom.dev/headroom/predictor/series"
 )
 
-// A node that was deleted from Kubernetes leaves the state: it is no longer visited, forecast or listed. Its pods are part of
+// A node that was deleted from Kubernetes leaves the state: refreshes, rounds and lists pass it by. Its pods are part of
 // their workloads' past, which advice needs, so they stay as a host. If the node's rollups change, it is read like a new node.
 
 // deletedAfter is the silence after which a node that the cluster lacks counts as deleted. A new node's samples may come before the node does.
@@ -26,15 +26,12 @@ type Cluster interface {
 type deletedHosts struct {
 	hostGroup
 	sums func() deletedSums
-	// tidied says when they were last rid of what has expired or is over.
-	tidied tidying
+	// lastTidied says when they were last rid of what has expired or is over.
+	lastTidied dayRange
 }
 
-type tidying struct {
-	// day is the Unix time of a midnight.
-	day  int64
-	kept series.Bucket
-}
+// A dayRange is the first buckets of the oldest day that is kept, and of today. It changes at midnight, and with each expiry.
+type dayRange struct{ oldest, today series.Bucket }
 
 // deletedSums are what the stays on deleted nodes add up to at any time.
 type deletedSums struct {
@@ -43,8 +40,8 @@ type deletedSums struct {
 	oneOffs []*stay
 }
 
-func newDeletedHosts(hosts []*host, tidied tidying) *deletedHosts {
-	return &deletedHosts{newHostGroup(hosts), sync.OnceValue(func() deletedSums { return sumDeleted(hosts) }), tidied}
+func newDeletedHosts(hosts []*host, lastTidied dayRange) *deletedHosts {
+	return &deletedHosts{newHostGroup(hosts), sync.OnceValue(func() deletedSums { return sumDeleted(hosts) }), lastTidied}
 }
 
 func sumDeleted(hosts []*host) deletedSums {
@@ -90,43 +87,80 @@ func (s *State) isDeleted(n *Node, now time.Time) bool {
 	return !has
 }
 
-// retireDeleted takes the deleted nodes out of a draft, and keeps their hosts. The hosts of the nodes that have just been read are outdated.
-func (s *State) retireDeleted(d *draft, read []*Node) {
-	outdated := map[string]bool{}
-	for _, n := range read {
-		if d.deleted.find(n.Name) != nil {
-			outdated[n.Name] = true
+// retireDeleted looks at some nodes. It takes the deleted ones out of a draft, and keeps their hosts. The others lose any host that they had.
+func (s *State) retireDeleted(d *draft, nodes []*Node) {
+	var returned []string
+	var retired []*host
+	leaves := map[*Node]bool{}
+	for _, n := range nodes {
+		if !n.forgotten && s.isDeleted(n, d.Now) {
+			h := n.host()
+			h.stale = true
+			retired = append(retired, &h)
+			leaves[n] = true
+		} else if d.deleted.find(n.Name) != nil {
+			returned = append(returned, n.Name)
 		}
 	}
-	var retired []*host
-	d.nodes = slices.DeleteFunc(d.nodes, func(n *Node) bool {
-		if !s.isDeleted(n, d.Now) {
-			return false
+	if len(returned)+len(retired) > 0 {
+		d.nodes = slices.DeleteFunc(d.nodes, func(n *Node) bool { return leaves[n] })
+		d.deleted = d.deleted.changed(returned, retired)
+	}
+}
+
+// changed gives a copy without some hosts, and with others added or replaced.
+func (d *deletedHosts) changed(without []string, with []*host) *deletedHosts {
+	hosts := slices.Clone(d.hosts)
+	for _, name := range without {
+		at, _ := searchHosts(hosts, name)
+		hosts = slices.Delete(hosts, at, at+1)
+	}
+	for _, h := range with {
+		at, known := searchHosts(hosts, h.name)
+		if known {
+			hosts[at] = h
+		} else {
+			hosts = slices.Insert(hosts, at, h)
 		}
-		h := n.host()
-		h.stale = true
-		retired = append(retired, &h)
-		return true
-	})
-	if len(outdated)+len(retired) == 0 {
+	}
+	return newDeletedHosts(hosts, d.lastTidied)
+}
+
+// noteRecreated has the deleted nodes read again that the cluster has after all. They are then listed, even if they stay silent.
+// It asks only once in each bucket, since there may be tens of thousands.
+func (s *State) noteRecreated() {
+	bucket := series.BucketOf(s.clock())
+	if s.Cluster == nil || bucket == s.askedCluster {
 		return
 	}
-	hosts := slices.DeleteFunc(slices.Concat(d.deleted.hosts), func(h *host) bool { return outdated[h.name] })
-	hosts = append(hosts, retired...)
-	slices.SortFunc(hosts, compareHosts)
-	d.deleted = newDeletedHosts(hosts, d.deleted.tidied)
+	s.askedCluster = bucket
+	for _, h := range s.deleted.hosts {
+		has, known := s.Cluster.HasNode(h.name)
+		if has && known {
+			s.noteBehind(h.name, series.Earliest)
+		}
+	}
+}
+
+// newNode makes one that has yet to be read. A deleted one gets its excesses, so that they are not logged again.
+func (d *deletedHosts) newNode(name string) *Node {
+	n := &Node{Node: series.Node{Name: name}}
+	if h := d.find(name); h != nil {
+		n.excesses = h.excesses
+	}
+	return n
 }
 
 // tidyHosts gives the deleted ones without what has expired, and without the one-off workloads that have left the catalog.
 func (d *draft) tidyHosts() (hosts []*host) {
 	for _, h := range d.deleted.hosts {
 		gctune.Yield()
-		hosts = append(hosts, d.tidied(*h))
+		hosts = append(hosts, d.tidyHost(*h))
 	}
 	return hosts
 }
 
-func (d *draft) tidied(h host) *host {
+func (d *draft) tidyHost(h host) *host {
 	if h.stays.startsBefore(d.kept.Time()) {
 		h.stays = h.stays.since(d.kept.Time())
 	}
@@ -137,13 +171,10 @@ func (d *draft) tidied(h host) *host {
 
 // NodeOrDeleted is Node, but reads one that was deleted from the store.
 func (s *Snapshot) NodeOrDeleted(ctx context.Context, name string) (*Node, error) {
-	h := s.deleted.find(name)
-	if h == nil {
+	if s.deleted.find(name) == nil {
 		return s.Node(name), nil
 	}
-	n := newNode(name)
-	// These have been logged already.
-	n.excesses = h.excesses
+	n := s.deleted.newNode(name)
 	reader := nodeReader{&s.basis, func(series.Workload) bool { return true }}
 	if err := reader.read(ctx, n, series.Earliest, noTail); err != nil || n.forgotten {
 		return nil, err

@@ -67,6 +67,8 @@ func TestOnlyASilentNodeThatTheClusterLacksIsDeleted(t *testing.T) {
 	}
 }
 
+var renewals = map[string]func(*bed) *Snapshot{"refresh": (*bed).refreshed, "round": (*bed).round}
+
 // spotBed has a node that reports, and one that has been silent for two days. The cluster still has both.
 func spotBed(t *testing.T) (*bed, *fakeCluster) {
 	b := newBed(t)
@@ -114,7 +116,7 @@ func (b *bed) describePast(s *Snapshot) (lines []string) {
 }
 
 func TestADeletedNodeLeavesTheStateAndKeepsItsPast(t *testing.T) {
-	for name, renew := range map[string]func(*bed) *Snapshot{"refresh": (*bed).refreshed, "round": (*bed).round} {
+	for name, renew := range renewals {
 		t.Run(name, func(t *testing.T) {
 			b, cluster := spotBed(t)
 			before := b.describePast(renew(b))
@@ -149,7 +151,7 @@ func TestADeletedNodeFollowsItsRollups(t *testing.T) {
 			b.forgetAll()
 		}, "[steady] of [steady]"},
 	} {
-		for name, renew := range map[string]func(*bed) *Snapshot{"refresh": (*bed).refreshed, "round": (*bed).round} {
+		for name, renew := range renewals {
 			t.Run(c.name+" before a "+name, func(t *testing.T) {
 				b, cluster := spotBed(t)
 				b.deleteSpot(cluster)
@@ -167,6 +169,18 @@ func TestADeletedNodeFollowsItsRollups(t *testing.T) {
 	}
 }
 
+func TestASilentNodeThatIsCreatedAgainIsListedAgain(t *testing.T) {
+	for name, renew := range renewals {
+		b, cluster := spotBed(t)
+		b.deleteSpot(cluster)
+		cluster.nodes = []string{"spot", "steady"}
+		b.now = b.now.Add(5 * time.Minute)
+		if s := renew(b); !slices.Equal(s.NamesWithDeleted(), cluster.nodes) || s.Node("spot") == nil || !s.Node("spot").Stale {
+			t.Errorf("after a %s, there are %q", name, describe(s))
+		}
+	}
+}
+
 func TestADeletedNodeIsNotListedWhileARoundReadsIt(t *testing.T) {
 	b, cluster := spotBed(t)
 	b.deleteSpot(cluster)
@@ -177,6 +191,16 @@ func TestADeletedNodeIsNotListedWhileARoundReadsIt(t *testing.T) {
 	b.check(r.visit(t.Context(), "spot"))
 	if listed := namesOf(r.snapshot().Nodes); !slices.Equal(names, []string{"steady", "spot"}) || len(listed) != 1 {
 		t.Errorf("the round visits %q, and lists %q", names, listed)
+	}
+}
+
+func TestARewoundSnapshotHasNoLaterPodOfADeletedNode(t *testing.T) {
+	b := newBed(t)
+	b.Cluster = &fakeCluster{nodes: []string{"silent"}}
+	b.write("silent", period{30 * time.Hour, 20 * time.Hour}, 500, "web-1", "deployment/web")
+	b.write("spot", period{10 * time.Hour, 5 * time.Hour}, 500, "web-2", "deployment/web")
+	if s := b.refreshed().AtLastSample(); !s.Rewound || s.Workloads[0].Newest.Pod != "web-1" {
+		t.Errorf("as of %v, there are %q", s.Now, describe(s))
 	}
 }
 
@@ -229,6 +253,10 @@ func TestAStartFromACheckpointReadsADeletedNodeOnlyIfItMayHaveChanged(t *testing
 		{"it reports again", func(b *bed) { b.write("spot", period{}, 1000) }, true},
 		{"an import into its life", func(b *bed) { b.write("spot", period{70 * time.Hour, 69 * time.Hour}, 900, "late", "deployment/late") }, true},
 		{"an import after its end", func(b *bed) { b.write("spot", period{30 * time.Hour, 29 * time.Hour}, 900, "late", "deployment/late") }, true},
+		{"an expiry of all its history", func(b *bed) {
+			b.now = b.now.AddDate(0, 0, 34)
+			b.check(b.store.Maintain(b.Context(), b.now, 34*24*time.Hour))
+		}, true},
 		{"no cluster", func(b *bed) { b.Cluster = nil }, true},
 	} {
 		t.Run(c.name, func(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 // It is never changed.
 type host struct {
 	name string
-	// allocatable is the capacity where nothing else is known.
+	// allocatable falls back to the capacity.
 	allocatable units.Amounts
 	heard       time.Time
 	stale       bool
@@ -46,6 +46,10 @@ func hostsOf(nodes []*Node) []*host {
 
 func compareHosts(a, b *host) int { return cmp.Compare(a.name, b.name) }
 
+func searchHosts(hosts []*host, name string) (int, bool) {
+	return slices.BinarySearchFunc(hosts, name, func(h *host, name string) int { return cmp.Compare(h.name, name) })
+}
+
 // A hostGroup is some hosts, sorted by name. It is never changed.
 type hostGroup struct {
 	hosts []*host
@@ -59,7 +63,7 @@ func newHostGroup(hosts []*host) hostGroup {
 
 // find returns nil if the group lacks the host.
 func (g hostGroup) find(name string) *host {
-	i, ok := slices.BinarySearchFunc(g.hosts, name, func(h *host, name string) int { return cmp.Compare(h.name, name) })
+	i, ok := searchHosts(g.hosts, name)
 	if !ok {
 		return nil
 	}

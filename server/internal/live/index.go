@@ -81,10 +81,16 @@ func (w *Workload) eachStay(f func(*stay, *host, *advice.Node)) {
 type Stay struct {
 	series.Placement
 	Node string
+	// Running is true for the pods that the workload's Replicas counts.
+	Running bool
 }
 
 // Stays gives those of all of the workload's pods, also on nodes that were deleted.
 func (w *Workload) Stays() (all []Stay) {
-	w.eachStay(func(s *stay, h *host, _ *advice.Node) { all = append(all, Stay{unpack([]stay{*s}, nil)[0], h.name}) })
+	w.eachStay(func(s *stay, h *host, _ *advice.Node) {
+		replaced := s.overdue(h.heard) && s.replacedBy(w.started)
+		running := !h.stale && s.current(h.heard) && !replaced
+		all = append(all, Stay{unpack([]stay{*s}, nil)[0], h.name, running})
+	})
 	return all
 }

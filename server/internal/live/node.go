@@ -32,8 +32,6 @@ type Node struct {
 	prediction atomic.Pointer[prediction]
 }
 
-func newNode(name string) *Node { return &Node{Node: series.Node{Name: name}} }
-
 // copy leaves out what follows from the rest.
 func (n *Node) copy() *Node { return &Node{Node: n.Node, history: n.history, excesses: n.excesses} }
 

@@ -36,6 +36,7 @@ func (s *State) refresh(ctx context.Context, cores int) error {
 		s.resume(ctx)
 	}
 	changed := s.takeNodeChanges()
+	s.noteRecreated()
 	if err := s.takeWorkloadChanges(ctx); err != nil {
 		return err
 	}
@@ -127,8 +128,8 @@ func (s *State) fill(ctx context.Context, next *draft, cores int) error {
 	if err != nil {
 		return err
 	}
+	s.retireDeleted(next, next.nodes)
 	next.nodes = slices.DeleteFunc(next.nodes, func(n *Node) bool { return n.forgotten })
-	s.retireDeleted(next, renewed)
 	next.renewCatalog()
 	next.usage, err = s.readUsage(ctx, next.catalog, next.kept, cores)
 	if err != nil {
@@ -179,7 +180,7 @@ func (s *State) copyNodes(next *basis) (all, renewed []*Node) {
 	for name := range s.behind {
 		if findNode(s.nodes, name) == nil {
 			s.behind[name] = series.Earliest
-			n := newNode(name)
+			n := s.deleted.newNode(name)
 			all = append(all, n)
 			renewed = append(renewed, n)
 		}

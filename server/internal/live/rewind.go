@@ -26,7 +26,8 @@ func (s *Snapshot) rewind() *Snapshot {
 	if last.IsZero() {
 		return nil
 	}
-	d := draft{basis: s.basis, deleted: s.deleted, usage: s.usage}
+	// The deleted nodes are left out, since their pods may have started later.
+	d := draft{basis: s.basis, deleted: newDeletedHosts(nil, dayRange{}), usage: s.usage}
 	d.Now = last.Truncate(time.Minute)
 	for _, n := range s.Nodes {
 		then := n.copy()

@@ -29,7 +29,7 @@ const (
 	workBetweenPauses = time.Millisecond
 	maxEarly          = 100 * time.Millisecond
 
-	// An expiry makes thousands of nodes due that are gone. Nothing waits for them, so a round takes only goneEachRound.
+	// An expiry can make thousands of nodes due that are gone. Nothing waits for them, so a round takes only goneEachRound.
 	goneEachRound = 200
 )
 
@@ -121,24 +121,25 @@ func (r *round) begin() (names []string, err error) {
 	}
 	r.draft = next
 	r.takeNodeChanges()
+	r.noteRecreated()
 	r.backlog, err = r.store.Backlog()
-	unknown, deleted := r.changedOutsiders()
-	return slices.Concat(unknown, r.dueNodes(), deleted), err
+	arriving, deleted := r.changedOutsiders()
+	return slices.Concat(arriving, r.dueNodes(), deleted), err
 }
 
-// changedOutsiders names the nodes that have news, but are not in the state. A deleted one with new samples counts as unknown.
-func (r *round) changedOutsiders() (unknown, deleted []string) {
+// changedOutsiders names the nodes that have news, but are not in the state. A deleted one with new samples is arriving, as a new one is.
+func (r *round) changedOutsiders() (arriving, deleted []string) {
 	changed := slices.Concat(slices.Collect(maps.Keys(r.backlog)), slices.Collect(maps.Keys(r.behind)))
 	changed = slices.DeleteFunc(changed, func(name string) bool { return findNode(r.nodes, name) != nil })
 	slices.Sort(changed)
 	for _, name := range slices.Compact(changed) {
 		if _, hasSamples := r.backlog[name]; hasSamples || r.deleted.find(name) == nil {
-			unknown = append(unknown, name)
+			arriving = append(arriving, name)
 		} else {
 			deleted = append(deleted, name)
 		}
 	}
-	return unknown, deleted
+	return arriving, deleted
 }
 
 // dueNodes names the known nodes that are to be visited.
@@ -160,10 +161,11 @@ func (r *round) dueNodes() (names []string) {
 // visit renews one node. If that fails, the node counts as stale, so that it lends nothing.
 func (r *round) visit(ctx context.Context, name string) error {
 	at, known := searchNodes(r.nodes, name)
-	old := newNode(name)
+	var old *Node
 	if known {
 		old = r.nodes[at]
 	} else {
+		old = r.deleted.newNode(name)
 		r.noteBehind(name, series.Earliest)
 	}
 	n, err := r.renew(ctx, old)
@@ -220,7 +222,7 @@ func (r *round) renew(ctx context.Context, old *Node) (*Node, error) {
 
 // end describes the workloads anew. Their usage is added up once in each bucket, since that takes the rollups of all nodes.
 func (r *round) end(ctx context.Context) error {
-	r.retireDeleted(&r.draft, nil)
+	r.retireDeleted(&r.draft, r.nodes)
 	r.publishWithBounds(ctx)
 	next := r.draft
 	next.renewCatalog()

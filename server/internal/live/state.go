@@ -44,8 +44,10 @@ type State struct {
 	// behind holds the bucket from which each node has to be read again, and usageBehind that of the workloads' usage.
 	behind      map[string]series.Bucket
 	usageBehind series.Bucket
-	reviewer    forecast.Reviewer
-	recorder    recorder
+	// askedCluster is the bucket in which the cluster was last asked about the deleted nodes.
+	askedCluster series.Bucket
+	reviewer     forecast.Reviewer
+	recorder     recorder
 	// deletions are those that the store had when everything was last forgotten.
 	deletions            []series.Deletion
 	checkpoint, handover storage.Cache
@@ -57,7 +59,7 @@ func New(store *storage.Store, policy Policy, clock func() time.Time, registry p
 	s := &State{
 		store: store, policy: policy, clock: clock, logger: logger,
 		wanted: make(chan struct{}, 1), renewing: make(chan struct{}, 1), behind: map[string]series.Bucket{},
-		draft:      draft{deleted: newDeletedHosts(nil, tidying{}), catalog: &catalog{}},
+		draft:      draft{deleted: newDeletedHosts(nil, dayRange{}), catalog: &catalog{}},
 		checkpoint: store.Cache("checkpoint", checkpointLayout), handover: store.Cache("handover", handoverLayout),
 		refreshSeconds: promauto.With(registry).NewHistogram(prometheus.HistogramOpts{
 			Name: "headroom_refresh_duration_seconds",
