@@ -2,8 +2,8 @@ package scale
 
 import (
 	"fmt"
+	"os"
 	"strings"
-	"syscall"
 	"testing"
 	"time"
 
@@ -64,7 +64,8 @@ func measureEndedNodes(b *testing.B, opts server.Options, count, wantListed int)
 			return int(list.GetTotalSize()) - 1
 		}
 		servertest.Eventually(b, fmt.Sprint(wantListed, " of them to be listed"), func() bool { return listEnded() == wantListed })
-		awaitQuiet(b)
+		// The server runs in this process. After an import, it first counts the savings of every day.
+		whenIdle(b, os.Getpid())
 		// A list after a write waits for a refresh.
 		var refreshes latencies
 		for range 11 {
@@ -79,20 +80,6 @@ func measureEndedNodes(b *testing.B, opts server.Options, count, wantListed int)
 		b.ReportMetric(float64(ofEnded)/float64(count), "series-each")
 	})
 	measureHeap(b, opts, count)
-}
-
-// awaitQuiet waits for a server in this process to finish what it does after an import, such as counting the savings of every day.
-func awaitQuiet(b *testing.B) {
-	cpuTime := func() time.Duration {
-		var usage syscall.Rusage
-		check(b, syscall.Getrusage(syscall.RUSAGE_SELF, &usage))
-		return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-	}
-	for busy := true; busy; {
-		before := cpuTime()
-		time.Sleep(time.Second)
-		busy = cpuTime()-before > 100*time.Millisecond
-	}
 }
 
 func withServer(b *testing.B, opts server.Options, use func(*servertest.Server, *sdk.Client)) {

@@ -58,9 +58,9 @@ func BenchmarkIngest(b *testing.B) {
 	values := float64(rounds * cluster.Nodes * (3 + 4*synthetic.PodsPerNode))
 	measure := func(b *testing.B, p *testbed.Process, send func(from, to time.Time)) {
 		send(start, middle)
-		before := whenIdle(b, p)
+		before := whenIdle(b, p.PID())
 		send(middle, end)
-		after := whenIdle(b, p)
+		after := whenIdle(b, p.PID())
 		b.ReportMetric(values/(after.CPUSeconds-before.CPUSeconds), "values/CPU-s")
 		b.ReportMetric(after.MiB, "MiB")
 		b.ReportMetric(0, "ns/op")
@@ -84,10 +84,10 @@ func BenchmarkIngest(b *testing.B) {
 }
 
 // whenIdle also looks at the disk, since a compaction is spread so thinly that its CPU could pass for idle.
-func whenIdle(b *testing.B, p *testbed.Process) testbed.Usage {
-	for before := p.Usage(b); ; {
+func whenIdle(b *testing.B, pid int) testbed.Usage {
+	for before := testbed.UsageOf(b, pid); ; {
 		time.Sleep(3 * time.Second)
-		now := p.Usage(b)
+		now := testbed.UsageOf(b, pid)
 		if now.CPUSeconds-before.CPUSeconds < 0.3 && now.WrittenMiB-before.WrittenMiB < 4 {
 			return now
 		}

@@ -68,7 +68,7 @@ func settle(b *testing.B, dir string) {
 	_, err := connect(b, server).CreatePlan(b.Context(), &headroomv1.Plan{Name: "always", Spec: &headroomv1.PlanSpec{}})
 	check(b, err)
 	time.Sleep(warmUp)
-	whenIdle(b, server.Process)
+	whenIdle(b, server.PID())
 	server.Stop(b)
 }
 

@@ -29,7 +29,7 @@ func BenchmarkNewNode(b *testing.B) {
 				return awaitNode(samples[0].GetNode()) - before
 			}
 			b.ReportMetric(awaitNode(synthetic.NodeName(0)), "first-start-cpu-s")
-			whenIdle(b, server.Process)
+			whenIdle(b, server.PID())
 			var ofKnown, ofNew []float64
 			for slot := range 15 {
 				ofKnown = append(ofKnown, report(cluster.Samples(slot, time.Now())))

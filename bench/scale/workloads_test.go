@@ -35,7 +35,7 @@ const roundLength = 50 * time.Second
 // backgroundCores is what a server takes without any calls. Some of that work comes once in 5 minutes, and is left in.
 func backgroundCores(b *testing.B, server *testbed.Process) float64 {
 	least := math.Inf(1)
-	whenIdle(b, server)
+	whenIdle(b, server.PID())
 	for range 2 {
 		before := server.Usage(b).CPUSeconds
 		time.Sleep(roundLength)

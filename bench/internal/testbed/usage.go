@@ -17,7 +17,13 @@ type Usage struct {
 // Usage reads the program's.
 func (p *Process) Usage(t testing.TB) Usage {
 	t.Helper()
-	proc, err := procfs.NewProc(p.PID())
+	return UsageOf(t, p.PID())
+}
+
+// UsageOf is Usage for any process, such as the test's own.
+func UsageOf(t testing.TB, pid int) Usage {
+	t.Helper()
+	proc, err := procfs.NewProc(pid)
 	check(t, err)
 	stat, err := proc.Stat()
 	check(t, err)
