@@ -65,6 +65,9 @@ func TestOnlyASilentNodeThatTheClusterLacksIsDeleted(t *testing.T) {
 	if len(h.Protected[units.CPU].Cells) != 55 || n.Summary().NextHour.Idle.Count() > 0 {
 		t.Errorf("its history is %v, and it lends %v", h, n.Summary().NextHour.Idle)
 	}
+	if stays := s.Workloads[0].Stays(); len(stays) != 1 || s.Node("deleted") != nil {
+		t.Errorf("its workload's stays are %v, and the nodes are %q", stays, namesOf(s.Nodes))
+	}
 }
 
 var renewals = map[string]func(*bed) *Snapshot{"refresh": (*bed).refreshed, "round": (*bed).round}

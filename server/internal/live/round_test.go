@@ -261,3 +261,23 @@ func TestRoundsShareTheRenewalOfNodesThatAreGone(t *testing.T) {
 		}
 	}
 }
+
+func TestAPodStillRunsWhenItsNodeIsAheadOfTheCatalog(t *testing.T) {
+	b := newBed(t)
+	b.write("a", period{time.Hour, 0}, 500, "web-1", "deployment/web")
+	b.round()
+	b.now = b.now.Add(20 * time.Minute)
+	b.write("a", period{15 * time.Minute, 0}, 500, "web-1", "deployment/web")
+	r := &round{State: b.State}
+	_, err := r.begin()
+	b.check(err)
+	b.check(r.visit(t.Context(), "a"))
+	s := r.snapshot()
+	stay := s.Workloads[0].Stays()[0]
+	if s.Node("a").Runs(&stay.Placement) {
+		t.Fatal("the node is not ahead of the catalog")
+	}
+	if !stay.Running {
+		t.Errorf("it has ended at %v", stay.Until)
+	}
+}
